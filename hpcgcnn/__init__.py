@@ -1,0 +1,45 @@
+"""Learn the local law behind a film of a changing field, and run it on lattices of any size."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
+
+if TYPE_CHECKING:
+    from hpcgcnn.estimators.gcnn import GCNN
+    from hpcgcnn.estimators.gcnn_regressor import GCNNRegressor
+    from hpcgcnn.estimators.loading import load
+    from hpcgcnn.estimators.simulation import simulate
+
+__version__ = "0.1.0"
+__all__ = [
+    "GCNN",
+    "DivergenceError",
+    "Forecaster",
+    "GCNNRegressor",
+    "HpcgcnnError",
+    "InputError",
+    "MLPRegressor",
+    "load",
+    "simulate",
+]
+
+# Imported on first use: the commands, on a thousand ranks, never need scikit-learn.
+_MODULES = {
+    "GCNN": "gcnn",
+    "GCNNRegressor": "gcnn_regressor",
+    "MLPRegressor": "mlp_regressor",
+    "Forecaster": "forecaster",
+    "load": "loading",
+    "simulate": "simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.estimators.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from hpcgcnn.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Users' files in; models, results and checkpoints out."""

@@ -1,0 +1,97 @@
+"""Result files: the resolved deck, provenance, a summary, and networks."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import h5py
+import msgspec
+import numpy as np
+
+import hpcgcnn
+from hpcgcnn import kernels
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.hdf5 import Tree, open_file, reading
+from hpcgcnn.network import Activation, Network
+from hpcgcnn.settings.deck import as_toml, resolve
+from hpcgcnn.settings.parsing import parse_toml
+from hpcgcnn.settings.sections import Deck
+
+FORMAT_VERSION = 1
+Summary = dict[str, Any]  # numbers, text, lists and dictionaries; a list of dictionaries is shown as a table
+
+
+def as_json(summary: Summary) -> str:
+    """Strict JSON, in which a number that is not finite is null."""
+    return msgspec.json.format(msgspec.json.encode(summary, enc_hook=lambda array: array.tolist())).decode()
+
+
+def header(deck: Deck, summary: Summary, ranks: int = 1) -> dict[str, Any]:
+    """The root attributes of every file that we write."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "task": deck.task,
+        "deck": as_toml(deck),
+        "summary": as_json(summary),
+        "hpcgcnn_version": hpcgcnn.__version__,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "ranks": ranks,
+        "variant": kernels.variant(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "python_version": platform.python_version(),
+        "numpy_version": np.__version__,
+    }
+
+
+@contextmanager
+def open_result(path: Path) -> Iterator[h5py.File]:
+    with reading(path), open_file(path) as file:
+        if "format_version" not in file.attrs or "deck" not in file.attrs:
+            raise InputError(f"{path} is not a result of hpcgcnn")
+        if file.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} has format {file.attrs['format_version']}, which needs a newer hpcgcnn")
+        yield file
+
+
+def stored_deck(file: h5py.File) -> Deck:
+    return resolve(parse_toml(file.attrs["deck"]))
+
+
+def stored_summary(file: h5py.File) -> Summary:
+    return json.loads(file.attrs["summary"])
+
+
+def model_group(file: h5py.File, *kinds: str) -> h5py.Group:
+    """/model, whose attribute `kind` says what it is; it must be one of `kinds`, if any are given."""
+    if "model" not in file:
+        raise InputError(f"{file.filename} holds no fitted model: it is a result of {file.attrs['task']}")
+    kind = file["model"].attrs["kind"]
+    if kinds and kind not in kinds:
+        raise InputError(f"{file.filename} holds a model of kind {kind}, where {' or '.join(kinds)} is needed")
+    return file["model"]
+
+
+def network_tree(network: Network) -> Tree:
+    names = np.array([Activation(code).label for code in network.activations], str)
+    return vars(network) | {"activations": names}
+
+
+def network_from_tree(tree: Tree) -> Network:
+    """The network in a stored tree. Its shapes are checked here, because kernels trust them."""
+    (outputs, inputs), units = tree["direct"].shape, len(tree["activations"])
+    shapes = {
+        "bias": (outputs,),
+        "direct": (outputs, inputs),
+        "thresholds": (units,),
+        "weights": (units, inputs),
+        "output_weights": (outputs, units),
+    }
+    for name, shape in shapes.items():
+        if tree[name].shape != shape or not np.isfinite(tree[name]).all():
+            raise ValueError(f"the model's {name} must be finite and of shape {shape}")
+    codes = np.array([Activation.named(name) for name in tree["activations"]], np.uint8)
+    return Network(**{name: tree[name].astype(float) for name in shapes}, activations=codes)

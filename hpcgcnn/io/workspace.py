@@ -1,0 +1,94 @@
+"""The folder beside a result that holds a run's checkpoint and its unfinished files."""
+
+import fcntl
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+import hpcgcnn
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.hdf5 import cause_of, whole_file, write_tree
+from hpcgcnn.io.results import header, open_result, stored_deck
+from hpcgcnn.settings.deck import require_unchanged
+from hpcgcnn.settings.sections import Deck
+
+LOCK_SECONDS = 5.0  # the ranks of a killed job can outlive their launcher for a moment
+OWN_FILES = ("checkpoint.h5", "lock", "segment-*.h5", "state-*.h5", ".*.partial")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    fingerprint: str  # of the data
+    snapshots: list[bytes]
+
+
+class Workspace:
+    """Only rank 0 calls its methods."""
+
+    def __init__(self, result: Path) -> None:
+        self.result = result
+        self.folder = result.with_name(f"{result.name}.work")
+        self.checkpoint = self.folder / "checkpoint.h5"
+        self._lock: IO[str] | None = None
+
+    def claim(self) -> None:
+        """Create the folder, and make sure that no other job is writing this result."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = (self.folder / "lock").open("w")
+        except OSError as error:
+            raise InputError(f"cannot write {self.result}: {cause_of(error)}") from None
+        deadline = time.monotonic() + LOCK_SECONDS
+        while not _locked(lock):
+            if time.monotonic() > deadline:
+                raise InputError(f"another job is writing {self.result}")
+            time.sleep(0.05)
+        self._lock = lock
+
+    def clear(self) -> None:
+        """Discard an earlier run's work. The checkpoint goes first, so it never refers to files that are gone."""
+        for pattern in OWN_FILES:
+            for path in self.folder.glob(pattern):
+                if path.name != "lock":
+                    path.unlink()
+
+    def release(self, keep_checkpoint: bool) -> None:
+        if self._lock is None:
+            return
+        if not (keep_checkpoint and self.checkpoint.exists()):
+            self.clear()
+            with suppress(OSError):  # anything else in the folder is the user's
+                (self.folder / "lock").unlink()
+                self.folder.rmdir()
+        self._lock.close()
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(next(folder for folder in self.folder.parents if folder.exists())).free
+
+    def write_checkpoint(self, deck: Deck, checkpoint: Checkpoint) -> None:
+        snapshots = {str(job): np.frombuffer(data, np.uint8) for job, data in enumerate(checkpoint.snapshots)}
+        with whole_file(self.checkpoint) as file:
+            write_tree(file, header(deck, {}) | {"fingerprint": checkpoint.fingerprint, "snapshots": snapshots})
+
+    def read_checkpoint(self, deck: Deck) -> Checkpoint:
+        with open_result(self.checkpoint) as file:
+            if (version := file.attrs["hpcgcnn_version"]) != hpcgcnn.__version__:
+                raise InputError(f"{self.checkpoint} needs hpcgcnn {version}; --overwrite starts afresh")
+            require_unchanged(stored_deck(file), deck, self.checkpoint)
+            snapshots = [file["snapshots"][str(job)][...].tobytes() for job in range(len(file["snapshots"]))]
+            return Checkpoint(file.attrs["fingerprint"], snapshots)
+
+
+def _locked(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:  # this file system has no locks
+        pass
+    return True

@@ -1,0 +1,1 @@
+"""Summaries, equations and figures."""

@@ -1,0 +1,144 @@
+"""From dotted keys and their values to a checked, complete deck, and back."""
+
+import dataclasses
+import difflib
+import functools
+import os
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import tomli_w
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.settings.declare import EVERY_TASK, Declaration
+from hpcgcnn.settings.sections import Deck
+
+Values = dict[str, Any]  # by dotted key
+SHOWN_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class Setting:
+    kind: Any
+    default: Any
+    declaration: Declaration
+
+    def default_for(self, task: str, method: str) -> Any:
+        special = self.declaration.defaults
+        return next((special[case] for case in (f"{task}/{method}", method, task) if case in special), self.default)
+
+
+def _declared(section: type, prefix: str = "") -> Iterator[tuple[str, Setting]]:
+    kinds = typing.get_type_hints(section, include_extras=True)
+    for field in dataclasses.fields(section):
+        if field.metadata:
+            yield prefix + field.name, Setting(kinds[field.name], field.default, field.metadata["declaration"])
+        else:
+            yield from _declared(kinds[field.name], f"{field.name}.")
+
+
+SETTINGS = dict(_declared(Deck))
+SECTIONS = {name: kind for name, kind in typing.get_type_hints(Deck).items() if name not in SETTINGS}
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """ "; did you mean ...?" if `word` is close to a known one."""
+    known = list(known)
+    elsewhere = [name for name in known if name.rpartition(".")[2] == word.lower().rpartition(".")[2]]
+    close = elsewhere or difflib.get_close_matches(word.lower(), known, 1, 0.7)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} is not a value that a setting takes")
+
+
+def _choices(kind: Any) -> list[str]:
+    if typing.get_origin(kind) is typing.Literal:
+        return list(typing.get_args(kind))
+    return list(dict.fromkeys(choice for part in typing.get_args(kind) for choice in _choices(part)))
+
+
+def convert(key: str, value: object, kind: Any) -> Any:
+    """`value` as the type `kind`, or an error that names `key`. A choice may be spelt in any letter case."""
+    choices = _choices(kind)
+    try:
+        plain = msgspec.to_builtins(value, enc_hook=_plain)
+        return msgspec.convert(plain.lower() if choices and isinstance(plain, str) else plain, kind)
+    except (msgspec.ValidationError, TypeError) as error:
+        cause = f"expected one of {', '.join(choices)}" if choices else str(error).replace("`", "").replace("$", key)
+        cause = cause.replace(" | null", "")
+        raise InputError(f"{key} = {repr(value)[:SHOWN_CHARACTERS]}: {cause[0].lower()}{cause[1:]}") from None
+
+
+def checked(key: str, value: object) -> Any:
+    if key in SECTIONS:
+        raise InputError(f"{key} is a section, not a setting")
+    if key not in SETTINGS:
+        raise InputError(f"unknown setting {key}{suggestion(key, SETTINGS)}")
+    return convert(key, value, SETTINGS[key].kind)
+
+
+def resolve(values: Mapping[str, Any]) -> Deck:
+    """The deck that has these values, and the defaults of its task and method for the rest. None is no value."""
+    given = {key: checked(key, value) for key, value in values.items() if value is not None}
+    if "task" not in given:
+        raise InputError(f"task is not set: expected one of {', '.join(EVERY_TASK)}")
+    task, method = given["task"], given.get("fit.method", SETTINGS["fit.method"].default)
+    for key in given:
+        tasks = SETTINGS[key].declaration.tasks
+        if task not in tasks:
+            raise InputError(f"{key} is a setting of {' and '.join(tasks)}, and has no effect on {task}")
+    fields: dict[str, Values] = {section: {} for section in ("", *SECTIONS)}
+    for key, declared in SETTINGS.items():
+        section, _, name = key.rpartition(".")
+        fields[section][name] = given.get(key, declared.default_for(task, method))
+    return Deck(**fields[""], **{section: kind(**fields[section]) for section, kind in SECTIONS.items()})
+
+
+def deck_of(task: str, **arguments: object) -> Deck:
+    """The deck for Python arguments, which are named as the last part of their key: `radius` for fit.radius."""
+    # Where two sections use a name, the first one declared has it.
+    keys = {
+        key.rpartition(".")[2]: key
+        for key, declared in reversed(SETTINGS.items())
+        if task in declared.declaration.tasks
+    }
+    return resolve({"task": task} | {keys.get(name, name): value for name, value in arguments.items()})
+
+
+def values_of(deck: Deck) -> Values:
+    """The settings that apply to the deck's task and have a value, as plain lists, numbers and text."""
+    values = {
+        key: functools.reduce(getattr, key.split("."), deck)
+        for key, declared in SETTINGS.items()
+        if deck.task in declared.declaration.tasks
+    }
+    return msgspec.to_builtins({key: value for key, value in values.items() if value is not None})
+
+
+def as_toml(deck: Deck) -> str:
+    nested: Values = {}
+    for key, value in values_of(deck).items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    return tomli_w.dumps(nested)
+
+
+def require_unchanged(earlier: Deck, now: Deck, source: object) -> None:
+    """Refuse to continue, under one deck, a run that began under another."""
+    before, after = values_of(earlier), values_of(now)
+    for key, declared in SETTINGS.items():
+        if not declared.declaration.may_change and before.get(key) != after.get(key):
+            was, has = (repr(values.get(key, "unset"))[:SHOWN_CHARACTERS] for values in (before, after))
+            raise InputError(f"cannot resume from {source}: {key} was {was}, and is now {has}")

@@ -1,0 +1,126 @@
+"""What every task shares: claiming the result's name, checkpoints, progress, and publishing."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
+from hpcgcnn.io.results import Summary, header, open_result, stored_deck, stored_summary
+from hpcgcnn.io.workspace import Checkpoint, Workspace
+from hpcgcnn.parallel.packing import pack
+from hpcgcnn.parallel.world import World
+from hpcgcnn.running.checkpointer import Checkpointer
+from hpcgcnn.running.driver import Driver, Observer
+from hpcgcnn.running.progress import ProgressDisplay
+from hpcgcnn.settings.deck import SETTINGS, require_unchanged, values_of
+from hpcgcnn.settings.declare import SIMULATE
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.signals import StopRequest
+
+
+class Mode(Enum):
+    NEW = auto()
+    OVERWRITE = auto()
+    RESUME = auto()
+
+
+class Run:
+    """One run of a deck, whose result is `deck.output.path`. Every rank calls each method together."""
+
+    def __init__(self, deck: Deck, world: World, mode: Mode, stop: StopRequest) -> None:
+        assert deck.output.path is not None
+        self.deck, self.world, self.mode, self.stop = deck, world, mode, stop
+        self.path = Path(deck.output.path)
+        self.early_path = self.path.with_suffix(f".early{self.path.suffix}")
+        self.workspace = Workspace(self.path)
+        self.checkpoint: Checkpoint | None = None
+        self.extends = False  # whether the result exists, and is to be continued to more steps
+        self._display = ProgressDisplay()
+        self._wrote_early = False
+
+    def perform(self, task: Callable[["Run"], Summary]) -> Summary:
+        """The task's summary; or the stored one, if there is nothing left to resume."""
+        published = False
+        try:
+            self.checkpoint, self.extends, finished = self.world.from_root(
+                self._begin, tuple[Checkpoint | None, bool, dict[str, Any] | None]
+            )
+            summary = task(self) if finished is None else finished
+            published = True
+        except DivergenceError:
+            published = True
+            raise
+        finally:
+            self._display.close()
+            self.workspace.release(keep_checkpoint=not published)
+        if self.world.is_root and (self._wrote_early or self.checkpoint):
+            self.early_path.unlink(missing_ok=True)
+        return summary
+
+    def _begin(self) -> tuple[Checkpoint | None, bool, Summary | None]:
+        self._protect_inputs()
+        if self.path.is_dir():
+            raise InputError(f"the result {self.path} is a folder")
+        if self.mode is Mode.NEW and self.path.exists():
+            raise InputError(f"{self.path} exists. Use --overwrite to replace it, or -o to name another")
+        self.workspace.claim()
+        if self.workspace.checkpoint.exists():
+            if self.mode is Mode.NEW:
+                raise InputError(
+                    f"{self.workspace.folder} holds a checkpoint. Use --resume, or --overwrite to discard it"
+                )
+            if self.mode is Mode.RESUME:
+                return self.workspace.read_checkpoint(self.deck), False, None
+        elif self.mode is Mode.RESUME and self.path.exists():
+            with open_result(self.path) as file:
+                earlier = stored_deck(file)
+                require_unchanged(earlier, self.deck, self.path)
+                if self.deck.task == SIMULATE or "frames" in file:
+                    if earlier.run.steps != self.deck.run.steps or file.attrs.get("diverged_at_step"):
+                        return None, True, None
+                elif earlier.run.steps != self.deck.run.steps:
+                    raise InputError(f"cannot resume from {self.path}: run.steps was {earlier.run.steps}")
+                return None, False, stored_summary(file)
+        return None, False, None
+
+    def _protect_inputs(self) -> None:
+        for key, value in values_of(self.deck).items():
+            if SETTINGS[key].declaration.is_path and key != "output.path":
+                for name in value if isinstance(value, list | tuple) else [value]:
+                    if self.path.match(name) or str(self.path) == name:
+                        raise InputError(f"the result {self.path} would replace {key}. Use -o to name another")
+
+    def driver(self, data: object = None) -> Driver:
+        """The driver for this run's jobs. `data` is what they work on: a checkpoint is refused if that has changed."""
+        fingerprint = hashlib.sha256(pack(data)).hexdigest()
+        if self.checkpoint is None:
+            # Only now, with the deck and the data accepted, does --overwrite discard earlier work.
+            self.world.on_root(self.workspace.clear)
+        elif self.checkpoint.fingerprint != fingerprint:
+            raise InputError(f"cannot resume from {self.workspace.checkpoint}: the data or the model has changed")
+
+        def write(snapshots: list[bytes]) -> None:
+            self.workspace.write_checkpoint(self.deck, Checkpoint(fingerprint, snapshots))
+
+        observers: list[Observer] = [self._display] if self.world.is_root else []
+        observers.append(Checkpointer(self.world, self.deck.run, self.stop, write))
+        return Driver(self.world, observers, self.checkpoint.snapshots if self.checkpoint else ())
+
+    def header(self, summary: Summary) -> dict[str, Any]:
+        seconds = round(time.monotonic() - self.stop.began, 3)
+        return header(self.deck, summary, self.world.size) | {"seconds": seconds}
+
+    def publish(self, contents: Tree, summary: Summary, early: bool = False) -> Summary:
+        """Write the result; or, while training goes on, an early one beside it. Only rank 0's arguments count."""
+
+        def write() -> None:
+            with whole_file(self.early_path if early else self.path, self.workspace.folder) as file:
+                write_tree(file, {**self.header(summary), **contents})
+
+        self._wrote_early |= early
+        self.world.on_root(write)
+        return summary

@@ -1,0 +1,1 @@
+"""Trainers: arrays in, networks out."""
