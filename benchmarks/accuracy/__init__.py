@@ -1,0 +1,1 @@
+"""Held-out accuracy of hpcgcnn beside the tools that a user would try instead."""
