@@ -1,0 +1,79 @@
+"""A network written out as arithmetic, in Python's notation."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from hpcgcnn.network import Activation, Network
+
+DIGITS = 12
+WIDTH = 110
+CONTINUATION = "    "
+UNBREAKABLE = "\0"  # stands for a space at which a line may not be wrapped
+UNIT_FORMS = {
+    Activation.SATURATING: "clip({}, -1, 1)".replace(" ", UNBREAKABLE),
+    Activation.TANH: "tanh({})",
+    Activation.SQUARE: "({})**2",
+    Activation.CUBE: "({})**3",
+}
+
+
+def symbol(name: str) -> str:
+    """A user's name as it appears in arithmetic: in backquotes, unless it is one word."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def signed_sum(terms: Iterable[tuple[bool, str]]) -> str:
+    """Joins (is negative, text) pairs, so that a line can be wrapped only before a sign."""
+    text = " ".join(f"{'-' if negative else '+'}{UNBREAKABLE}{term}" for negative, term in terms)
+    return text.removeprefix(f"+{UNBREAKABLE}") if text.startswith("+") else text.replace(UNBREAKABLE, "", 1) or "0"
+
+
+def weighted_sum(constant: float, weights: Iterable[float], names: Iterable[str], digits: int) -> str:
+    """constant + weights . names, without its zeros. Names whose weights print alike share one factor."""
+    by_size: dict[str, list[tuple[bool, str]]] = defaultdict(list)
+    for weight, name in zip(weights, names, strict=True):
+        if weight:
+            by_size[f"{abs(weight):.{digits}g}"].append((weight < 0, name.replace(" ", UNBREAKABLE)))
+    terms = [(constant < 0, f"{abs(constant):.{digits}g}")] if constant else []
+    for size, members in by_size.items():
+        negative, name = members[0]
+        if size == "1":
+            terms += members
+        elif len(members) == 1:
+            terms.append((negative, f"{size}*{name}"))
+        else:
+            terms.append((negative, f"{size}*({signed_sum((sign != negative, name) for sign, name in members)})"))
+    return signed_sum(terms)
+
+
+def wrapped(line: str, width: int = WIDTH) -> str:
+    lines = textwrap.wrap(line, width, subsequent_indent=CONTINUATION, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(lines).replace(UNBREAKABLE, " ")
+
+
+def _unit_names(count: int, taken: Sequence[str]) -> list[str]:
+    prefix = "h"
+    while not set(taken).isdisjoint(names := [f"{prefix}{unit + 1}" for unit in range(count)]):
+        prefix += "h"
+    return names
+
+
+def assignments(network: Network, inputs: Sequence[str], outputs: Sequence[str], digits: int, form: str = "") -> str:
+    """A statement for each unit and then for each output, whose sum goes into `form` if one is given."""
+    units = _unit_names(network.n_units, [*inputs, *outputs])
+    statements = []
+    for name, code, threshold, weights in zip(
+        units, network.activations, network.thresholds, network.weights, strict=True
+    ):
+        statements.append((name, UNIT_FORMS[Activation(code)].format(weighted_sum(threshold, weights, inputs, digits))))
+    for name, bias, direct, betas in zip(outputs, network.bias, network.direct, network.output_weights, strict=True):
+        total = weighted_sum(bias, [*direct, *betas], [*inputs, *units], digits)
+        fits_one_line = len(f"{name} = {total}") <= WIDTH
+        statements.append((name, (form or ("{}" if fits_one_line else "({})")).format(total)))
+    return "\n".join(wrapped(f"{name} = ".replace(" ", UNBREAKABLE) + value) for name, value in statements)
+
+
+def network_equation(network: Network, input_names: Sequence[str], output_names: Sequence[str]) -> str:
+    """A network on a table, with the columns' names."""
+    return assignments(network, list(map(symbol, input_names)), list(map(symbol, output_names)), DIGITS)
