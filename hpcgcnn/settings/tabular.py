@@ -1,15 +1,56 @@
 """Settings of tables and of gradient descent, which `approximate` and `forecast` share."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from hpcgcnn.settings.declare import TABULAR, setting
+from msgspec import Meta
+
+from hpcgcnn.settings.declare import APPROXIMATE, TABULAR, Index, NonNegative, Positive, setting
+
+Column = Index | str
+Size = Annotated[int, Meta(ge=0, le=10_000)]
+Momentum = Annotated[float, Meta(ge=0, lt=1)]
+Several = Meta(min_length=1, max_length=1000)
+GROUPS = "one number, or one each for the input-hidden, hidden-output and input-output links"
 
 
 @dataclass(frozen=True)
 class TableData:
     test: str | None = setting(None, "Data that is only scored, and that picks the winner", TABULAR, is_path=True)
+    column: Column | tuple[Column, ...] | None = setting(None, "The column to predict, by name or from 0", TABULAR)
+    inputs: Column | tuple[Column, ...] | None = setting(None, "The columns to predict it from", TABULAR)
+    decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where the file leaves it in doubt", TABULAR)
+    day_first: bool | None = setting(None, "Whether 01/02/2024 is in February, where the file leaves doubt", TABULAR)
+    spacing: Positive | None = setting(None, "Distance between a built-in surface's training points", (APPROXIMATE,))
 
 
 @dataclass(frozen=True)
 class DescentFit:
+    trajectories: Annotated[int, Meta(ge=1, le=10**6)] | None = setting(
+        None, "Networks trained from different starts, for each size", TABULAR, defaults={"paper": 8}
+    )
+    hidden: Size | Annotated[tuple[Size, ...], Several] | None = setting(
+        None, "Hidden units, or a list of sizes to try", TABULAR, defaults={"forecast/paper": 12, "paper": 10}
+    )
+    epochs: Annotated[int, Meta(ge=1, le=10**9)] | None = setting(
+        None, "Most passes over the patterns", TABULAR, defaults={"forecast/paper": 5000, "paper": 5400}
+    )
+    learning_rate: NonNegative | tuple[NonNegative, NonNegative, NonNegative] | None = setting(
+        None, f"Of gradient descent: {GROUPS}", TABULAR, defaults={"forecast/paper": 0.0007, "paper": 0.007}
+    )
+    momentum: Momentum | tuple[Momentum, Momentum, Momentum] | None = setting(
+        None, f"Of gradient descent: {GROUPS}", TABULAR, defaults={"forecast/paper": 0.0007, "paper": 0.007}
+    )
+    target_rmse: NonNegative = setting(
+        0.0, "A trajectory stops at this training error (Eps)", TABULAR, defaults={"paper": 0.001}
+    )
     direct_links: bool = setting(True, "Whether inputs also link straight to the output", TABULAR)
+    initial_weights: str | None = setting(
+        None, "The starts: an earlier result, or a table with a row of weights for each", (APPROXIMATE,), is_path=True
+    )
+    input_scales: Positive | Annotated[tuple[Positive, ...], Several] = setting(
+        1.0, "What the inputs are multiplied by; a list gives each factor its trajectories", (APPROXIMATE,)
+    )
+    repeats: Annotated[int, Meta(ge=1, le=10_000)] = setting(
+        1, "Times that each start is traced, each with new pattern orders", (APPROXIMATE,)
+    )
