@@ -11,6 +11,7 @@ Column = Index | str
 Size = Annotated[int, Meta(ge=0, le=10_000)]
 Momentum = Annotated[float, Meta(ge=0, lt=1)]
 Several = Meta(min_length=1, max_length=1000)
+PerGroup = Meta(min_length=3, max_length=3)  # msgspec crashes on a fixed tuple in a union with a limited number
 GROUPS = "one number, or one each for the input-hidden, hidden-output and input-output links"
 
 
@@ -26,7 +27,7 @@ class TableData:
 
 @dataclass(frozen=True)
 class DescentFit:
-    trajectories: Annotated[int, Meta(ge=1, le=10**6)] | None = setting(
+    trajectories: Annotated[int, Meta(ge=1, le=100_000)] | None = setting(
         None, "Networks trained from different starts, for each size", TABULAR, defaults={"paper": 8}
     )
     hidden: Size | Annotated[tuple[Size, ...], Several] | None = setting(
@@ -35,10 +36,10 @@ class DescentFit:
     epochs: Annotated[int, Meta(ge=1, le=10**9)] | None = setting(
         None, "Most passes over the patterns", TABULAR, defaults={"forecast/paper": 5000, "paper": 5400}
     )
-    learning_rate: NonNegative | tuple[NonNegative, NonNegative, NonNegative] | None = setting(
+    learning_rate: NonNegative | Annotated[tuple[NonNegative, ...], PerGroup] | None = setting(
         None, f"Of gradient descent: {GROUPS}", TABULAR, defaults={"forecast/paper": 0.0007, "paper": 0.007}
     )
-    momentum: Momentum | tuple[Momentum, Momentum, Momentum] | None = setting(
+    momentum: Momentum | Annotated[tuple[Momentum, ...], PerGroup] | None = setting(
         None, f"Of gradient descent: {GROUPS}", TABULAR, defaults={"forecast/paper": 0.0007, "paper": 0.007}
     )
     target_rmse: NonNegative = setting(

@@ -1,0 +1,1 @@
+"""Boiko's parallel trajectories of gradient descent."""
