@@ -21,7 +21,14 @@ VARIANT_FLAGS = {
 PRECISIONS = {"swarm": (64, 32), "lattice": (64, 32), "field": (64, 32), "descent": (64,)}
 # Fusing is explicit, so that every variant with FMA rounds alike. Register tiles are written as inline
 # functions of their size, and exist only once inlined and unrolled.
-FLAGS = ["-O3", "-g0", "-fno-wrapv", "-ffp-contract=off", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-fno-wrapv",
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+]
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
 HEADERS = [str(path) for path in SOURCES.glob("*.h")]
 

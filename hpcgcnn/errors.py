@@ -25,4 +25,8 @@ class Stopped(HpcgcnnError):
     exit_code = 75
 
 
+class RangeWarning(UserWarning):
+    """A state left the range that its law was fitted on."""
+
+
 BY_EXIT_CODE = {kind.exit_code: kind for kind in (HpcgcnnError, InputError, DivergenceError, Stopped)}

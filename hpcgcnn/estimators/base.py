@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import h5py
 from sklearn.base import BaseEstimator
@@ -34,6 +34,11 @@ class Estimator(BaseEstimator):
     _task: ClassVar[str]
     comm: "Intracomm | None"
     verbose: bool
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__`, from its `locals()`, as scikit-learn requires."""
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def _deck(self) -> Deck:
         arguments = self.get_params(deep=False)

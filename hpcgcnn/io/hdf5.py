@@ -3,10 +3,12 @@
 import os
 import re
 import secrets
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import h5py
 import numpy as np
@@ -43,7 +45,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, RuntimeError, KeyError, ValueError, EOFError) as error:
+    except (OSError, RuntimeError, KeyError, ValueError, EOFError, BadZipFile, zlib.error) as error:
         raise InputError(f"cannot read {path}: {cause_of(error)}") from error
 
 
@@ -91,3 +93,8 @@ def read_tree(group: h5py.Group) -> dict[str, Any]:
         else:
             tree[name] = np.array(member.asstr()[()].tolist()) if member.dtype == object else member[...]
     return tree
+
+
+def read_groups(file: h5py.File) -> dict[str, Any]:
+    """Each group at the root, as a tree."""
+    return {name: read_tree(member) for name, member in file.items() if isinstance(member, h5py.Group)}

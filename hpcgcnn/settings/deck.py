@@ -53,6 +53,19 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]}?" if close else ""
 
 
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """A setting that takes one value or a list."""
+    return value if isinstance(value, tuple) else (value,)
+
+
+def per_axis(key: str, value: Any, dimensions: int) -> tuple[Any, ...]:
+    """A setting that is given once for all axes, or once for each."""
+    values = as_tuple(value)
+    if len(values) not in (1, dimensions):
+        raise InputError(f"{key} has {len(values)} values, but the lattice is {dimensions}-D")
+    return values * (dimensions // len(values))
+
+
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()

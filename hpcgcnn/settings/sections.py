@@ -53,6 +53,8 @@ class Data(TableData, SeriesData):
     drive: str | tuple[str, ...] | None = setting(None, "A second film that drives the first", LATTICE, is_path=True)
     drive_variable: str | tuple[str, ...] | None = setting(None, "As data.variable, for the drive", LATTICE)
     missing: Number | tuple[Number, ...] = setting((), "Values that mean missing")
+    crop: Region | None = setting(None, "The cells to read, as [start, stop] for each axis of space", LATTICE)
+    bin: Count | Annotated[tuple[Count, ...], PerAxis] = setting(1, "Average this many cells into one", LATTICE)
     dx: Positive | Annotated[tuple[Positive, ...], PerAxis] | None = setting(None, "Distance between cells", LATTICE)
     dt: Positive | None = setting(None, "Time between frames", LATTICE)
     source: str | None = setting(None, "A built-in law, surface or series to generate in place of data.path", FITTING)

@@ -63,10 +63,7 @@ class Run:
 
     def _begin(self) -> tuple[Checkpoint | None, bool, Summary | None]:
         self._protect_inputs()
-        if self.path.is_dir():
-            raise InputError(f"the result {self.path} is a folder")
-        if self.mode is Mode.NEW and self.path.exists():
-            raise InputError(f"{self.path} exists. Use --overwrite to replace it, or -o to name another")
+        self.require_new(self.path)
         self.workspace.claim()
         if self.workspace.checkpoint.exists():
             if self.mode is Mode.NEW:
@@ -86,6 +83,13 @@ class Run:
                     raise InputError(f"cannot resume from {self.path}: run.steps was {earlier.run.steps}")
                 return None, False, stored_summary(file)
         return None, False, None
+
+    def require_new(self, path: Path) -> None:
+        """Refuse to replace a file, unless the user has asked for that."""
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if self.mode is Mode.NEW and path.exists():
+            raise InputError(f"{path} exists. Use --overwrite to replace it, or choose another name")
 
     def _protect_inputs(self) -> None:
         for key, value in values_of(self.deck).items():

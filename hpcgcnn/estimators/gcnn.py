@@ -1,0 +1,122 @@
+"""The local law of a film."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from hpcgcnn.estimators.base import Estimator
+from hpcgcnn.estimators.simulation import continued
+from hpcgcnn.io.axes import as_given
+from hpcgcnn.io.films import film_of_arrays
+from hpcgcnn.io.hdf5 import Tree, read_groups
+from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.lattice.choice import ChosenLaw
+from hpcgcnn.lattice.footage import footage_of
+from hpcgcnn.lattice.model import LatticeModel
+from hpcgcnn.lattice.scoring import horizon_errors, pooled
+from hpcgcnn.parallel.failure import joined
+from hpcgcnn.report.identification import assess, readable_law
+from hpcgcnn.settings.deck import deck_of
+from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
+from hpcgcnn.training.identification import Evidence, identify
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+
+class GCNN(Estimator):
+    """A generalised cellular neural network: a small network that gives each cell's next value from its neighbours'.
+
+    Each argument is the setting of that name in docs/settings.md, and None is its default. After `fit` there are
+    `n_units_`, `radius_`, `lags_` and `boundary_`; `summary_`, which the command would print; `report_`, the arrays
+    that the result file would hold; and `model_`.
+    """
+
+    _task = IDENTIFY
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        boundary: str | Sequence[str] | None = None,
+        axes: str | None = None,
+        seed: int = 0,
+        fixed_value: float | None = None,
+        missing: float | Sequence[float] | None = None,
+        dx: float | Sequence[float] | None = None,
+        dt: float | None = None,
+        radius: int | None = None,
+        lags: int | None = None,
+        activation: str | None = None,
+        samples: int | None = None,
+        holdout: float | None = None,
+        max_units: int | None = None,
+        particles: int | None = None,
+        iterations: int | None = None,
+        restarts: int | None = None,
+        swarm_tolerance: float | None = None,
+        start_range: float | None = None,
+        target_esr: float | None = None,
+        apress_penalty: float | None = None,
+        selection: str | None = None,
+        precision: str | None = None,
+        comm: "Intracomm | None" = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None) -> Self:
+        """Learn from a film, or from a list of recordings; `drive` is then a list too."""
+        with self._driver() as driver:
+            deck = self._deck()
+            evidence = driver.world.from_root(
+                lambda: Evidence.of(film_of_arrays(frames, drive, deck.data), deck), Evidence
+            )
+            model, fitted = identify(evidence, deck, driver)
+            self._adopt(*assess(evidence.footage, model, fitted, deck))
+        return self
+
+    def _adopt(self, contents: Tree, summary: Summary) -> None:
+        self.report_, self.summary_ = contents, summary
+        self.model_ = LatticeModel.from_tree(contents["model"])
+        law = self.model_.law
+        self.n_units_, self.boundary_ = law.network.n_units, law.boundary.kinds
+        self.radius_, self.lags_ = max(law.stencil.reach), law.stencil.lags
+
+    def predict(self, frames: ArrayLike, steps: int = 1, *, drive: ArrayLike | None = None) -> np.ndarray:
+        """The `steps` frames that follow the last one given, with the film's axes. The lattice may be of any size.
+
+        `drive` has a frame for each frame given and for the steps after them, or one frame that is held still.
+        """
+        check_is_fitted(self)
+        with joined(self.comm) as world:
+            deck, chosen = (
+                deck_of(SIMULATE, steps=steps, missing=self.get_params()["missing"]),
+                ChosenLaw.fitted(self.model_),
+            )
+            film = film_of_arrays(frames, drive, deck.data, chosen.guess_axes)
+            return as_given(continued(chosen, film, deck, world)[1:], film.axes)
+
+    def score(self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None) -> float:
+        """The one-step RMSE on a film, negated so that higher is better."""
+        check_is_fitted(self)
+        deck, chosen = self._deck(), ChosenLaw.fitted(self.model_)
+        film = film_of_arrays(frames, drive, deck.data, chosen.guess_axes)
+        chosen.require_suits(film.recordings[0])
+        errors = horizon_errors([self.model_.law], footage_of(film, deck.seed), 1)
+        return -float(pooled(errors)[0, 0]) if errors.size else np.nan
+
+    def equation(self) -> str:
+        """The law in the data's units, with named neighbours."""
+        check_is_fitted(self)
+        return readable_law(self.report_)
+
+    def _stored(self) -> tuple[Tree, Summary]:
+        return self.report_, self.summary_
+
+    def _restore(self, file: h5py.File) -> None:
+        self._adopt(read_groups(file), stored_summary(file))

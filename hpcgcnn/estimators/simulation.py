@@ -1,0 +1,95 @@
+"""`hpcgcnn.simulate`: whole arrays in, whole arrays out."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpcgcnn.errors import InputError, RangeWarning
+from hpcgcnn.io.axes import as_given
+from hpcgcnn.io.films import film_of_arrays
+from hpcgcnn.io.recording import Film
+from hpcgcnn.lattice.choice import ChosenLaw
+from hpcgcnn.lattice.rollout import orbit, require_drive
+from hpcgcnn.parallel.failure import joined
+from hpcgcnn.parallel.world import World
+from hpcgcnn.settings.deck import deck_of
+from hpcgcnn.settings.declare import SIMULATE
+from hpcgcnn.settings.sections import Deck
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+    from hpcgcnn.estimators.gcnn import GCNN
+
+
+def simulate(
+    law: "str | os.PathLike[str] | GCNN | None",
+    initial: ArrayLike,
+    steps: int = 100,
+    boundary: str | Sequence[str] | None = None,
+    every: int = 1,
+    *,
+    fixed_value: float | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    terms: Sequence[Mapping[str, Any]] | None = None,
+    drive: ArrayLike | None = None,
+    precision: str = "float64",
+    depth: int | None = None,
+    comm: "Intracomm | None" = None,
+) -> np.ndarray:
+    """`initial` and each `every`-th of the `steps` frames after it, stacked along a new first axis.
+
+    `law` is a built-in name, a fitted GCNN, the path of a result that holds one, or None with `terms`. The other
+    arguments are the settings of the same names. `initial` is one frame, with its channel first if the law has
+    several; a law with lags also takes a film, and goes on from its last frames. NaN cells are masked. `drive` has a
+    frame for each frame of `initial` and each step after it, or one frame that is held still. With `comm`, every rank
+    passes the same arrays and gets the whole result.
+    """
+    with joined(comm) as world:
+        is_text = isinstance(law, str | os.PathLike)
+        source = {"model" if Path(law).suffix else "name": law} if isinstance(law, str | os.PathLike) else {}
+        deck = deck_of(
+            SIMULATE,
+            steps=steps,
+            boundary=boundary,
+            every=every,
+            fixed_value=fixed_value,
+            parameters=parameters,
+            terms=terms,
+            precision=precision,
+            depth=depth,
+            **source,
+        )
+        if law is None or is_text:
+            chosen = ChosenLaw.of(deck.law, world)
+        elif hasattr(law, "model_") and parameters is None and terms is None:
+            chosen = ChosenLaw.fitted(law.model_)
+        else:
+            raise InputError("law must be a built-in name, a path, or a fitted GCNN with no parameters or terms")
+        film = film_of_arrays(np.asanyarray(initial), drive, deck.data, chosen.guess_axes, "initial")
+        return as_given(continued(chosen, film, deck, world), f"t{film.recordings[0].axes.replace('t', '')}")
+
+
+def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.ndarray:
+    """The film's last frame and those that follow it, as (time, channel, *space)."""
+    recording = film.recordings[-1]
+    chosen.require_suits(recording)
+    law = chosen.on(recording.shape, deck.lattice)
+    first, every = max(len(recording) - law.stencil.lags, 0), deck.output.every
+    past, drive = recording.read(range(first, len(recording))), None
+    for source in film.drives[-1:]:
+        require_drive(law, source.channels, len(source), len(recording) - 1 + deck.run.steps // every * every)
+        drive = source.read(range(min(first, len(source) - 1), len(source)))
+    frames = orbit(
+        law, past, deck.run.steps, every, drive, world=world, precision=deck.run.precision, depth=deck.run.depth
+    )
+    if chosen.model is not None:
+        cells = frames.reshape(*frames.shape[:2], -1)
+        if warning := chosen.model.range_warning(np.fmin.reduce(cells, 2), np.fmax.reduce(cells, 2), 0, every):
+            warnings.warn(warning, RangeWarning, stacklevel=3)
+    return frames

@@ -1,0 +1,82 @@
+"""Which axis of an array is time, which is the channel, and which are space."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+
+SPACE = "zyx"
+NAMES = {
+    "t": ("t", "tt", "time", "times", "step", "frame", "valid_time"),
+    "c": ("c", "channel", "channels", "species", "component"),
+    "z": ("z", "depth", "level", "lev", "height"),
+    "y": ("y", "lat", "latitude", "row"),
+    "x": ("x", "lon", "longitude", "column", "col"),
+}
+LETTERS = {name: letter for letter, names in NAMES.items() for name in names}
+
+
+def letter_of(name: str) -> str:
+    """The axis that a label or a variable's name stands for, or nothing."""
+    return LETTERS.get(name.rpartition("/")[2].lower(), "")
+
+
+def space_of(axes: str) -> str:
+    return "".join(letter for letter in axes if letter in SPACE)
+
+
+def checked_axes(axes: str, shape: Sequence[int], name: str) -> str:
+    axes = axes.lower()
+    if set(axes) - set(NAMES) or len(set(axes)) < len(axes) or not space_of(axes):
+        raise InputError(f'data.axes = "{axes}": expected t, c, z, y or x at most once each, with an axis of space')
+    if len(axes) != len(shape):
+        raise InputError(f'data.axes = "{axes}" names {len(axes)} axes, but {name} has shape {tuple(shape)}')
+    return axes
+
+
+def labelled_axes(labels: Sequence[str]) -> str | None:
+    """The axes that a file's labels spell. Where time is among them, unknown labels are axes of space."""
+    letters = [letter_of(label) for label in labels]
+    unused = [letter for letter in SPACE if letter not in letters]
+    if not letters or ("" in letters and "t" not in letters) or letters.count("") > len(unused):
+        return None
+    spare = iter(unused[len(unused) - letters.count("") :])
+    axes = "".join(letter or next(spare) for letter in letters)
+    return axes if len(set(axes)) == len(axes) and space_of(axes) else None
+
+
+def film_axes(shape: Sequence[int], name: str, time_axis: int = 0) -> str:
+    """Time, and no channel."""
+    if not 2 <= len(shape) <= 1 + len(SPACE):
+        raise InputError(
+            f"{name} has shape {tuple(shape)}, but a film has time and 1 to 3 axes of space. "
+            "Name its axes with data.axes"
+        )
+    space = SPACE[1 - len(shape) :]
+    return f"{space[:time_axis]}t{space[time_axis:]}"
+
+
+def state_axes(shape: Sequence[int], name: str, dimensions: int | None, channels: int) -> str:
+    """The axes of a frame, or of a film, for a law of these channels and, if it fixes them, these dimensions."""
+    dimensions = dimensions or min(len(shape) - (channels > 1), len(SPACE))
+    leading = {0: "", 1: "t", 2: "tc"} if channels == 1 else {1: "c", 2: "tc"}
+    if dimensions < 1 or len(shape) - dimensions not in leading:
+        frame = ", ".join(["channel"] * (channels > 1) + list(SPACE[-max(dimensions, 1) :]))
+        raise InputError(f"{name} has shape {tuple(shape)}, but the law needs a frame of ({frame}), or a film of them")
+    return leading[len(shape) - dimensions] + SPACE[-dimensions:]
+
+
+def standard(array: np.ndarray, axes: str) -> np.ndarray:
+    """A view as (time, channel, *space). The axes of space keep their order."""
+    full = axes + "".join(letter for letter in "tc" if letter not in axes)
+    expanded = array[(..., *[None] * (len(full) - len(axes)))]
+    return expanded.transpose([full.index(letter) for letter in "tc" + space_of(axes)])
+
+
+def as_given(frames: np.ndarray, axes: str) -> np.ndarray:
+    """Undoes `standard`, for axes that include time."""
+    order = "tc" + space_of(axes)
+    if "c" not in axes:
+        frames, order = frames[:, 0], order.replace("c", "")
+    return frames.transpose([order.index(letter) for letter in axes])

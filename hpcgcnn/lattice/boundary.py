@@ -1,0 +1,47 @@
+"""What lies beyond the ends of a lattice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcgcnn.settings.deck import per_axis
+from hpcgcnn.settings.sections import Lattice
+
+KINDS = PERIODIC, REFLECT, EDGE, FIXED = "periodic", "reflect", "edge", "fixed"
+
+
+@dataclass(frozen=True)
+class Boundary:
+    kinds: tuple[str, ...]  # one for each axis
+    fixed_value: float = 0.0
+
+    @classmethod
+    def periodic(cls, dimensions: int) -> "Boundary":
+        return cls((PERIODIC,) * dimensions)
+
+    def overridden(self, settings: Lattice) -> "Boundary":
+        """This boundary, but for what the user has set."""
+        kinds = per_axis("lattice.boundary", settings.boundary or self.kinds, len(self.kinds))
+        return Boundary(kinds, self.fixed_value if settings.fixed_value is None else settings.fixed_value)
+
+    def source(self, axis: int, positions: np.ndarray, size: int) -> np.ndarray:
+        """The cell whose value each position has; -1 for the fixed value."""
+        match self.kinds[axis]:
+            case "periodic":
+                return positions % size
+            case "reflect":
+                folded = positions % max(2 * size - 2, 1)
+                return np.minimum(folded, 2 * size - 2 - folded)
+            case "edge":
+                return np.clip(positions, 0, size - 1)
+            case _:
+                return np.where((positions >= 0) & (positions < size), positions, -1)
+
+    def pad(self, array: np.ndarray, reach: tuple[int, ...]) -> np.ndarray:
+        """The array with `reach` more cells at both ends of each of its last axes."""
+        for axis, width in enumerate(reach):
+            along = array.ndim - len(reach) + axis
+            sources = self.source(axis, np.arange(-width, array.shape[along] + width), array.shape[along])
+            array = array.take(sources, along)
+            np.moveaxis(array, along, 0)[sources < 0] = self.fixed_value
+        return array

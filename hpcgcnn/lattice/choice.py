@@ -1,0 +1,79 @@
+"""The law that the settings name, before the lattice that it will run on is known."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.axes import state_axes
+from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.recording import Recording
+from hpcgcnn.io.results import model_group, open_result
+from hpcgcnn.lattice.builtin import built_in
+from hpcgcnn.lattice.law import AnyLaw
+from hpcgcnn.lattice.model import KIND, LatticeModel
+from hpcgcnn.lattice.polynomial import written_law
+from hpcgcnn.parallel.world import World
+from hpcgcnn.settings.sections import Lattice, LawChoice
+
+
+def read_model(path: str | Path, world: World) -> LatticeModel:
+    """Rank 0 reads a stored model, and hands its weights to the others."""
+
+    def read() -> LatticeModel:
+        with open_result(Path(path)) as file:
+            return LatticeModel.from_tree(read_tree(model_group(file, KIND)))
+
+    return world.from_root(read, LatticeModel)
+
+
+@dataclass(frozen=True)
+class ChosenLaw:
+    name: str
+    channel_names: tuple[str, ...]
+    dimensions: int | None  # None if it suits any lattice
+    build: Callable[[int], AnyLaw]
+    model: LatticeModel | None = None
+
+    @classmethod
+    def fitted(cls, model: LatticeModel, name: str = "the fitted law") -> Self:
+        stencil = model.law.stencil
+        return cls(name, model.channel_names[: stencil.channels], stencil.dimensions, lambda _: model.law, model)
+
+    @classmethod
+    def of(cls, choice: LawChoice, world: World, key: str = "law.name") -> Self:
+        given = [f"law.{name}" for name in ("name", "model", "terms") if getattr(choice, name) is not None]
+        if len(given) != 1:
+            raise InputError(f"set one of law.name, law.model and law.terms, not {' and '.join(given) or 'none'}")
+        if choice.name is not None:
+            law = built_in(choice.name, choice.parameters, key)
+            return cls(choice.name, law.channels, law.dimensions, law.law)
+        if choice.parameters:
+            raise InputError(f"law.parameters is for a built-in law, and has no effect on {given[0]}")
+        if choice.model is not None:
+            return cls.fitted(read_model(choice.model, world), choice.model)
+        written = written_law(choice.terms or ())
+        names = tuple(f"u{channel}" for channel in range(written.stencil.channels))
+        return cls("law.terms", names, written.stencil.dimensions, lambda _: written)
+
+    def guess_axes(self, shape: Sequence[int], name: str) -> str:
+        """The axes of a frame or a film to start from: those that the model was fitted with, if they can be."""
+        own = (self.model.axes, self.model.axes.replace("t", "")) if self.model else ()
+        fitting = [axes for axes in own if len(axes) == len(shape)]
+        return fitting[0] if fitting else state_axes(shape, name, self.dimensions, len(self.channel_names))
+
+    def on(self, shape: Sequence[int], settings: Lattice) -> AnyLaw:
+        """The law for a lattice of this shape, under the user's boundary if there is one."""
+        if self.dimensions not in (None, len(shape)):
+            raise InputError(f"{self.name} is {self.dimensions}-D, but lattice.shape is {list(shape)}")
+        law = self.build(len(shape))
+        return replace(law, boundary=law.boundary.overridden(settings))
+
+    def require_suits(self, recording: Recording) -> None:
+        channels, dimensions = len(self.channel_names), self.dimensions or len(recording.shape)
+        if (recording.channels, len(recording.shape)) != (channels, dimensions):
+            raise InputError(
+                f"{self.name} needs {channels} channels on a {dimensions}-D lattice, but {recording.name} has "
+                f'{recording.channels} on cells {recording.shape}, read with data.axes = "{recording.axes}"'
+            )

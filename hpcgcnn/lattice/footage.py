@@ -1,0 +1,150 @@
+"""The frames that a fit works on: a whole film if it is small, and else a bounded excerpt of it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hpcgcnn.boxes import Box, whole
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.recording import Film
+from hpcgcnn.lattice.stencil import Stencil
+from hpcgcnn.streams import stream
+
+MOST_VALUES = 2**23
+EXCERPT_CLIPS = 8
+CLIP_FRAMES = 48  # where frames are so large that a clip holds only a patch of them
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    frames: np.ndarray  # (time, channel, *space), with NaN where values are missing
+    drive: np.ndarray | None  # likewise, at the same times
+    cut: tuple[bool, ...]  # for each axis, whether the clip's ends are not the lattice's, so that no boundary applies
+    first: int = 1  # the frames before this one are only history: none of their cells is predicted
+    recording: int = 0
+    start: int = 0  # the place of its first frame in the recording
+
+    @property
+    def inputs(self) -> np.ndarray:
+        """The channels of the field and then of the drive."""
+        return self.frames if self.drive is None else np.concatenate([self.frames, self.drive], 1)
+
+    def until(self, stop: int) -> "Clip":
+        return replace(self, frames=self.frames[:stop], drive=None if self.drive is None else self.drive[:stop])
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    clips: list[Clip]
+
+    @classmethod
+    def of(cls, *recordings: np.ndarray) -> "Footage":
+        """Whole recordings, each (time, channel, *space), with no drive."""
+        return cls(
+            [Clip(frames, None, (False,) * (frames.ndim - 2), recording=i) for i, frames in enumerate(recordings)]
+        )
+
+    @property
+    def channels(self) -> int:
+        return self.clips[0].frames.shape[1]
+
+    @property
+    def drive_channels(self) -> int:
+        return 0 if self.clips[0].drive is None else self.clips[0].drive.shape[1]
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.clips[0].cut)
+
+    def stencil(self, radius: int, lags: int = 1) -> Stencil:
+        """The whole neighbourhood. An axis that is one cell long has no neighbours."""
+        longest = np.max([clip.frames.shape[2:] for clip in self.clips], 0)
+        return Stencil.box([radius * int(size > 1) for size in longest], lags, self.channels, self.drive_channels)
+
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each channel of the field."""
+        others = (0, *range(2, 2 + self.dimensions))
+        low = np.fmin.reduce([np.fmin.reduce(clip.frames, others) for clip in self.clips])
+        return low, np.fmax.reduce([np.fmax.reduce(clip.frames, others) for clip in self.clips])
+
+    def split(self, share: float) -> tuple["Footage", "Footage"]:
+        """The footage before, and within, the last `share` of each recording's steps.
+
+        The later part keeps earlier frames as history. It has no clips if there is only one step, or if `share` is 0.
+        """
+        ends = {clip.recording: clip.start + len(clip.frames) for clip in sorted(self.clips, key=lambda c: c.start)}
+        steps = np.array(list(ends.values())) - 1
+        # Rounding the running total holds out the right share of many short recordings too.
+        totals = np.round(share * np.cumsum(steps)).astype(int)
+        totals[-1] = max(totals[-1], share > 0)
+        held = np.diff(np.minimum(totals, steps.sum() - 1), prepend=0)
+        cuts = {recording: end - int(count) for (recording, end), count in zip(ends.items(), held, strict=True)}
+        stops = [(clip, max(cuts[clip.recording] - clip.start, clip.first)) for clip in self.clips]
+        return (
+            Footage([clip.until(stop) for clip, stop in stops if stop > clip.first]),
+            Footage([replace(clip, first=stop) for clip, stop in stops if stop < len(clip.frames)]),
+        )
+
+
+def footage_of(film: Film, seed: int) -> Footage:
+    """Reads what a fit needs of the film. Infinite values count as missing."""
+    usable = [index for index, recording in enumerate(film.recordings) if len(recording) > 1]
+    if not usable:
+        raise InputError(f"{film.recordings[0].name} has only one frame, and a law needs at least two")
+    clips = [_clip(film, index, times, box) for index, times, box in _excerpt(film, usable, seed)]
+    footage = Footage([clip for clip in clips if not np.isnan(clip.frames).all()])
+    empty = np.flatnonzero(np.isnan(footage.limits()[0]) if footage.clips else [])
+    if len(empty) or not footage.clips:
+        where = f"channel {empty[0]} of " if len(empty) else ""
+        raise InputError(f"every value of {where}{film.recordings[0].name} is missing (NaN or infinite)")
+    return footage
+
+
+def _clip(film: Film, index: int, times: range, box: Box) -> Clip:
+    def finite(values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
+
+    recording, drive = film.recordings[index], None
+    for source in film.drives[index : index + 1]:
+        if 1 < len(source) < len(recording) - 1:
+            raise InputError(f"data.drive: {source.name} has {len(source)} frames, but the film has {len(recording)}")
+        # A still drive is repeated. So is the last frame of one that ends a frame early: nothing reads that.
+        read = source.read(range(min(times.start, len(source) - 1), min(times.stop, len(source))), box)
+        drive = finite(read[np.minimum(np.arange(len(times)), len(read) - 1)])
+    cut = tuple(along != slice(0, size) for along, size in zip(box, recording.shape, strict=True))
+    return Clip(finite(recording.read(times, box)), drive, cut, recording=index, start=times.start)
+
+
+def _excerpt(film: Film, usable: list[int], seed: int) -> Iterator[tuple[int, range, Box]]:
+    channels = film.recordings[0].channels + sum(drive.channels for drive in film.drives[:1])
+    sizes = [len(film.recordings[i]) * channels * math.prod(film.recordings[i].shape) for i in usable]
+    if sum(sizes) <= MOST_VALUES:
+        yield from ((i, range(len(film.recordings[i])), whole(film.recordings[i].shape)) for i in usable)
+        return
+    # Clips are spread evenly over the recordings, and then over the time of each.
+    count = max(EXCERPT_CLIPS, min(len(usable), 8 * EXCERPT_CLIPS), MOST_VALUES // max(sizes))
+    chosen = [usable[clip * len(usable) // count] for clip in range(count)]
+    cells, generator = MOST_VALUES // (count * channels), stream(seed, "excerpt")
+    for index in dict.fromkeys(chosen):
+        recording = film.recordings[index]
+        length = min(len(recording), max(CLIP_FRAMES, cells // math.prod(recording.shape)))
+        patch = _patch(recording.shape, cells // length)
+        starts = np.linspace(len(recording) - length, 0, chosen.count(index)).astype(int)[::-1].tolist()
+        for start in sorted(set(starts)) if patch == recording.shape else starts:
+            corner = generator.integers(0, np.subtract(recording.shape, patch) + 1).tolist()
+            yield (
+                index,
+                range(start, start + length),
+                tuple(slice(a, a + n) for a, n in zip(corner, patch, strict=True)),
+            )
+
+
+def _patch(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
+    """The box of at most `cells` cells that fits in `shape` and is closest to a cube."""
+    sides = list(shape)
+    for done, axis in enumerate(np.argsort(shape, kind="stable")):
+        sides[axis] = min(shape[axis], max(int(cells ** (1 / (len(shape) - done))), 1))
+        cells //= sides[axis]
+    return shape if math.prod(shape) <= cells * math.prod(sides) else tuple(sides)

@@ -1,0 +1,51 @@
+"""Which cells a law reads."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+
+class Tap(NamedTuple):
+    """The value of `channel`, `lag` steps back, in the cell at `offset` from the one being computed."""
+
+    lag: int
+    channel: int
+    offset: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """A law's inputs, in order. The channels of a driving field are numbered after the field's own."""
+
+    taps: tuple[Tap, ...]
+    channels: int = 1
+    drive_channels: int = 0
+
+    @classmethod
+    def box(cls, radii: Sequence[int], lags: int = 1, channels: int = 1, drive_channels: int = 0) -> Self:
+        """The sphere of influence (eq. 1) with a radius for each axis, in the order of eq. 7."""
+        offsets = itertools.product(*(range(-radius, radius + 1) for radius in radii))
+        places = itertools.product(range(1, lags + 1), range(channels + drive_channels), offsets)
+        return cls(tuple(itertools.starmap(Tap, places)), channels, drive_channels)
+
+    def __len__(self) -> int:
+        return len(self.taps)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.taps[0].offset)
+
+    @cached_property
+    def lags(self) -> int:
+        return max(tap.lag for tap in self.taps)
+
+    @cached_property
+    def reach(self) -> tuple[int, ...]:
+        """The farthest offset along each axis."""
+        return tuple(max(map(abs, along)) for along in zip(*(tap.offset for tap in self.taps), strict=True))
+
+    def centre(self, channel: int = 0, lag: int = 1) -> int:
+        """The index of the tap on the cell itself."""
+        return self.taps.index(Tap(lag, channel, (0,) * self.dimensions))

@@ -1,0 +1,82 @@
+"""From a film to a model, by either method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.recording import Film
+from hpcgcnn.lattice.boundary import Boundary
+from hpcgcnn.lattice.footage import Footage, footage_of
+from hpcgcnn.lattice.law import Law
+from hpcgcnn.lattice.model import LatticeModel
+from hpcgcnn.lattice.sampling import choose_places, pairs_at
+from hpcgcnn.lattice.stencil import Stencil
+from hpcgcnn.network import Network
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.streams import stream
+from hpcgcnn.training import paper
+from hpcgcnn.training.fitted import Fitted
+from hpcgcnn.training.scaling import Scaling, unscaled
+
+MOST_INPUTS = 4096
+BASELINE_SAMPLES = 20_000
+BASELINE_CUTOFF = 1e-9  # directions of the inputs that vary less than this, relatively, get no weight
+FIELD_NAMES = "uvw"
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What every rank needs of a film."""
+
+    footage: Footage
+    axes: str
+    channel_names: tuple[str, ...]
+    dx: tuple[float, ...] | None
+    dt: float | None
+
+    @classmethod
+    def of(cls, film: Film, deck: Deck) -> "Evidence":
+        """Reads the film, and refuses settings that do not suit it."""
+        footage = footage_of(film, deck.seed)
+        Boundary.periodic(footage.dimensions).overridden(deck.lattice)
+        radius, lags = deck.fit.radius or 0, deck.fit.lags or 1
+        cells = (2 * radius + 1) ** sum(footage.stencil(1).reach)
+        inputs = cells * lags * (footage.channels + footage.drive_channels)
+        if inputs > MOST_INPUTS:
+            raise InputError(
+                f"fit.radius = {radius} and fit.lags = {lags} give {inputs} inputs; the limit is {MOST_INPUTS}"
+            )
+        if lags >= (longest := max(len(clip.frames) for clip in footage.clips)):
+            raise InputError(f"fit.lags = {lags} needs at least {lags + 1} frames in a row, but the film has {longest}")
+        channels, drives = footage.channels, footage.drive_channels
+        names = film.channel_names or (FIELD_NAMES[:channels] if channels <= 3 else [f"u{c}" for c in range(channels)])
+        drive_names = ["drive"] if drives == 1 else [f"drive{c}" for c in range(drives)]
+        return cls(footage, film.axes, (*names, *drive_names), film.dx, film.dt)
+
+
+def identify(evidence: Evidence, deck: Deck, driver: Driver) -> tuple[LatticeModel, Fitted]:
+    footage = evidence.footage
+    if deck.fit.method == "paper":
+        fitted = paper.fit_law(footage, deck, driver)
+    else:
+        from hpcgcnn.training import auto  # only this method needs SciPy
+
+        fitted = auto.fit_law(footage, deck, driver)
+    linear = linear_baseline(footage.split(deck.fit.holdout)[0], fitted.law, deck.seed)
+    facts = evidence.axes, evidence.channel_names, *footage.limits(), evidence.dx, evidence.dt
+    return LatticeModel(fitted.law, linear, *facts), fitted
+
+
+def linear_baseline(footage: Footage, law: Law, seed: int) -> Law:
+    """The least-squares linear law that reaches as far as `law` does, and at least to the nearest cells."""
+    radii = np.maximum(law.stencil.reach, footage.stencil(1).reach).tolist()
+    stencil = Stencil.box(radii, law.stencil.lags, footage.channels, footage.drive_channels)
+    places = choose_places(footage, stencil, law.boundary, BASELINE_SAMPLES, stream(seed, "baseline"))
+    if not len(places):
+        return Law.last_frame(footage.channels, law.boundary, footage.drive_channels)
+    x, y = pairs_at(footage, stencil, law.boundary, places)
+    inputs, outputs = Scaling.to_unit_variance(x), Scaling.to_unit_variance(y)
+    weights = np.linalg.lstsq(inputs(x), outputs(y), BASELINE_CUTOFF)[0]
+    return Law(stencil, unscaled(Network.linear(0.0, weights.T), inputs, outputs), law.boundary)
