@@ -1,0 +1,78 @@
+"""Numbers as people write them in tables."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+SPREADSHEET_ERRORS = r"#(?:N/A|DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)"
+BLANK = re.compile(
+    rf"|-?nan|n/?a|n\.a\.|<na>|nat|null|none|missing|\\N|[-\u2013\u2014]+|[?.]|{SPREADSHEET_ERRORS}", re.I
+)
+_GROUPING = r"[ '\u2019\u00a0\u202f]"
+_SYMBOLS = r"[$%\u00a3\u00a5\u20ac]"
+_MAGNITUDE = rf"(?:\d{{1,3}}(?:(?:[.,]|{_GROUPING})\d{{3}})+|\d+)(?:[.,]\d*)?|[.,]\d+"
+_SIGN = r"[-+\u2212]?"
+NUMBER = re.compile(
+    rf"{_SIGN}(?:{_SYMBOLS} ?)?{_SIGN}(?:{_MAGNITUDE})(?:[ed]{_SIGN}\d+)?(?:\s?{_SYMBOLS})?(?<!,)"
+    rf"|\({_SYMBOLS}?(?:{_MAGNITUDE})\)|{_SIGN}inf(?:inity)?|true|false",
+    re.I,
+)
+LONGEST_NUMBER = 400
+_DECORATION = re.compile(rf"{_GROUPING}|{_SYMBOLS}|\)")
+_PLAIN = str.maketrans("\u2212(d", "--e")
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < LONGEST_NUMBER and bool(NUMBER.fullmatch(cell))
+
+
+def _bare(cell: str) -> str:
+    return _DECORATION.sub("", _TRUTH.get(cell.lower(), cell.lower())).translate(_PLAIN)
+
+
+def _reading(bare: str, decimal: str) -> float | None:
+    """The value under one decimal mark, if the other mark stands only between thousands."""
+    other = "," if decimal == "." else "."
+    if other in bare and not re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{decimal}]\d*)?", bare):
+        return None
+    try:
+        return float(bare.replace(other, "").replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some of these cells can only be read with."""
+    needed = set()
+    for bare in (_bare(cell) for cell in cells if ("," in cell or "." in cell) and is_number(cell)):
+        possible = [mark for mark in ".," if _reading(bare, mark) is not None]
+        needed |= set(possible) if len(possible) == 1 else set()
+    return needed
+
+
+def read_numbers(cells: np.ndarray, decimal: str | None) -> tuple[np.ndarray, int | None, str]:
+    """A column's values, with NaN for blanks; and its first cell that cannot be read, if any, with the cause.
+
+    `decimal` is the file's mark, where that is known. It settles what the column itself leaves in doubt.
+    """
+    if not (decimal == "," and (np.strings.find(cells, ".") >= 0).any()) and (np.strings.find(cells, "_") < 0).all():
+        try:
+            return np.where(cells == "", "nan", cells).astype(float), None, ""
+        except ValueError:
+            pass
+    texts = cells.tolist()
+    distinct = dict.fromkeys(texts, np.nan)  # in the order of the file
+    own = decimal_marks(distinct)
+    mark = own.pop() if len(own) == 1 else decimal
+    fault: tuple[int | None, str] = None, ""
+    for text in distinct:
+        value = _reading(_bare(text), mark or ".") if is_number(text) else None
+        if value is not None and (mark or "," not in text):
+            distinct[text] = value
+        elif fault[0] is None and not BLANK.fullmatch(text):
+            doubt = 'can be read two ways. Set data.decimal to "." or ","'
+            cause = "is not a number" if not is_number(text) else "has another decimal mark" if mark else doubt
+            fault = texts.index(text), cause
+    return np.array([distinct[text] for text in texts]), *fault

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.tables import read_table
+from hpcgcnn.settings.sections import Data
+
+CLEAN = [[1.5, 2000], [-0.25, 3], [1234.5, 40]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def written(text, timed=False, **settings):
+        (tmp_path / "table.csv").write_bytes(text.encode())
+        return read_table(str(tmp_path / "table.csv"), Data(**settings), timed)
+
+    return written
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1.5,2000\n-0.25,3\n1234.5,40\n",
+        "\ufeffa;b\r\n1,5;2.000\r\n-0,25;3\r\n1.234,5;40\r\n;\r\n",
+        'a,b\n"1.5","2,000"\n\u22120.25,3\n"$1,234.50",40',
+        "Run 7, 2024\n\n2024-03-01\na\tb\n[m]\t[s]\n1.5\t2e3\n\n-.25\t3\n1 234.5\t40\nTotal\t2043\nSource: us\n",
+        "# made by savetxt\n# a b\n  1.5   2.0D3\n# a remark\n-0.25\t3\n1234.5 40\n",
+        "| a | b |\n|---|---|\n| 1.5 | 2000 |\n| -0.25 | 3 |\n| 1234.5 | 40 |\n",
+        ",a,b\n0,1.5,2000\n1,-0.25,3\n2,1234.5,40\n",
+        '"a" "b"\n"1" 1.5 2000\n"2" -0.25 3\n"3" 1234.5 40\n',
+        'site, a, b,\n"Oslo, N", 1.5, 2000,\nsite, a, b,\nNew York, -0.25, 3,\nRome, 1234.5, 40,\n',
+    ],
+)
+def test_a_table_reads_alike_however_it_is_saved(read, text):
+    table = read(text)
+    assert table.numeric_columns() == table.indices(["A", "b"], "data.inputs")
+    np.testing.assert_array_equal(table.take(table.numeric_columns()), CLEAN)
+
+
+@given(
+    st.lists(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=3, max_size=3), min_size=1),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ","), (" ", ".")]),
+    st.booleans(),
+)
+def test_what_pandas_writes_comes_back_exactly(tmp_path_factory, rows, marks, header):
+    path = tmp_path_factory.mktemp("tables") / "table.txt"
+    frame = pd.DataFrame([*rows, [0.5, 0.5, 0.5]], columns=["x", "y", "z"])
+    frame.to_csv(path, sep=marks[0], decimal=marks[1], header=header, index=False)
+    np.testing.assert_array_equal(read_table(str(path), Data()).take([0, 1, 2]), frame)
+
+
+def test_missing_values(read):
+    table = read("a,b\n,1\nNA,-99\n#N/A,2\n3,\n", missing=-99)
+    np.testing.assert_array_equal(table.take([0, 1]), [[np.nan, 1], [np.nan, np.nan], [np.nan, 2], [3, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n\n3,4x\n5,6\n", "line 4, column b: '4x' is not a number"),
+        ("a\nabout 1.5\n2\n3\n", "line 2, column a"),
+        ("a,b\n1,2\n3,4,5\n5,6\n", "line 3: 3 cells"),
+        ("a b c\n1 2 3\n3 4\n5 6 7\n", "line 3: 2 cells"),
+        ("a;b\n1,234;1\n2,500;2\n", "data.decimal"),
+        ("value\n1,5\n2,25\n", "data.decimal"),
+        ("day,a\n01/02/2024,1\n03/02/2024,2\n04/07/2024,3\n", "data.day_first"),
+        ("day,a\n2024-01-01,1\n2024-02-31,2\n2024-03-01,3\n", "line 3: '2024-02-31' is not a date"),
+        ("a,b\n", "no table of numbers"),
+        ("", "no table of numbers"),
+        ("a\0,\0b\0", "UTF-8"),
+    ],
+)
+def test_what_is_wrong_or_in_doubt_is_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        table = read(text, timed=True)
+        table.take(table.numeric_columns())
+
+
+def test_settings_settle_a_doubt(read):
+    assert read("value\n1,5\n2,25\n", decimal=",").values.tolist() == [[1.5], [2.25]]
+    assert read("a;b\n1,234;1\n", decimal=".").values.tolist() == [[1234, 1]]
+    assert read("d,a\n01/02/2024,1\n", timed=True, day_first=True).times[0] == np.datetime64("2024-02-01")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["date,v", "2024-01-01", "2024-02-01", "2024-03-01"],
+        ["date,v", "2024-01-01T01:00:00+01:00", "2024-02-01T00:00Z", "2024-03-01 00:00"],
+        ["date,v", "01.01.2024", "01.02.2024", "01.03.2024"],
+        ["date,v", "20240101", "20240201", "20240301"],
+        ["month,v", "Jan 2024", "Feb 2024", "Mar 2024"],
+        ["Year,Month,v", "2024,1", "2024,2", "2024,3"],
+        ["2024,1", "2024,2", "2024,3"],
+        ["d,h,v", "1.1.2024,00.00.00", "1.2.2024,00.00.00", "1.3.2024,00.00.00"],
+    ],
+)
+def test_time_stamps(read, rows):
+    table = read("\n".join([*rows[:-3], *(f"{row},7.5" for row in rows[-3:])]), timed=True)
+    np.testing.assert_array_equal(table.times, np.arange("2024-01", "2024-04", dtype="datetime64[M]"))
+    assert table.take([table.only_series()]).tolist() == [[7.5]] * 3
+
+
+def test_columns_by_name_or_number(read):
+    table = read("T,flow\n3,1\n1,2\n2,3\n", timed=True)
+    assert table.times is None
+    assert table.indices(["FLOW", 0, "1"], "data.inputs") == [1, 0, 1]
+    with pytest.raises(InputError, match=r"data\.column: .* did you mean flow"):
+        table.index("flwo", "data.column")
+    with pytest.raises(InputError, match=r"Set data\.column to one of 0 \(T\), 1 \(flow\)"):
+        table.only_series()
+
+
+def test_npy(tmp_path):
+    path = tmp_path / "table.npy"
+    np.save(path, np.array([250, 3], ">u2"))
+    assert read_table(str(path), Data()).values.tolist() == [[250], [3]]
+    for refused in np.zeros((2, 2, 2)), np.array([{}], object), np.array(["a"]), np.zeros(0):
+        np.save(path, refused)
+        with pytest.raises(InputError, match=r"table\.npy"):
+            read_table(str(path), Data())
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "rows", "first", "time"),
+    [
+        ("series/AirQualityUCI.csv", "C6H6(GT)", 9357, 11.9, "2004-03-10T18"),
+        ("series/SN_m_tot_V2.0.csv", 3, 3242, 96.7, "1749-01"),
+        ("series/co2_mm_mlo.txt", 4, 719, 315.71, "1958-03"),
+        ("series/santafe_laser.npy", 0, 10093, 86, None),
+        ("tables/Hahn1.dat", "x", 236, 24.41, None),
+        ("tables/airfoil_self_noise.dat", "target", 1503, 126.201, None),
+    ],
+)
+def test_public_files(public_data, name, column, rows, first, time):
+    table = read_table(str(public_data / name), Data(), timed=True)
+    values = table.take([table.index(column, "data.column")])
+    assert (len(values), values[0, 0]) == (rows, first)
+    assert table.times[0] == np.datetime64(time) if time else table.times is None
