@@ -26,7 +26,7 @@ def symbol(name: str) -> str:
 def signed_sum(terms: Iterable[tuple[bool, str]]) -> str:
     """Joins (is negative, text) pairs, so that a line can be wrapped only before a sign."""
     text = " ".join(f"{'-' if negative else '+'}{UNBREAKABLE}{term}" for negative, term in terms)
-    return text.removeprefix(f"+{UNBREAKABLE}") if text.startswith("+") else text.replace(UNBREAKABLE, "", 1) or "0"
+    return text.replace(UNBREAKABLE, "", 1).removeprefix("+") or "0"
 
 
 def weighted_sum(constant: float, weights: Iterable[float], names: Iterable[str], digits: int) -> str:
@@ -47,8 +47,8 @@ def weighted_sum(constant: float, weights: Iterable[float], names: Iterable[str]
     return signed_sum(terms)
 
 
-def wrapped(line: str, width: int = WIDTH) -> str:
-    lines = textwrap.wrap(line, width, subsequent_indent=CONTINUATION, break_long_words=False, break_on_hyphens=False)
+def wrapped(line: str, indent: str = CONTINUATION) -> str:
+    lines = textwrap.wrap(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
     return "\n".join(lines).replace(UNBREAKABLE, " ")
 
 
@@ -61,7 +61,7 @@ def _unit_names(count: int, taken: Sequence[str]) -> list[str]:
 
 def assignments(network: Network, inputs: Sequence[str], outputs: Sequence[str], digits: int, form: str = "") -> str:
     """A statement for each unit and then for each output, whose sum goes into `form` if one is given."""
-    units = _unit_names(network.n_units, [*inputs, *outputs])
+    units = _unit_names(network.n_units, [name.partition("[")[0] for name in (*inputs, *outputs)])
     statements = []
     for name, code, threshold, weights in zip(
         units, network.activations, network.thresholds, network.weights, strict=True

@@ -1,25 +1,44 @@
 """What an identification's result holds and says."""
 
+from typing import Any
+
+import numpy as np
+
 from hpcgcnn.io.axes import space_of
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.scoring import horizon_errors, pooled
-from hpcgcnn.report.arithmetic import network_equation
+from hpcgcnn.report.equation import equation, input_names, output_names
+from hpcgcnn.report.expansion import expansion_text, expansion_tree
+from hpcgcnn.report.long_run import long_run
+from hpcgcnn.report.monomials import is_polynomial
+from hpcgcnn.report.sample import MOST_CELLS, Sample
+from hpcgcnn.report.skill import held_out_skill
+from hpcgcnn.report.transport import transport_text, transport_tree
+from hpcgcnn.report.trust import Trust
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.fitted import Fitted
 
-HORIZON = 10
-COMPARED = ("model", "last_frame", "linear")
+
+def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: int) -> Tree:
+    """The law's monomials and rates, where it has them. An automaton has neither."""
+    law, readings = model.law, dict[str, Any]()
+    wanted = law.levels is None and (is_polynomial(law.network) or (model.dx and model.dt))
+    if wanted and (sample := Sample.of(footage, law, fitted_cells, seed)):
+        if is_polynomial(law.network):
+            readings["monomials"] = expansion_tree(law, sample, input_names(model), seed)
+        if model.dx and model.dt:
+            readings["transport"] = transport_tree(law, sample, model.dx, model.dt)
+    return readings
 
 
 def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
     """The groups of the result file, and its summary."""
-    law, held_out = model.law, footage.split(deck.fit.holdout)[1]
-    laws = [fitted.judged, Law.last_frame(footage.channels, law.boundary), model.linear]
-    errors = dict(zip(COMPARED, pooled(horizon_errors(laws, held_out, HORIZON)), strict=True))
+    law = model.law
+    noise = np.array(fitted.summary.get("noise", np.full(footage.channels, np.nan)))
+    skill = held_out_skill(fitted.judged, model.linear, footage.split(deck.fit.holdout)[1])
+    trust = Trust(skill, long_run(law, footage, np.nan_to_num(noise), deck.seed), noise)
     summary = {
         "method": deck.fit.method,
         "units": law.network.n_units,
@@ -27,19 +46,18 @@ def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) ->
         "lags": law.stencil.lags,
         "boundary": law.boundary.kinds,
         **fitted.summary,
-        "held_out_rmse": [
-            {"steps": step + 1} | {name: errors[name][step] for name in COMPARED}
-            for step in range(len(errors["model"]))
-        ],
+        **trust.summary(model.channel_names),
     }
-    return {"model": model.tree(), "held_out": errors, **fitted.details}, summary
+    readings = _readings(footage, model, fitted.summary.get("samples", MOST_CELLS), deck.seed)
+    return {"model": model.tree(), **fitted.details, **trust.tree(space_of(model.axes)), **readings}, summary
 
 
 def readable_law(contents: Tree) -> str:
-    """The law in the groups of a result file."""
+    """The equation in the groups of a result file, with its monomials and rates where it has them."""
     model = LatticeModel.from_tree(contents["model"])
-    names = [
-        f"{model.channel_names[channel]}[t-{lag}, {', '.join(map('{}{:+}'.format, space_of(model.axes), offset))}]"
-        for lag, channel, offset in model.law.stencil.taps
-    ]
-    return network_equation(model.law.network, names, model.channel_names[: model.law.stencil.channels])
+    parts = [equation(model)]
+    if "monomials" in contents:
+        parts.append(expansion_text(contents["monomials"], model.channel_names, output_names(model)))
+    if "transport" in contents:
+        parts.append(transport_text(contents["transport"], model.channel_names, space_of(model.axes)))
+    return "\n\n".join(parts)

@@ -1,0 +1,58 @@
+"""A lattice law as text: runnable arithmetic, with everything else in comments."""
+
+import numpy as np
+
+from hpcgcnn.io.axes import space_of
+from hpcgcnn.lattice.boundary import FIXED
+from hpcgcnn.lattice.model import LatticeModel
+from hpcgcnn.lattice.stencil import Tap
+from hpcgcnn.report.arithmetic import UNBREAKABLE, assignments, symbol
+from hpcgcnn.report.monomials import POWERS
+
+AGREEMENT = 1e-9  # of a channel's range: how far rounding the printed numbers may move a prediction
+LEAST_DIGITS, EXACT_DIGITS = 9, 17
+
+
+def _tap_name(model: LatticeModel, tap: Tap) -> str:
+    """Such as u[t-1,y,x+1]. The newest frame that a law reads is t."""
+    shifts = zip("t" + space_of(model.axes), (1 - tap.lag, *tap.offset), strict=True)
+    indices = ",".join(f"{axis}{shift:+}" if shift else axis for axis, shift in shifts)
+    return f"{symbol(model.channel_names[tap.channel])}[{indices}]"
+
+
+def input_names(model: LatticeModel) -> list[str]:
+    return [_tap_name(model, tap) for tap in model.law.stencil.taps]
+
+
+def output_names(model: LatticeModel) -> list[str]:
+    stencil = model.law.stencil
+    return [_tap_name(model, Tap(0, channel, (0,) * stencil.dimensions)) for channel in range(stencil.channels)]
+
+
+def _digits(model: LatticeModel) -> int:
+    """Enough that the printed law agrees with the stored one, even where large terms cancel, as they do in kelvin."""
+    network, stencil = model.law.network, model.law.stencil
+    read = [tap.channel for tap in stencil.taps]
+    low, high = (np.pad(limit, (0, stencil.drive_channels))[read] for limit in (model.low, model.high))
+    middles, halves = low / 2 + high / 2, high / 2 - low / 2
+    magnitudes = np.abs(middles) + halves
+    powers = np.array([POWERS.get(code, 1) for code in network.activations.tolist()])
+    with np.errstate(all="ignore"):
+        largest = np.abs(network.thresholds + network.weights @ middles) + np.abs(network.weights) @ halves
+        in_units = np.abs(network.thresholds) + np.abs(network.weights) @ magnitudes
+        carried = np.abs(network.output_weights) @ ((powers + 1) * largest ** (powers - 1) * in_units)
+        in_outputs = np.abs(network.bias) + np.abs(network.direct) @ magnitudes + carried
+        needed = np.ceil(np.log10(5 * in_outputs / (AGREEMENT * (model.high - model.low))))
+    return int(np.fmax.reduce(needed, initial=LEAST_DIGITS).clip(max=EXACT_DIGITS))
+
+
+def equation(model: LatticeModel) -> str:
+    """The law in the data's units: a statement for each unit, and then for each channel's next value."""
+    law, form = model.law, ""
+    if law.levels is not None:
+        low, high = map(float, law.levels)
+        form = f"where({{}} > {low / 2 + high / 2!r}, {high!r}, {low!r})".replace(" ", UNBREAKABLE)
+    ends = [f"fixed at {law.boundary.fixed_value!r}" if kind == FIXED else kind for kind in law.boundary.kinds]
+    boundary = ", ".join(f"{axis} {end}" for axis, end in zip(space_of(model.axes), ends, strict=True))
+    statements = assignments(law.network, input_names(model), output_names(model), _digits(model), form)
+    return f"{statements}\n# Boundary: {boundary}"

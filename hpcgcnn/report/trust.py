@@ -1,0 +1,125 @@
+"""The trust report: how far a law can be believed, as arrays, tables and plain sentences."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.results import Summary
+from hpcgcnn.lattice.scoring import pooled
+from hpcgcnn.report.climate import TRAITS, Climate, departures
+from hpcgcnn.report.long_run import STEPS, LongRun
+from hpcgcnn.report.skill import COMPARED, Skill
+
+NOTHING = 0.95  # of the spread: a one-step error that the field's mean alone would nearly match
+BETTER = 0.98  # of a baseline's error
+EXACT = 1e-9  # of the spread: an error that is only rounding
+TREND = 0.25  # of a tolerance: a change between the film's halves that counts as a drift
+SHOWN_STEPS = (1, 2, 5, 10, 20, 50)
+SHOWN_CHANNELS = 4
+COLUMNS = ("mean_shift_in_spreads", "spread_ratio", "pace_ratio", "spectrum_shift_in_octaves")
+
+
+def _count(steps: int) -> str:
+    return f"{steps} step{'s' * (steps != 1)}"
+
+
+def _listed(words: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _on_skill(skill: Skill | None) -> Iterator[str]:
+    if skill is None:
+        yield "The law is untested: no frames could be held out from the fit."
+        return
+    if not skill.spread.any():
+        yield "The law is untested: the held-out frames are constant."
+        return
+    model, last_frame, linear = skill.relative
+    if not model[0] < NOTHING:
+        yield f"The law predicts nothing: its error after one step is {model[0]:.3g} times the field's own spread."
+        return
+    if skill.useful_steps == skill.steps:
+        yield f"The prediction stays useful for at least {_count(skill.steps)}, as far as the held-out frames show."
+    elif skill.useful_steps:
+        yield f"The prediction stays useful for {_count(skill.useful_steps)}; then it misses half the variance."
+    else:
+        yield f"The prediction is weak: even one step ahead it explains only {1 - model[0] ** 2:.0%} of the variance."
+    tested = slice(max(skill.useful_steps, 1))
+    for name, baseline in (("repeating the last frame", last_frame), ("a linear stencil", linear)):
+        if pooled(model[tested]) >= BETTER * pooled(baseline[tested]) - EXACT:
+            yield f"It is no better than {name}."
+            return
+
+
+def _on_long_run(run: LongRun) -> Iterator[str]:
+    if run.law is None:
+        yield f"A long run diverges at step {run.finite_steps + 1}: use this law for short predictions only."
+        return
+    departed, trend = departures(run.law.against(run.data)), departures(run.data.against(run.earlier))
+    holds = np.abs(departed) <= 1
+    foreshadowed = trend * np.sign(departed) > TREND
+    same = [trait for trait, held in zip(TRAITS, holds, strict=True) if held.all()]
+    lost = [trait for trait in TRAITS if trait not in same]
+    keeps = f" and keeps the data's {_listed(same, 'and')}" if same else ", but keeps none of the data's statistics"
+    loses = f", but not their {_listed(lost, 'or')}" if same and lost else ""
+    yield f"A run of {STEPS:,} steps stays finite{keeps}{loses}."
+    if drifting := [t for t, rows in zip(TRAITS, holds | foreshadowed, strict=True) if t in lost and rows.all()]:
+        yield f"The film itself drifts the same way in its {_listed(drifting, 'and')}, so that change may be real."
+
+
+@dataclass(frozen=True, eq=False)
+class Trust:
+    skill: Skill | None
+    run: LongRun | None
+    noise: np.ndarray  # (channel,)
+
+    def summary(self, channel_names: Sequence[str]) -> Summary:
+        summary: Summary = {"noise": self.noise.tolist()}
+        sentences = list(_on_skill(self.skill))
+        if self.skill:
+            errors, last = pooled(self.skill.errors), self.skill.steps
+            summary["held_out_rmse"] = [
+                {"steps": step, **dict(zip(COMPARED, errors[:, step - 1].tolist(), strict=True))}
+                for step in (*(step for step in SHOWN_STEPS if step < last), last)
+            ]
+            summary["useful_steps"] = self.skill.useful_steps
+        if self.run:
+            sentences += _on_long_run(self.run)
+        if self.run and self.run.law:
+            comparison = self.run.law.against(self.run.data)
+            worst_first = np.argsort((np.abs(departures(comparison)) <= 1).sum(axis=0), kind="stable")
+            summary["long_run_against_data"] = [
+                {"channel": channel_names[c], **dict(zip(COLUMNS, comparison[:, c].round(3).tolist(), strict=True))}
+                for c in sorted(worst_first[:SHOWN_CHANNELS])
+            ]
+        return summary | {"trust": sentences}
+
+    def tree(self, space: str) -> Tree:
+        groups = {
+            "held_out": self.skill and _skill_tree(self.skill),
+            "long_run": self.run and _run_tree(self.run, space),
+        }
+        return {"noise": {"standard_deviation": self.noise}} | {name: group for name, group in groups.items() if group}
+
+
+def _skill_tree(skill: Skill) -> Tree:
+    return {
+        **dict(zip(COMPARED, pooled(skill.errors), strict=True)),
+        "by_channel": dict(zip(COMPARED, skill.errors, strict=True)),
+        "spread": skill.spread,
+        "useful_steps": skill.useful_steps,
+    }
+
+
+def _run_tree(run: LongRun, space: str) -> Tree:
+    def in_data_units(climate: Climate) -> Tree:
+        with np.errstate(over="ignore"):
+            amplitudes = [run.unit[:, None] * np.sqrt(power) for power in climate.spectra]
+            mean, spread, pace = run.unit * [climate.mean, climate.spread, climate.pace]
+        spectra = {f"spectrum_{axis}": amplitude for axis, amplitude in zip(space, amplitudes, strict=True)}
+        return {"mean": run.centre + mean, "spread": spread, "pace": pace, **spectra}
+
+    tree = {"finite_steps": run.finite_steps, "shape": np.array(run.shape), "data": in_data_units(run.data)}
+    return tree | ({"law": in_data_units(run.law)} if run.law else {})
