@@ -90,6 +90,6 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
     )
     if chosen.model is not None:
         cells = frames.reshape(*frames.shape[:2], -1)
-        if warning := chosen.model.range_warning(np.fmin.reduce(cells, 2), np.fmax.reduce(cells, 2), 0, every):
+        if warning := chosen.model.range_warning(np.fmin.reduce(cells, 2), np.fmax.reduce(cells, 2), every):
             warnings.warn(warning, RangeWarning, stacklevel=3)
     return frames

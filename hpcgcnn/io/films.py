@@ -109,15 +109,15 @@ def _recordings(sources: list[Source], data: Data, guess: Guess) -> list[Recordi
     return [_reduced(Recording.of([part], own, missing), data) for part, own in zip(parts, axes, strict=True)]
 
 
-def _drives(sources: list[Source], data: Data, field: Recording) -> list[Recording]:
+def _drives(sources: list[Source], data: Data, axes: str) -> list[Recording]:
     """A drive has the film's axes, though it may lack time or the channel."""
 
     def guess(shape: Sequence[int], name: str) -> str:
-        timed = field.axes if "t" in field.axes else f"t{field.axes}"
+        timed = axes if "t" in axes else f"t{axes}"
         space = space_of(timed)
         options = timed, timed.replace("c", ""), space, f"tc{space}"
-        for axes in (axes for axes in options if len(axes) == len(shape)):
-            return axes
+        for option in (option for option in options if len(option) == len(shape)):
+            return option
         raise InputError(f"data.drive: {name} has shape {tuple(shape)}, which does not suit a film of axes {timed}")
 
     return _recordings(sources, replace(data, axes=None), guess) if sources else []
@@ -126,7 +126,7 @@ def _drives(sources: list[Source], data: Data, field: Recording) -> list[Recordi
 def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess: Guess) -> Film:
     recordings = _recordings(sources, data, guess)
     first, axes = sources[0], recordings[0].axes
-    drives = _drives(drive_sources, data, recordings[0])
+    drives = _drives(drive_sources, data, axes)
     if len(drives) == 1 and len(drives[0]) == 1:
         drives *= len(recordings)
     spacings = [_spacing(first.coordinate(letter, axes)) for letter in space_of(axes)]
@@ -166,9 +166,9 @@ def open_film(data: Data, guess: Guess = film_axes, key: str = "data.path") -> F
     return _film(sources, _drive_sources(data), data, guess)
 
 
-def open_drive(data: Data, field: Recording) -> list[Recording]:
+def open_drive(data: Data, axes: str) -> list[Recording]:
     """The drive of a field that comes from no file."""
-    return _drives(_drive_sources(data), data, field)
+    return _drives(_drive_sources(data), data, axes)
 
 
 def film_of_arrays(frames: Any, drive: Any, data: Data, guess: Guess = film_axes, name: str = "the film") -> Film:

@@ -86,12 +86,13 @@ class Kaneko(BuiltIn):
 class MillerHuse(BuiltIn):
     """f(cell) + g sum (f(neighbour) - f(cell)), with f(x) = 3x folded back into [-1, 1]."""
 
-    g: Number = 0.2
+    g: Number | None = None  # 0.4 / dimensions: near the ordering transition in 2-D, and bounded in 3-D too
 
     def law(self, dimensions: int) -> AnyLaw:
+        g = 0.4 / dimensions if self.g is None else self.g
         terms = (
-            Term(3 * (1 - 2 * dimensions * self.g), Form.FOLDED, (_centre(dimensions),), parameter=1 / 3),
-            Term(3 * self.g, Form.FOLDED, _nearest(dimensions), parameter=1 / 3),
+            Term(3 * (1 - 2 * dimensions * g), Form.FOLDED, (_centre(dimensions),), parameter=1 / 3),
+            Term(3 * g, Form.FOLDED, _nearest(dimensions), parameter=1 / 3),
         )
         return CoupledMap((0.0,), (terms,), Boundary.periodic(dimensions))
 

@@ -32,12 +32,12 @@ class LatticeModel:
         boundary = self.law.boundary.overridden(settings)
         return replace(self, law=replace(self.law, boundary=boundary), linear=replace(self.linear, boundary=boundary))
 
-    def range_warning(self, low: np.ndarray, high: np.ndarray, first_step: int = 0, every: int = 1) -> str | None:
+    def range_warning(self, low: np.ndarray, high: np.ndarray, every: int = 1) -> str | None:
         """Says when states, whose extremes are (frame, channel), first leave the range that the law was fitted on."""
         margin = RANGE_MARGIN * (self.high - self.low) + 1e-6 * np.abs(self.high)
         for frame, c in np.argwhere((low < self.low - margin) | (high > self.high + margin)):
             return (
-                f"at step {first_step + frame * every}, {self.channel_names[c]} spans {low[frame, c]:.4g} to "
+                f"at step {frame * every}, {self.channel_names[c]} spans {low[frame, c]:.4g} to "
                 f"{high[frame, c]:.4g}, outside the range that the law was fitted on "
                 f"({self.low[c]:.4g} to {self.high[c]:.4g})"
             )

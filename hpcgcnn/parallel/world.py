@@ -128,17 +128,19 @@ class World:
             code, message = next(filter(None, self.allgather(mine, tuple[int, str] | None)))
             raise BY_EXIT_CODE[code](message) from error
 
+    def together(self, work: Callable[[], T]) -> T:
+        """Run `work`, which sends nothing, on every rank. If any refuses, every rank raises that error."""
+        try:
+            result = work()
+        except HpcgcnnError as error:
+            self.raise_first(error)
+            raise
+        self.raise_first(None)
+        return result
+
     def on_root(self, work: Callable[[], T]) -> T | None:
         """Run `work` on rank 0, where its result stays. If it refuses, every rank raises its error."""
-        result, refusal = None, None
-        try:
-            result = work() if self.is_root else None
-        except HpcgcnnError as error:
-            if self._comm is None:
-                raise
-            refusal = error
-        self.raise_first(refusal)
-        return result
+        return self.together(work if self.is_root else lambda: None)
 
     def from_root(self, work: Callable[[], T], kind: Any) -> T:
         """As `on_root`, but every rank gets the result."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from hpcgcnn.errors import HpcgcnnError
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.packing import pack, unpack
 from hpcgcnn.parallel.world import World
@@ -70,13 +69,7 @@ class Round(Job, Generic[T]):
 
     def advance(self) -> None:
         mine = len(self.results) + self.world.rank
-        result, refusal = b"", None
-        try:
-            if mine < self.count:
-                result = pack(self.work[mine]())
-        except HpcgcnnError as error:
-            refusal = error
-        self.world.raise_first(refusal)
+        result = self.world.together(lambda: pack(self.work[mine]()) if mine < self.count else b"")
         self.results += filter(None, self.world.allgather(result, bytes))
         if self.done:
             self.work = ()  # a finished job is kept for checkpoints; the data that its work refers to is not

@@ -10,7 +10,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.settings.deck import SECTIONS, SETTINGS, Values, checked
 
 MAX_DECK_BYTES = 16 * 2**20
-NOT_A_PATH = "random"
+RANDOM = "random"  # the one value of a path setting that is not a path
 
 
 def parse_toml(text: str) -> Values:
@@ -29,7 +29,7 @@ def anchored(values: Values, folder: Path) -> Values:
     def absolute(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [absolute(item) for item in value]
-        if not isinstance(value, str) or value == NOT_A_PATH:
+        if not isinstance(value, str) or value == RANDOM:
             return value
         return os.path.realpath(folder / Path(value).expanduser())
 

@@ -94,9 +94,9 @@ def execute(run: Run) -> Summary:
 
 
 def predict(run: Run) -> Summary:
-    from hpcgcnn.tasks import simulate
+    from hpcgcnn.tasks.simulate import execute
 
-    return simulate.execute(run)
+    return execute(run)
 
 
 def score(deck: Deck, world: World) -> Summary:

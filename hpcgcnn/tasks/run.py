@@ -100,7 +100,7 @@ class Run:
 
     def driver(self, data: object = None) -> Driver:
         """The driver for this run's jobs. `data` is what they work on: a checkpoint is refused if that has changed."""
-        fingerprint = hashlib.sha256(pack(data)).hexdigest()
+        self.fingerprint = fingerprint = hashlib.sha256(pack(data)).hexdigest()
         if self.checkpoint is None:
             # Only now, with the deck and the data accepted, does --overwrite discard earlier work.
             self.world.on_root(self.workspace.clear)

@@ -1,0 +1,99 @@
+"""An array of frames that is cut among ranks, written as chunks of one HDF5 dataset for each writer."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hpcgcnn.boxes import Box, cells_in, cut, extent, overlap, slab_shape, whole
+from hpcgcnn.errors import HpcgcnnError
+from hpcgcnn.io.hdf5 import open_file, reading, writing
+from hpcgcnn.parallel.decomposition import Decomposition
+from hpcgcnn.parallel.world import share
+
+CHUNK_VALUES = 2**17
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """Frames of (channel, *shape), cut along the first axis of space. A dataset has no axis for a single channel."""
+
+    shape: tuple[int, ...]
+    channels: int
+    dtype: str
+    writers: int = 1
+    compression: str = "none"
+
+    @property
+    def boxes(self) -> list[Box]:
+        count = min(self.writers, self.shape[0])
+        rows = [share(self.shape[0], shard, count) for shard in range(count)]
+        return [(slice(part.start, part.stop), *whole(self.shape[1:])) for part in rows]
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.channels * math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def dataset_shape(self, frames: int, cells: Sequence[int]) -> tuple[int, ...]:
+        return (frames, *[self.channels] * (self.channels > 1), *cells)
+
+    def slab(self, box: Box) -> tuple[int, ...]:
+        return slab_shape(extent(box), CHUNK_VALUES // self.channels)
+
+    def create(self, group: h5py.Group, name: str, frames: int, shard: int = 0) -> h5py.Dataset:
+        box = self.boxes[shard]
+        shape, slab = self.dataset_shape(frames, extent(box)), self.slab(box)
+        together = min(max(CHUNK_VALUES // (self.channels * math.prod(slab)), 1), frames)
+        filters = {} if self.compression == "none" else {"compression": self.compression, "shuffle": True}
+        return group.create_dataset(name, shape, self.dtype, chunks=self.dataset_shape(together, slab), **filters)
+
+    def _index(self, times: slice, cells: Box, box: Box) -> tuple[slice, ...]:
+        """Where `cells` are in the dataset of the shard `box`."""
+        rows = slice(cells[0].start - box[0].start, cells[0].stop - box[0].start)
+        return (times, *[slice(None)] * (self.channels > 1), rows, *cells[1:])
+
+    def writer_of(self, shard: int, ranks: int) -> int:
+        return shard * ranks // len(self.boxes)
+
+    def write(
+        self,
+        decomposition: Decomposition,
+        mine: np.ndarray,
+        first: int,
+        dataset: Callable[[int], h5py.Dataset],
+        name: Path,
+    ) -> None:
+        """Every rank gives its (frame, channel, *block), and each shard's writer puts it in `dataset(shard)`."""
+        world, boxes, refusal = decomposition.world, self.boxes, None
+        times = slice(first, first + len(mine))
+        # One slab of every shard is collected before any is written, so that the writers work at the same time.
+        for slabs in itertools.zip_longest(*(cut(box, self.slab(box)) for box in boxes)):
+            collected = [
+                (shard, slab, decomposition.collect(mine, slab, self.writer_of(shard, world.size)))
+                for shard, slab in enumerate(slabs)
+                if slab is not None
+            ]
+            for shard, slab, values in collected:
+                if values is None or refusal:  # after a failure the others' slabs are still taken, so that none waits
+                    continue
+                try:
+                    with writing(name):
+                        stored = values if self.channels > 1 else values[:, 0]
+                        dataset(shard)[self._index(times, slab, boxes[shard])] = stored
+                except HpcgcnnError as error:
+                    refusal = error
+        world.raise_first(refusal)
+
+    def read(self, paths: Sequence[Path], name: str, frame: int, cells: Box) -> np.ndarray:
+        """(channel, *cells) of one frame, from the shards' files."""
+        values = np.empty((self.channels, *extent(cells)), self.dtype)
+        for path, box in zip(paths, self.boxes, strict=True):
+            if all(extent(piece := overlap(box, cells))):
+                with reading(path), open_file(path) as file:
+                    stored = file[name][self._index(slice(frame, frame + 1), piece, box)]
+                cells_in(values, piece, cells)[...] = stored[0]
+        return values

@@ -1,0 +1,217 @@
+"""A simulation as a job: it steps, stores frames and measures, and its state goes to disk for checkpoints."""
+
+import math
+import secrets
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hpcgcnn.boxes import Box, cells_in, extent
+from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.io.frames import FrameStore, Stored
+from hpcgcnn.io.hdf5 import make_durable, open_file, writing
+from hpcgcnn.io.shards import Sharding
+from hpcgcnn.io.workspace import Workspace
+from hpcgcnn.lattice.blocking import SWEEP_COST
+from hpcgcnn.lattice.diagnostics import Instruments, Table
+from hpcgcnn.lattice.lyapunov import INTERVAL, Growth, Twin
+from hpcgcnn.lattice.start import Start
+from hpcgcnn.lattice.stepper import Stepper
+from hpcgcnn.parallel.decomposition import Decomposition
+from hpcgcnn.parallel.packing import pack, unpack
+from hpcgcnn.parallel.world import World
+from hpcgcnn.running.driver import Job, Progress
+from hpcgcnn.settings.deck import per_axis
+from hpcgcnn.settings.sections import Deck, Output
+
+BATCH_VALUES = 2**19  # small frames are stored and measured this many values at a time
+MOST_SWEEPS = 2000  # in one step of the job, however small the lattice
+STATE = "state"
+
+
+@dataclass
+class Milestone:
+    """All of a simulation's state but its lattices."""
+
+    step: int
+    stored: Stored
+    table: Table
+    growth: Growth | None
+
+
+def _selection(output: Output, shape: tuple[int, ...]) -> Box:
+    region = per_axis("output.region", output.region, len(shape)) if output.region else [(0, size) for size in shape]
+    if any(not start < stop <= size for (start, stop), size in zip(region, shape, strict=True)):
+        raise InputError(f"output.region = {[list(span) for span in region]} is not a region of cells {list(shape)}")
+    strides = per_axis("output.stride", output.stride, len(shape))
+    return tuple(slice(start, stop, stride) for (start, stop), stride in zip(region, strides, strict=True))
+
+
+class Simulation(Job):
+    """Creating one allocates no lattice: check `memory` first, and then `allocate`."""
+
+    def __init__(self, start: Start, deck: Deck, world: World, workspace: Workspace) -> None:
+        self.start, self.deck, self.world, self.workspace = start, deck, world, workspace
+        output, diagnostics, precision = deck.output, deck.diagnostics, deck.run.precision
+        self.decomposition, channels = Decomposition.of(start.shape, world), start.law.stencil.channels
+        self.selection = _selection(output, start.shape)
+        stored_cut, self._stored_cells = self.decomposition.selected(self.selection)
+        sharding = Sharding(stored_cut.shape, channels, precision, output.writers, output.compression)
+        self.store = FrameStore(workspace, sharding, stored_cut, deck.run.steps // output.every + 1)
+        self.state_sharding = Sharding(start.shape, channels, precision, output.writers)
+
+        self.measure_every = diagnostics.every or output.every
+        self._intervals = [self.measure_every, *[output.every] * output.frames]
+        self._grain = math.gcd(*self._intervals)
+        batch = BATCH_VALUES // (channels * math.prod(self.decomposition.largest))
+        self._batch = batch if batch * self._grain > 2 * min(self._intervals) and not diagnostics.correlation else 0
+        stride = self._batch * self._grain or min(self._intervals)
+        stride = min(stride, INTERVAL[precision]) if diagnostics.lyapunov else stride
+        stride = 1 if start.drive and start.drive.outline.frames > 1 else min(stride, max(deck.run.steps, 1))
+        self.steppers = [
+            Stepper(start.law, self.decomposition, precision, stride, deck.run.depth, diagnostics.correlation)
+            for _ in range(1 + diagnostics.lyapunov)
+        ]
+        self.stepper = self.steppers[0]
+        self.twin = Twin(self.stepper, self.steppers[1], diagnostics.transient) if diagnostics.lyapunov else None
+        self.instruments = Instruments(diagnostics, self.stepper, needs_extremes=start.chosen.model is not None)
+        self.step_cost = len(self.steppers) * math.prod(self.decomposition.largest) * self.stepper.program.cost
+        self._most_steps = self.stepper.depth * min(
+            max(int(SWEEP_COST / self.step_cost / self.stepper.depth), 1), MOST_SWEEPS
+        )
+
+        self.divergence: DivergenceError | None = None
+        self.resumed_from = 0
+        self._begun = False
+        self._state_name = ""
+
+    @property
+    def memory(self) -> int:
+        """This rank's lattices, and the table of diagnostics with the copies that a checkpoint makes of it."""
+        rows = self.deck.run.steps // self.measure_every + 1
+        return sum(stepper.bytes for stepper in self.steppers) + 4 * rows * self.instruments.row_bytes
+
+    def allocate(self) -> None:
+        for stepper in self.steppers:
+            stepper.allocate()
+        frame = self.start.law.stencil.channels, *extent(self.decomposition.box)
+        self._record = np.empty((self._batch, *frame), self.stepper.precision)
+
+    @property
+    def done(self) -> bool:
+        return self._begun and (self.divergence is not None or self.stepper.step >= self.deck.run.steps)
+
+    def progress(self) -> Progress:
+        return Progress("steps", self.stepper.step, self.deck.run.steps)
+
+    def advance(self) -> None:
+        if not self._begun:
+            self._begin()
+            return
+        first, grain, batched = self.stepper.step, self._grain, bool(self._batch)
+        ends = [(first // grain + self._batch) * grain] if batched else [(first // n + 1) * n for n in self._intervals]
+        steps = min(*ends, first + self._most_steps, self.deck.run.steps) - first
+        record, exponents = self._record if batched else None, list[float]()
+        try:
+            if self.twin:
+                self.twin.advance(steps, record, grain, exponents)
+            else:
+                self.stepper.advance(steps, record, grain)
+        except DivergenceError as error:
+            self.divergence = error
+        passed = np.arange(first // grain + 1, self.stepper.step // grain + 1) * grain
+        if batched:
+            self._observe(passed, self._record[: len(passed)], exponents)
+        elif self.stepper.step in passed[-1:]:
+            self._observe(passed[-1:], self.stepper.field()[None], exponents[-1:])
+
+    def _begin(self) -> None:
+        self.start.fill(self.stepper)
+        self.start.begin(self.stepper, 0)
+        if self.twin:
+            self.twin.start(self.deck.seed)
+            self.start.begin(self.twin.follower, 0)
+        self._begun = True
+        self._observe(np.zeros(1, int), self.stepper.field()[None], [math.nan])
+
+    def _observe(self, steps: np.ndarray, frames: np.ndarray, exponents: list[float]) -> None:
+        def due(interval: int) -> slice | None:
+            hits = np.flatnonzero(steps % interval == 0)
+            return slice(hits[0], None, interval // self._grain) if len(hits) else None
+
+        if self.deck.output.frames and (stored := due(self.deck.output.every)):
+            self.store.append(cells_in(frames[stored], self._stored_cells))
+        if measured := due(self.measure_every):
+            more = {"lyapunov": np.array(exponents)[measured]} if self.twin else {}
+            self.instruments.measure(steps[measured], frames[measured], more)
+
+    def levels(self) -> list[np.ndarray]:
+        """The lattices from which the run goes on: each lag's, and then the twin's."""
+        return [stepper.field(lag) for stepper in self.steppers for lag in range(1, stepper.program.lags + 1)]
+
+    def write_levels(self, sharding: Sharding, dataset: Callable[[int], h5py.Dataset]) -> None:
+        for index, level in enumerate(self.levels()):
+            sharding.write(self.decomposition, level[None], index, dataset, self.workspace.result)
+
+    def resume(self, milestone: Milestone, read_level: Callable[[int, Box], np.ndarray]) -> None:
+        """Go on from a milestone, whose lattices rank 0 reads through `read_level`."""
+        if milestone.step > self.deck.run.steps:
+            raise InputError(
+                f"cannot resume: run.steps is {self.deck.run.steps}, but step {milestone.step} is already done"
+            )
+        for index, level in enumerate(self.levels()):
+            self.decomposition.scatter(partial(read_level, index), level)
+        for stepper in self.steppers:
+            self.start.begin(stepper, milestone.step)
+        self.store.resume(milestone.stored)
+        self.instruments.table = milestone.table
+        if self.twin and milestone.growth:
+            self.twin.growth = milestone.growth
+        self._begun, self.resumed_from = True, milestone.step
+
+    def _state_paths(self) -> list[Path]:
+        shards = range(len(self.state_sharding.boxes))
+        return [self.workspace.folder / f"{self._state_name}-{shard}.h5" for shard in shards]
+
+    def snapshot(self) -> bytes:
+        needed = self._state_paths()  # by the checkpoint on disk, until the next one has replaced it
+        stale = (path for path in self.workspace.folder.glob(f"{STATE}-*.h5") if path not in needed)
+        self._state_name = self.world.from_root(lambda: _renewed(stale), str)
+        paths, datasets = self._state_paths(), dict[int, h5py.Dataset]()
+
+        def dataset(shard: int) -> h5py.Dataset:
+            if shard not in datasets:
+                datasets[shard] = self.state_sharding.create(
+                    open_file(paths[shard], "w"), STATE, len(self.levels()), shard
+                )
+            return datasets[shard]
+
+        def close() -> None:
+            for shard, written in datasets.items():
+                with writing(paths[shard]):
+                    written.file.close()
+                    make_durable(paths[shard])
+
+        self.write_levels(self.state_sharding, dataset)
+        self.world.together(close)
+        growth = self.twin.growth if self.twin else None
+        milestone = Milestone(self.stepper.step, self.store.close_segment(), self.instruments.table, growth)
+        return pack((milestone, self._state_name))
+
+    def restore(self, snapshot: bytes) -> None:
+        milestone, self._state_name = unpack(snapshot, tuple[Milestone, str])
+        self.resume(milestone, partial(self.state_sharding.read, self._state_paths(), STATE))
+
+    def snapshot_bytes(self) -> int:
+        return len(self.steppers) * self.stepper.program.lags * self.state_sharding.frame_bytes
+
+
+def _renewed(stale: Iterable[Path]) -> str:
+    """Remove states that no checkpoint needs, and name the next one."""
+    for path in list(stale):
+        path.unlink()
+    return f"{STATE}-{secrets.token_hex(4)}"

@@ -1,0 +1,100 @@
+"""What a simulation starts from: its law, its lattice, its first frames and its drive."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.axes import SPACE, space_of
+from hpcgcnn.io.films import open_drive, open_film
+from hpcgcnn.io.recording import Film, Recording
+from hpcgcnn.lattice.choice import ChosenLaw
+from hpcgcnn.lattice.drawing import draw
+from hpcgcnn.lattice.feed import Feed, begin_driven, feeds, fill_history, film_feeds
+from hpcgcnn.lattice.law import AnyLaw
+from hpcgcnn.lattice.rollout import require_drive
+from hpcgcnn.lattice.stepper import Stepper
+from hpcgcnn.parallel.world import World
+from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.parsing import RANDOM
+from hpcgcnn.settings.sections import Deck
+
+DEFAULT_SIDE, DEFAULT_DIMENSIONS = 128, 2
+
+
+@dataclass(frozen=True)
+class Start:
+    chosen: ChosenLaw
+    law: AnyLaw
+    shape: tuple[int, ...]
+    film: Feed | None  # None for a random start
+    drive: Feed | None
+    seed: int
+
+    @classmethod
+    def of(cls, deck: Deck, world: World) -> Self:
+        chosen = ChosenLaw.of(deck.law, world)
+        if deck.data.path is None and deck.lattice.initial == RANDOM:
+            shape = as_tuple(deck.lattice.shape or (DEFAULT_SIDE,) * (chosen.dimensions or DEFAULT_DIMENSIONS))
+            film, drives = None, feeds(world, lambda: _drive_alone(deck, shape))
+        else:
+            films, drives = film_feeds(world, lambda: _initial_film(deck, chosen))
+            film, shape = films[-1], films[-1].outline.shape
+        start = cls(chosen, chosen.on(shape, deck.lattice), shape, film, drives[-1] if drives else None, deck.seed)
+        channels, frames = (drives[-1].outline.channels, drives[-1].outline.frames) if drives else (0, 0)
+        require_drive(start.law, channels, frames, start.now + deck.run.steps)
+        return start
+
+    @property
+    def now(self) -> int:
+        """The frame of the film, and of the drive, that is step 0."""
+        return self.film.outline.frames - 1 if self.film else 0
+
+    @property
+    def axes(self) -> str:
+        """The names of the axes of space."""
+        return space_of(self.chosen.model.axes) if self.chosen.model else SPACE[-len(self.shape) :]
+
+    def fill(self, stepper: Stepper) -> None:
+        """Give the stepper step 0. A random start is uniform over a fitted law's range, or else over [0, 1)."""
+        if self.film is not None:
+            fill_history(stepper, self.film, self.now)
+            return
+        draw(stepper.field(), stepper.decomposition.box, self.shape, self.seed)
+        if model := self.chosen.model:
+            for plane, low, high in zip(stepper.field(), model.low.tolist(), model.high.tolist(), strict=True):
+                if model.law.levels:
+                    np.round(plane, out=plane)
+                plane *= high - low
+                plane += low
+        for lag in range(2, stepper.program.lags + 1):
+            stepper.field(lag)[...] = stepper.field()
+
+    def begin(self, stepper: Stepper, step: int) -> None:
+        begin_driven(stepper, self.drive, self.now, step)
+
+
+def _initial_film(deck: Deck, chosen: ChosenLaw) -> Film:
+    if deck.data.path is not None and deck.lattice.initial != RANDOM:
+        raise InputError("lattice.initial and data.path both name a start: set one")
+    shape = deck.lattice.shape and as_tuple(deck.lattice.shape)
+    if shape and chosen.dimensions is None:
+        chosen = replace(chosen, dimensions=len(shape))
+    key = "lattice.initial" if deck.data.path is None else "data.path"
+    film = open_film(replace(deck.data, path=deck.data.path or deck.lattice.initial), chosen.guess_axes, key)
+    recording = film.recordings[-1]
+    chosen.require_suits(recording)
+    if shape and shape != recording.shape:
+        raise InputError(f"lattice.shape is {list(shape)}, but {recording.name} has cells {list(recording.shape)}")
+    return film
+
+
+def _drive_alone(deck: Deck, shape: tuple[int, ...]) -> list[Recording]:
+    drives = open_drive(deck.data, SPACE[-len(shape) :])
+    for drive in drives[-1:]:
+        if drive.shape != shape:
+            raise InputError(
+                f"data.drive: {drive.name} has cells {list(drive.shape)}, but lattice.shape is {list(shape)}"
+            )
+    return drives

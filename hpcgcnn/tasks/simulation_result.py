@@ -1,0 +1,139 @@
+"""A finished simulation's result file: writing it, and going on from it."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.frames import FRAMES, Stored, shard_names
+from hpcgcnn.io.hdf5 import whole_file, write_tree, writing
+from hpcgcnn.io.results import Summary, open_result
+from hpcgcnn.io.scales import label_axes
+from hpcgcnn.lattice.diagnostics import Table
+from hpcgcnn.lattice.lyapunov import Growth
+from hpcgcnn.lattice.simulation import Milestone, Simulation
+from hpcgcnn.tasks.run import Run
+
+RESTART_STATE = "restart/state"
+# Each diagnostic's axes after that of the step. A file has no axis for a single channel.
+MEASURED = {
+    **dict.fromkeys(("mean", "variance", "minimum", "maximum"), ("channel",)),
+    "histogram": ("channel", "bin"),
+    "histogram_edges": ("channel", "edge"),
+    "correlation": ("channel", "axis", "distance"),
+    "lyapunov": (),
+}
+
+
+def _stores_whole_frames(simulation: Simulation) -> bool:
+    return simulation.deck.output.frames and simulation.store.sharding.shape == simulation.start.shape
+
+
+def adds_state(simulation: Simulation, step: int) -> bool:
+    """Whether a result that ends at `step` holds the last state beside its frames."""
+    wanted = _stores_whole_frames(simulation) if simulation.deck.output.state is None else simulation.deck.output.state
+    return wanted and not _last_frame_is_state(simulation, step)
+
+
+def _last_frame_is_state(simulation: Simulation, step: int) -> bool:
+    is_stored = _stores_whole_frames(simulation) and step % simulation.deck.output.every == 0
+    return is_stored and simulation.stepper.program.lags == 1 and simulation.twin is None
+
+
+def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
+    world, step, has_frames = run.world, simulation.stepper.step, run.deck.output.frames
+    replaced = world.on_root(lambda: _shards_of(run.path)) or []
+    if has_frames:
+        simulation.store.prepare()
+    with ExitStack() as stack:
+        opening = simulation.store.result_file if has_frames else partial(whole_file, run.path, run.workspace.folder)
+        file = world.on_root(lambda: stack.enter_context(opening()))
+        if adds_state(simulation, step):
+            sharding = replace(simulation.state_sharding, writers=1, compression=run.deck.output.compression)
+            create = cache(lambda _: sharding.create(file, RESTART_STATE, len(simulation.levels())))
+            simulation.write_levels(sharding, create)
+
+        def complete() -> None:
+            with writing(run.path):
+                _describe(file, simulation, run, summary)
+                stack.close()
+            run.workspace.clear()
+            for name in set(replaced) - set(_shards_of(run.path)):
+                run.path.with_name(name).unlink(missing_ok=True)
+
+        world.on_root(complete)
+
+
+def _shards_of(path: Path) -> list[str]:
+    with suppress(InputError), open_result(path) as file:
+        return shard_names(file)
+    return []
+
+
+def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summary) -> None:
+    start, step, model = simulation.start, simulation.stepper.step, simulation.start.chosen.model
+    channel = {"channel": np.array(start.chosen.channel_names)} if len(start.chosen.channel_names) > 1 else {}
+    restart = {
+        "step": step,
+        "fingerprint": run.fingerprint,
+        **(vars(simulation.twin.growth) if simulation.twin else {}),
+    }
+    contents = {
+        "resumed_from_step": simulation.resumed_from,
+        "diverged_at_step": step + 1 if simulation.divergence else None,
+        "restart": restart,
+        "model": model and model.tree(),
+    }
+    write_tree(file, run.header(summary) | contents)
+    if FRAMES in file:
+        every = run.deck.output.every
+        cells = {name: range(s.start, s.stop, s.step) for name, s in zip(start.axes, simulation.selection, strict=True)}
+        label_axes(file[FRAMES], {"step": np.arange(len(file[FRAMES])) * every, **channel, **cells})
+    _write_table(
+        file.create_group("diagnostics"), simulation.instruments.table, channel | {"axis": np.array([*start.axes])}
+    )
+
+
+def _write_table(group: h5py.Group, table: Table, names: dict[str, np.ndarray]) -> None:
+    group["step"] = table["step"]
+    group["step"].make_scale("step")
+    for name in (name for name in MEASURED if name in table):
+        rows, axes = table[name], MEASURED[name]
+        if axes and "channel" not in names:
+            rows, axes = rows[:, 0], axes[1:]
+        inner = {axis: names.get(axis, range(size)) for axis, size in zip(axes, rows.shape[1:], strict=True)}
+        label_axes(group.create_dataset(name, data=rows), {"step": table["step"], **inner})
+
+
+def _stored_table(group: h5py.Group, channels: int) -> Table:
+    arrays = {name: group[name][...] for name in ("step", *MEASURED) if name in group}
+    return {name: rows[:, None] if channels == 1 and MEASURED.get(name) else rows for name, rows in arrays.items()}
+
+
+def extend(simulation: Simulation, run: Run) -> None:
+    """Go on from the finished result. One that kept no state is computed again, which gives the same bits."""
+
+    def read() -> tuple[Milestone, str | None, int]:
+        with open_result(run.path) as file:
+            restart = dict(file["restart"].attrs)
+            if restart["fingerprint"] != run.fingerprint:
+                raise InputError(f"cannot resume from {run.path}: the law or the lattice has changed")
+            if restart["step"] > run.deck.run.steps:
+                raise InputError(
+                    f"cannot resume: run.steps is {run.deck.run.steps}, but {run.path} has {restart['step']}"
+                )
+            growth = Growth(restart["distance"], restart["logarithm"], restart["steps"]) if simulation.twin else None
+            table = _stored_table(file["diagnostics"], simulation.start.law.stencil.channels)
+            milestone = Milestone(restart["step"], Stored.in_result(file), table, growth)
+            if _last_frame_is_state(simulation, milestone.step):
+                return milestone, FRAMES, len(file[FRAMES]) - 1
+            return milestone, RESTART_STATE if RESTART_STATE in file else None, 0
+
+    milestone, dataset, first = run.world.from_root(read, tuple[Milestone, str | None, int])
+    if dataset is not None:
+        sharding = replace(simulation.state_sharding, writers=1)
+        simulation.resume(milestone, lambda level, box: sharding.read([run.path], dataset, first + level, box))
