@@ -1,0 +1,145 @@
+"""Forecasts of one series, at several horizons."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import h5py
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.estimators.base import Estimator
+from hpcgcnn.io.hdf5 import Tree, read_tree
+from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.report import forecasting as report
+from hpcgcnn.series.backtest import Backtest
+from hpcgcnn.series.memory import series_in_memory
+from hpcgcnn.series.reading import Series
+from hpcgcnn.series.record import Record
+from hpcgcnn.settings.deck import as_tuple, checked
+from hpcgcnn.settings.declare import FORECAST
+from hpcgcnn.training.forecasting.fitted import Fitted
+from hpcgcnn.training.forecasting.methods import fit_series, horizons_for, update_series
+from hpcgcnn.training.forecasting.stored import Stored, model_tree
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from mpi4py.MPI import Intracomm
+
+
+class Forecaster(Estimator):
+    """Estimates a series' values `horizons` steps after its last one.
+
+    A series is a vector, a table (rows, columns), a pandas Series or DataFrame, or a list of recordings; NaN is
+    missing. Of a table, the first column is forecast from all of them, unless `column` or `inputs` says otherwise.
+    Each argument is the setting of that name in docs/settings.md, and None is its default. After `fit` there are
+    `horizons_`, `model_`, `summary_`, and `details_`, which has the result file's "candidates" or "curves".
+    """
+
+    _task = FORECAST
+
+    def __init__(
+        self,
+        horizons: "int | Sequence[int] | None" = None,
+        *,
+        method: str = "auto",
+        seed: int = 0,
+        lags: int | None = None,
+        base_step: "int | Sequence[int] | None" = None,
+        hidden: "int | Sequence[int] | None" = None,
+        trajectories: int | None = None,
+        period: int | None = None,
+        coverage: float | None = None,
+        column: int | str | None = None,
+        inputs: "int | str | Sequence[int | str] | None" = None,
+        timed: bool | None = None,
+        epochs: int | None = None,
+        stopping: str | None = None,
+        learning_rate: "float | Sequence[float] | None" = None,
+        momentum: "float | Sequence[float] | None" = None,
+        target_rmse: float | None = None,
+        start_range: float | None = None,
+        direct_links: bool | None = None,
+        comm: "Intracomm | None" = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, series: Any, y: None = None, *, test: Any = None) -> Self:
+        """With the paper's method, a `test` series chooses the winners. `y` is there for scikit-learn's sake."""
+        if y is not None:
+            raise InputError("Forecaster.fit takes one series: put further inputs in columns beside it")
+        with self._driver() as driver:
+            deck = self._deck()
+            read = series_in_memory(series, deck.data)
+            record, held_out = (
+                read.record,
+                None if test is None else series_in_memory(test, deck.data, read.columns).record,
+            )
+            fitted = fit_series(record, len(record), horizons_for(record, deck.fit), deck, driver, held_out)
+        self._adopt(fitted, read.columns, record)
+        return self
+
+    def update(self, points: Any) -> Self:
+        """Train on from the present weights, with `points` as the rows that directly follow those seen so far."""
+        record = self._record.followed_by(self._series(points).record)
+        with self._driver() as driver:
+            self._adopt(update_series(self._fitted, record, self._deck(), driver), self._columns, record)
+        return self
+
+    def predict(self, series: Any = None) -> np.ndarray:
+        """For each horizon h, the value h steps after the last row of the series: by default, the fitted one."""
+        return self._forecast(series)[self._order]
+
+    def predict_interval(self, series: Any = None, coverage: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends around `predict`."""
+        forecasts = self._forecast(series)
+        lower, upper = self.model_.interval(forecasts, self._coverage(coverage))
+        return lower[self._order], upper[self._order]
+
+    def backtest(self, series: Any, start: int = 0, coverage: float | None = None) -> Backtest:
+        """The forecasts from series[:t] for each t from `start` on, beside the truth and the baselines."""
+        record = self._series(series).record
+        return Backtest.of(self.model_, record, start, self._coverage(coverage))
+
+    def trend(self, series: Any = None) -> Summary:
+        """The verdict "reversed" on a series, by default the fitted one; and, if it is true, where and how."""
+        if series is not None:
+            return report.verdict(series_in_memory(series, self._deck().data))
+        check_is_fitted(self)
+        return report.verdict(Series(self._record, self._columns, None, []))
+
+    def describe(self) -> str:
+        check_is_fitted(self)
+        return report.readable_forecaster(self._fitted, self._columns, self._deck().fit.method == "paper")
+
+    def _adopt(self, fitted: Fitted, columns: list[str | int], record: Record) -> None:
+        asked = self._deck().fit.horizons
+        self.horizons_ = np.array(fitted.model.horizons if asked is None else as_tuple(asked))
+        self.model_, self.summary_, self.details_ = fitted.model, fitted.summary, fitted.details
+        self._fitted, self._columns, self._record = fitted, columns, record
+        self._order = np.searchsorted(fitted.model.horizons, self.horizons_)
+
+    def _series(self, series: Any) -> Series:
+        check_is_fitted(self)
+        return series_in_memory(series, replace(self._deck().data, column=None, inputs=None), self._columns)
+
+    def _forecast(self, series: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.forecast_after(self._record if series is None else self._series(series).record)
+
+    def _coverage(self, coverage: float | None) -> float:
+        return self._deck().fit.coverage if coverage is None else checked("fit.coverage", coverage)
+
+    def _stored(self) -> tuple[Tree, Summary]:
+        series = Series(self._record, self._columns, None, [])
+        model = model_tree(self._fitted, self._columns, len(self._record))
+        forecast, ahead = report.outlook(self.model_, series, self._coverage(None))
+        contents = {"model": model, "series": report.series_tree(series), "forecast": forecast, **self.details_}
+        return contents, report.facts(series) | self.summary_ | ahead
+
+    def _restore(self, file: h5py.File) -> None:
+        stored = Stored.read(file)
+        details = {name: read_tree(file[name]) for name in ("candidates", "curves") if name in file}
+        self._adopt(Fitted(stored.model, stored.designs, stored_summary(file), details), stored.columns, stored.record)

@@ -1,0 +1,102 @@
+"""A forecast, a backtest and a forecaster, for the summary and the result file."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.results import Summary
+from hpcgcnn.report.arithmetic import DIGITS, assignments, symbol
+from hpcgcnn.report.text import as_text
+from hpcgcnn.series.backtest import BASELINES, Backtest
+from hpcgcnn.series.model import ForecastModel
+from hpcgcnn.series.reading import Series
+from hpcgcnn.training.forecasting.fitted import Fitted
+from hpcgcnn.training.forecasting.reversal import reversal
+
+CLEARLY_BETTER = 0.9  # a baseline is pointed out if its error is below this share of ours
+MOST_WRITTEN_WEIGHTS = 2000
+
+
+def column_names(columns: list[str | int]) -> list[str]:
+    return [column if isinstance(column, str) else f"column {column}" for column in columns]
+
+
+def facts(series: Series) -> Summary:
+    names, record = column_names(series.columns), series.record
+    return {
+        "series": names[0],
+        "inputs": names[1:],
+        "points": len(record),
+        "missing": int(np.isnan(record.target).sum()),
+    }
+
+
+def series_tree(series: Series) -> Tree:
+    times = series.timeline and series.timeline.times(np.arange(len(series.record)))
+    return {"values": series.record.values, "starts": series.record.starts, "time": times}
+
+
+def outlook(model: ForecastModel, series: Series, coverage: float) -> tuple[Tree, Summary]:
+    """The forecast past the end of the series."""
+    values, horizons = model.forecast_after(series.record), np.array(model.horizons)
+    lower, upper = model.interval(values, coverage)
+    times = {"time": series.timeline.times(len(series.record) - 1 + horizons)} if series.timeline else {}
+    table = {"horizon": horizons, **times, "value": values, "lower": lower, "upper": upper}
+    rows = [dict(zip(table, row, strict=True)) for row in zip(*(c.tolist() for c in table.values()), strict=True)]
+    return {**table, "coverage": coverage}, {"forecast": rows, "interval_coverage": coverage}
+
+
+def window_notes(model: ForecastModel, series: Series) -> list[str]:
+    lags = np.arange(model.reach)
+    filled = series.record.filled_share(np.array([len(series.record) - 1]), lags, np.zeros_like(lags))[0]
+    note = (
+        f"Of the latest {model.reach} points, which the forecast reads, {round(filled * model.reach)} were filled in."
+    )
+    return [note] if filled else []
+
+
+def backtest_notes(backtest: Backtest) -> list[str]:
+    notes, rows = [], backtest.table()
+    for name in BASELINES:
+        if won := [str(row["horizon"]) for row in rows if name in row and row[name] < CLEARLY_BETTER * row["rmse"]]:
+            notes.append(
+                f"The {name.replace('_', '-')} baseline did better in the backtest at horizon {', '.join(won)}."
+            )
+    return notes
+
+
+def verdict(series: Series) -> Summary:
+    """Whether the trend has reversed and, if so, where and how."""
+    found = reversal(series.record)
+    if found is None:
+        return {"reversed": False}
+    time = {"time": series.timeline.times(np.array([found.row])).tolist()[0]} if series.timeline else {}
+    how = {"kind": found.kind, "size": found.size, "earlier_slope": found.slope, "evidence": found.evidence}
+    return {"reversed": True, "row": found.row, **time, **how}
+
+
+def readable_forecaster(fitted: Fitted, columns: list[str | int], with_equations: bool) -> str:
+    """The designs that each horizon averages; and, if asked and short enough, each network in the data's units."""
+    model, rows = fitted.model, []
+    for column, horizon in enumerate(model.horizons):
+        members: list[dict[str, Any]] = []
+        for design, group in groupby(zip(fitted.designs, model.shares[:, column], strict=True), lambda pair: pair[0]):
+            if shares := [share for _, share in group if share]:
+                members.append(
+                    {"horizon": horizon, "share": sum(shares), "networks": len(shares), "design": design.label}
+                )
+        rows += sorted(members, key=lambda member: -member["share"])
+    text = as_text({"average": rows})
+    if not with_equations or sum(p.network.weights.size for p in model.predictors) > MOST_WRITTEN_WEIGHTS:
+        return text
+    return "\n\n".join([text, *(_equation(model, index, columns) for index in range(len(model.predictors)))])
+
+
+def _equation(model: ForecastModel, index: int, columns: list[str | int]) -> str:
+    predictor, (offset, scale) = model.predictors[index], vars(model.units).values()
+    spreads, names = scale[predictor.columns], [symbol(c) if isinstance(c, str) else f"x{c}" for c in columns]
+    network = predictor.network.after(np.diag(1 / spreads), -offset[predictor.columns] / spreads)
+    inputs = [f"{names[c]}[t{-lag or ''}]" for lag, c in zip(predictor.lags, predictor.columns, strict=True)]
+    return assignments(network.then(scale[:1, None], offset[0]), inputs, [f"{names[0]}[t+{predictor.lead}]"], DIGITS)

@@ -1,0 +1,1 @@
+"""Series, and the models that forecast them: networks over a window of lags."""

@@ -1,0 +1,177 @@
+"""`forecast`: a series in; a backtest, a model and the values ahead out."""
+
+from dataclasses import replace
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.results import Summary
+from hpcgcnn.parallel.world import World
+from hpcgcnn.report import forecasting as report
+from hpcgcnn.report.text import byte_size
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.series.backtest import Backtest
+from hpcgcnn.series.reading import Series, read_series
+from hpcgcnn.series.record import Record
+from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
+from hpcgcnn.tasks.run import Run
+from hpcgcnn.training.forecasting.fitted import Fitted
+from hpcgcnn.training.forecasting.methods import fit_series, horizons_for, require_fittable, shortfall, update_series
+from hpcgcnn.training.forecasting.stored import Stored, model_tree
+
+RECORD_COPIES = 40  # scaled, bent and filled, and the paper's patterns
+SEARCH_BYTES = 100e6
+
+
+class Plan:
+    """What a deck asks for, checked against its data. Every rank holds the same."""
+
+    def __init__(self, deck: Deck, world: World) -> None:
+        start = deck.fit.initial_weights
+        self.earlier: Stored | None = world.from_root(lambda: Stored.at(start), Stored) if start else None
+        self.series = _series(deck, world, self.earlier)
+        self.record, self.test = self.series.record, _test(deck, world, self.series)
+        self.seen = deck.data.train or len(self.record)
+        if self.seen > len(self.record):
+            raise InputError(f"data.train = {self.seen}, and the series has {len(self.record)} points")
+        self.horizons = horizons_for(self.record.until(self.seen), deck.fit)
+        if self.earlier:
+            self.horizons = _own_horizons(self.earlier, deck)
+            if (method := self.earlier.deck.fit.method) != deck.fit.method:
+                raise InputError(f"fit.initial_weights: {start} was fitted with fit.method = {method}; use the same")
+        require_fittable(self.record.until(self.seen), self.horizons, deck.fit)
+        width = self.record.n_columns * (RECORD_COPIES + len(self.horizons) * (deck.fit.lags or 0))
+        self.bytes = SEARCH_BYTES + 8 * len(self.record) * width
+        require_memory(world, self.bytes, "this series, with its fit.horizons and fit.lags,")
+
+
+def check(deck: Deck, world: World) -> Summary:
+    plan = Plan(deck, world)
+    needs = {"horizons": plan.horizons, "ranks": world.size, "memory_per_rank": byte_size(BASE_BYTES + plan.bytes)}
+    return report.facts(plan.series) | needs | {"notes": plan.series.notes}
+
+
+def execute(run: Run) -> Summary:
+    deck, plan = run.deck, Plan(run.deck, run.world)
+    driver = run.driver((plan.series, plan.test, plan.earlier))
+    judged, judged_rows, notes = _judged(plan, deck, driver)
+    if plan.earlier:
+        fitted = update_series(plan.earlier.fitted, plan.record.until(plan.seen), deck, driver)
+    else:
+        fitted = fit_series(plan.record, plan.seen, plan.horizons, deck, driver, plan.test)
+    if plan.seen < len(plan.record):
+        judged, judged_rows = fitted, plan.seen
+
+    def assess() -> tuple[dict[str, Any], Summary]:
+        contents, summary = _ahead(fitted, plan.series, deck)
+        contents |= {"model": model_tree(fitted, plan.series.columns, plan.seen), **fitted.details}
+        summary["notes"] += notes
+        for name, model, record, rows in [
+            ("backtest", judged, plan.record, judged_rows),
+            ("test", fitted, plan.test, 0),
+        ]:
+            if model and record and rows + plan.horizons[0] <= len(record):
+                backtest = Backtest.of(model.model, record, rows, deck.fit.coverage)
+                contents[name], summary[name] = vars(backtest), backtest.table()
+                summary["notes"] += report.backtest_notes(backtest)
+        # The paper's errors after training come from the fit that left some of the series out.
+        of_method = dict(fitted.summary)
+        if judged and deck.fit.method == "paper":
+            of_method |= {key: value for key, value in judged.summary.items() if key != "chosen"}
+            contents |= judged.details
+        summary["trend"] |= {"signature": of_method.pop("signature")} if "signature" in of_method else {}
+        head = {"method": deck.fit.method, "points_fitted": plan.seen, "season": fitted.model.period or None}
+        return contents, report.facts(plan.series) | head | of_method | _forecast_last(summary)
+
+    return run.publish(*(run.world.on_root(assess) or ({}, {})))
+
+
+def predict(run: Run) -> Summary:
+    stored, series = _model_and_series(run.deck, run.world)
+    run.driver((stored, series))
+    contents, summary = run.world.on_root(lambda: _ahead(stored.fitted, series, run.deck)) or ({}, {})
+    return run.publish(contents, report.facts(series) | summary)
+
+
+def score(deck: Deck, world: World) -> Summary:
+    stored, series = _model_and_series(deck, world)
+    seen, notes = deck.data.train or 0, list(series.notes)
+    if not seen and _begins_with(series.record, stored.record):
+        if len(series.record) >= len(stored.record) + stored.model.horizons[0]:
+            seen = len(stored.record)
+            notes.append(f"The model was fitted to the first {seen} points, so only later ones are scored.")
+        else:
+            notes.append("The model was fitted to these points, so its errors on new ones will be larger.")
+    backtest = world.on_root(lambda: Backtest.of(stored.model, series.record, seen, deck.fit.coverage))
+    if backtest is None:
+        return {}
+    findings = {"backtest": backtest.table(), "interval_coverage": deck.fit.coverage, "trend": report.verdict(series)}
+    return report.facts(series) | findings | {"notes": notes + report.backtest_notes(backtest)}
+
+
+def describe(file: h5py.File) -> str:
+    stored = Stored.read(file)
+    return report.readable_forecaster(stored.fitted, stored.columns, stored.deck.fit.method == "paper")
+
+
+def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Fitted | None, int, list[str]]:
+    """A model that has not seen the end of the series, and the rows that it has; or why there is none."""
+    if plan.seen < len(plan.record) or not deck.fit.backtest:
+        return None, 0, []
+    if plan.earlier:
+        if _begins_with(plan.record, plan.earlier.record):
+            return plan.earlier.fitted, len(plan.earlier.record), ["The backtest is of the model before its update."]
+        return None, 0, ["There is no backtest, as the series does not continue the one that the model was fitted to."]
+    rows = round((1 - deck.fit.backtest) * len(plan.record))
+    if cause := shortfall(plan.record.until(rows), plan.horizons, deck.fit):
+        return None, 0, [f"There is no backtest: without its end, {cause}."]
+    note = f"The backtest is of a separate fit to the first {rows} points."
+    return fit_series(plan.record, rows, plan.horizons, deck, driver, plan.test), rows, [note]
+
+
+def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], Summary]:
+    forecast, summary = report.outlook(fitted.model, series, deck.fit.coverage)
+    findings = {"trend": report.verdict(series), "notes": series.notes + report.window_notes(fitted.model, series)}
+    return {"series": report.series_tree(series), "forecast": forecast}, summary | findings
+
+
+def _forecast_last(summary: Summary) -> Summary:
+    return {key: summary[key] for key in ("backtest", "test", "trend") if key in summary} | summary
+
+
+def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
+    """With a stored model, the file is read as the model's own was, unless the deck says otherwise."""
+    data = deck.data
+    if stored:
+        unset = [name for name in ("missing", "decimal", "day_first") if getattr(data, name) in (None, ())]
+        data = replace(data, **{name: getattr(stored.deck.data, name) for name in unset})
+        data = replace(data, timed=data.timed and stored.deck.data.timed)
+    return world.from_root(lambda: read_series(data, deck.seed, stored.columns if stored else ()), Series)
+
+
+def _test(deck: Deck, world: World, series: Series) -> Record | None:
+    if deck.data.test is None:
+        return None
+    data = replace(deck.data, path=deck.data.test, source=None, skip=0, length=None)
+    return world.from_root(lambda: read_series(data, deck.seed, series.columns).record, Record)
+
+
+def _model_and_series(deck: Deck, world: World) -> tuple[Stored, Series]:
+    stored = world.from_root(lambda: Stored.at(str(deck.law.model)), Stored)
+    _own_horizons(stored, deck)
+    return stored, _series(deck, world, stored)
+
+
+def _own_horizons(stored: Stored, deck: Deck) -> tuple[int, ...]:
+    horizons = stored.model.horizons
+    if deck.fit.horizons is not None and set(as_tuple(deck.fit.horizons)) != set(horizons):
+        raise InputError(f"fit.horizons: the model has the horizons {list(horizons)}. Fit a new one for others")
+    return horizons
+
+
+def _begins_with(record: Record, start: Record) -> bool:
+    return np.array_equal(record.values[: len(start)], start.values, equal_nan=True)

@@ -1,0 +1,1 @@
+"""Trainers of forecasters: a record in, a forecast model out."""

@@ -1,0 +1,153 @@
+"""Fitting one design, on more and more of a record, and scoring it on what lies beyond each fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hpcgcnn.network import Activation, Network
+from hpcgcnn.series.predictor import Predictor
+from hpcgcnn.series.record import Record, evenly_thinned
+from hpcgcnn.streams import stream
+from hpcgcnn.training.evidence import refine_by_evidence
+from hpcgcnn.training.forecasting.arima import arima
+from hpcgcnn.training.forecasting.designs import Design
+from hpcgcnn.training.forecasting.folds import Folds
+from hpcgcnn.training.forecasting.structure import correlation_time
+from hpcgcnn.training.ridge import ridge
+from hpcgcnn.training.scaling import Scaling
+
+FEWEST_PATTERNS = 4
+SINGLE_PRECISION_FIT = 0.1  # single precision serves while the linear term leaves more than this share of the spread
+ARIMA_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Effort:
+    rows: int  # most patterns in a fit
+    first: int  # iterations from a random start
+    later: int  # iterations each time the data has grown
+
+
+LINEAR = Effort(rows=6000, first=0, later=0)
+SCREENING = Effort(rows=3000, first=28, later=4)
+THOROUGH = Effort(rows=8000, first=48, later=12)
+
+
+class Learner:
+    """A design and its latest fit, from which the next one starts."""
+
+    def __init__(self, design: Design, effort: Effort, seed: int = 0, start: int = 0) -> None:
+        self.design, self.effort = design, effort
+        self.lags, self.columns = np.array(design.window.lags), np.array(design.window.columns)
+        self.matrix = design.input_matrix()
+        self.anchor = Network.linear(0, np.eye(1, len(self.lags)) * design.relative)
+        self.start = start
+        self.random = stream(seed, "forecast start", design.lead, start)
+        self.scaling: Scaling | None = None
+        self.network: Network | None = None  # over the window
+        self.decays: np.ndarray | None = None
+
+    def fit(self, record: Record, stop: int | None = None) -> Predictor | None:
+        """On the rows before `stop`; None if they are too few."""
+        design = self.design
+        record = record.bent(design.bend)
+        origins = self._clean_origins(record, stop)
+        if design.orders:
+            values = record.until(stop or len(record)).bridged_target()[-ARIMA_ROWS:]
+            self.network = arima(values, design.orders, len(self.lags), design.constant)
+        elif len(origins) < FEWEST_PATTERNS:
+            return None
+        else:
+            windows = record.windows(origins, self.lags, self.columns)
+            target = record.truth(origins, design.lead) - self.anchor(windows)[:, 0]
+            x = windows @ self.matrix.T
+            if design.hidden:
+                self.network = self._with_units(x, target) + self.anchor
+            else:
+                self.network = self._ridge(x, target).after(self.matrix) + self.anchor
+        # Units know nothing of levels that they have not seen.
+        bounded = design.hidden > 0 and not design.relative
+        return Predictor(self.network, self.lags, self.columns, design.lead, design.bend, bounded)
+
+    def _clean_origins(self, record: Record, stop: int | None) -> np.ndarray:
+        """Those whose windows have no hole or, where most have one, the half with the fewest."""
+        origins = evenly_thinned(record.origins(self.design.lead, self.design.window.reach - 1, stop), self.effort.rows)
+        filled = record.filled_share(origins, self.lags, self.columns)
+        return origins[filled <= np.median(filled)] if len(origins) else origins
+
+    def _ridge(self, x: np.ndarray, target: np.ndarray) -> Network:
+        def overlap(residual: np.ndarray) -> float:
+            """Errors several steps ahead share their shocks with as many neighbours."""
+            return min(correlation_time(residual), self.design.lead)
+
+        return ridge(x, target, overlap if self.design.lead > 1 else None, self.design.constant)
+
+    def _with_units(self, x: np.ndarray, target: np.ndarray) -> Network:
+        """The linear term first, and then all weights together, on what it leaves."""
+        self.scaling = self.scaling or Scaling.to_unit_variance(x)
+        matrix, shift = self.matrix / self.scaling.spread[:, None], -self.scaling.centre / self.scaling.spread
+        x = self.scaling(x)
+        linear = self._ridge(x, target)
+        residual = target[:, None] - linear(x)
+        unit = residual.std() or 1.0
+        if self.network is None:
+            start, iterations = self._random_units(x.shape[1]), self.effort.first
+        else:
+            inverse = np.linalg.pinv(matrix)
+            earlier = (self.network + _scaled(self.anchor, -1)).after(inverse, -inverse @ shift)
+            start, iterations = _scaled(earlier + _scaled(linear, -1), 1 / unit), self.effort.later
+        precision = np.float32 if unit > SINGLE_PRECISION_FIT * target.std() else np.float64
+        refit = refine_by_evidence(
+            start,
+            x,
+            residual / unit,
+            iterations,
+            self.decays,
+            robust=True,
+            overlap=correlation_time,
+            precision=precision,
+        )
+        self.decays = refit.decays
+        return (_scaled(refit.network, unit) + linear).after(matrix, shift)
+
+    def _random_units(self, inputs: int) -> Network:
+        hidden = self.design.hidden
+        weights = self.random.normal(0, 1 / np.sqrt(inputs + 1), (hidden, inputs + 1))
+        # Every other start gives each unit mostly one input, which suits a law that is a sum over a few lags.
+        if (self.start + self.design.window.is_picked) % 2:
+            weights = np.column_stack([self.random.normal(0, 0.7, hidden), 0.1 * weights[:, 1:]])
+            weights[np.arange(hidden), 1 + self.random.permutation(max(inputs, hidden))[:hidden] % inputs] = 1
+        return Network.of_units(Activation.TANH, weights[:, 0], weights[:, 1:], self.random.normal(0, 0.01, hidden))
+
+
+def _scaled(network: Network, factor: float) -> Network:
+    return network.then(np.array([[factor]]))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A design's fits to the whole record, from one start or more, and the mean of their validation forecasts."""
+
+    design: Design
+    predictors: list[Predictor]
+    forecasts: dict[int, np.ndarray]  # by horizon
+
+    def merged(self, other: "Trial") -> "Trial":
+        predictors = self.predictors + other.predictors
+        share = len(other.predictors) / len(predictors)
+        forecasts = {h: mine + share * (other.forecasts[h] - mine) for h, mine in self.forecasts.items()}
+        return replace(self, predictors=predictors, forecasts=forecasts)
+
+
+def validated(folds: Folds, design: Design, effort: Effort, seed: int, start: int) -> Trial | None:
+    """None if the design needs more data than the first fold has."""
+    learner = Learner(design, effort, seed, start)
+    horizons = [horizon for horizon in folds.horizons if design.serves(horizon)]
+    parts = []
+    for stop, origins in folds.parts():
+        if (predictor := learner.fit(folds.record, stop)) is None:
+            return None
+        parts.append(predictor.forecast(folds.record, origins, horizons))
+    final = learner.fit(folds.record)
+    assert final is not None
+    return Trial(design, [final], dict(zip(horizons, np.concatenate(parts).T, strict=True)))

@@ -1,0 +1,137 @@
+"""The default's search: a race among linear terms, small networks, and then larger ones where they pay."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.training.forecasting.designs import Design, Window
+from hpcgcnn.training.forecasting.fitting import LINEAR, SCREENING, THOROUGH, Effort, Trial, validated
+from hpcgcnn.training.forecasting.folds import Folds
+from hpcgcnn.training.forecasting.menu import Menu
+
+PROBES = 3
+SMALL_SIZE, LARGE_SIZE = 5, 14
+STARTS = 3
+PROMISING = 1.3  # a design goes on if its error is within this many times the best
+CLEARLY_NONLINEAR = 0.7  # networks get twice the starts if their error is below this share of the linear one
+NEGLIGIBLE_ERROR = 1e-7  # as a share of the series' range
+MOST_NETWORK_INPUTS = 32
+
+
+class Search:
+    """Every rank runs it, and holds every trial."""
+
+    def __init__(self, folds: Folds, menu: Menu, seed: int, driver: Driver) -> None:
+        self.folds, self.menu, self.seed, self.driver = folds, menu, seed, driver
+        # With many horizons, designs compete at a few of them, and the rest take the winners of the nearest.
+        places = np.geomspace(1, len(folds.horizons), PROBES).round().astype(int) - 1
+        self.probes = sorted({folds.horizons[place] for place in places})
+        self.picked: dict[int, list[Window]] = {}
+        self.trials: dict[tuple[Design, Effort], Trial] = {}
+
+    def run(self) -> list[Trial]:
+        """The trials that the average may draw on."""
+        self._pick_lags()
+        self._race_linear_terms()
+        exact = all(self._least_error(horizon) < NEGLIGIBLE_ERROR for horizon in self.probes)
+        if any(self.menu.sizes) or (self.menu.has_room_for_units and not exact and not self.menu.sizes):
+            self._screen_networks()
+            self._grow_networks()
+        return [trial for trial in self.trials.values() if self.menu.allows(trial.design)]
+
+    def _pick_lags(self) -> None:
+        leads = sorted({1, *self.probes})
+        windows = self.driver.map(list[Window], [partial(self.menu.picked_windows, lead) for lead in leads], "lags")
+        self.picked = dict(zip(leads, windows, strict=True))
+
+    def _race_linear_terms(self) -> None:
+        designs = [
+            Design(window, lead, relative=relative, bend=self.menu.bend, constant=constant)
+            for lead, picked in self.picked.items()
+            for window in self.menu.linear_windows() + picked
+            for relative, constant in [(False, True), (True, False)] + [(True, True)] * self.menu.is_trending
+            if window.n_inputs > relative
+        ]
+        self._try(designs + self.menu.filters(), LINEAR, "linear terms")
+        best = self._at_every_horizon(lambda h: self._best(h, 3, lambda d: d.lead == h and not d.orders))
+        best += [design for h in self.probes for design in self._best(h, 3, lambda d: d.iterates)]
+        self._try(best + [replace(design, bend=0.0) for design in best], LINEAR, "best linear terms")
+
+    def _screen_networks(self) -> None:
+        small = min(filter(None, self.menu.sizes), default=SMALL_SIZE)
+
+        def networks(windows: Iterable[Window], lead: int) -> list[Design]:
+            relative = self.menu.is_trending
+            usable = (window for window in windows if window.n_inputs > relative)
+            return [self.menu.sized(Design(window, lead, 0, relative, self.menu.bend), small) for window in usable]
+
+        self._try(networks(self.menu.network_windows() + self.picked[1], 1), SCREENING, "small networks")
+        designs = []
+        for horizon in self.probes:
+            iterated = self._best(horizon, 3, _has_units)
+            linear = self._best(horizon, 2, partial(_suits_a_network, lead=horizon))
+            windows = [design.window for design in iterated + linear] + self.picked[horizon]
+            designs += networks(windows + self.menu.windows_with_inputs(), horizon)
+            designs += [replace(design, bend=0.0) for design in iterated[:1]]
+        self._try(designs, SCREENING, "small networks for each horizon")
+
+    def _grow_networks(self) -> None:
+        promising = [design for h in self.probes for design in self._best(h, 3, _has_units, PROMISING)]
+        sizes = list(filter(None, self.menu.sizes)) or [LARGE_SIZE]
+        self._try([self.menu.sized(design, size) for design in promising for size in sizes], THOROUGH, "large networks")
+        gain = min(self._least_error(h) / (self._least_error(h, linear=True) or 1.0) for h in self.probes)
+        starts, count = (2 * STARTS, 4) if gain < CLEARLY_NONLINEAR else (STARTS, 3)
+        best = self._at_every_horizon(lambda h: self._best(h, count, _has_units, PROMISING))
+        self._try([design for design in best if design.iterates], THOROUGH, "more starts", self.menu.starts or starts)
+        # Neighbouring horizons share the effort that one would get.
+        starts = self.menu.starts or max(STARTS * len(self.probes) // len(self.folds.horizons), 1)
+        self._try([design for design in best if not design.iterates], THOROUGH, "more starts for each horizon", starts)
+
+    def _try(self, designs: Iterable[Design], effort: Effort, label: str, starts: int = 1) -> None:
+        work = []
+        for design in dict.fromkeys(designs):
+            if any(map(design.serves, self.folds.horizons)):
+                earlier = self.trials.get((design, effort))
+                new_starts = range(len(earlier.predictors) if earlier else 0, starts)
+                work += [partial(validated, self.folds, design, effort, self.seed, start) for start in new_starts]
+        for trial in filter(None, self.driver.map(Trial | None, work, label)):
+            earlier = self.trials.get((trial.design, effort))
+            self.trials[trial.design, effort] = earlier.merged(trial) if earlier else trial
+
+    def _errors(self, horizon: int) -> dict[Design, float]:
+        errors: dict[Design, float] = {}
+        for trial in self.trials.values():
+            if horizon in trial.forecasts:
+                error = self.folds.rmse(trial.forecasts[horizon], horizon)
+                errors[trial.design] = min(error, errors.get(trial.design, np.inf))
+        return errors
+
+    def _least_error(self, horizon: int, linear: bool = False) -> float:
+        errors = self._errors(horizon).items()
+        return min((error for design, error in errors if not (linear and design.hidden)), default=np.inf)
+
+    def _best(self, horizon: int, count: int, keep: Callable[[Design], bool], within: float = 0.0) -> list[Design]:
+        """The best designs of a kind; with `within`, only those that near the best of all that are allowed."""
+        errors = self._errors(horizon)
+        least = min((error for design, error in errors.items() if self.menu.allows(design)), default=np.inf)
+        ranked = sorted(filter(keep, errors), key=errors.__getitem__)
+        return [design for design in ranked if not within or errors[design] <= within * least][:count]
+
+    def _at_every_horizon(self, choose: Callable[[int], list[Design]]) -> list[Design]:
+        chosen = {probe: choose(probe) for probe in self.probes}
+        designs = []
+        for horizon in self.folds.horizons:
+            nearest = self.probes[int(np.argmin(np.abs(np.log(np.array(self.probes) / horizon))))]
+            designs += [design if design.iterates else replace(design, lead=horizon) for design in chosen[nearest]]
+        return designs
+
+
+def _has_units(design: Design) -> bool:
+    return design.hidden > 0
+
+
+def _suits_a_network(design: Design, lead: int) -> bool:
+    return design.lead == lead and not design.hidden and design.window.n_inputs <= MOST_NETWORK_INPUTS

@@ -1,0 +1,48 @@
+"""A forecaster in a result file, with the series that it was fitted to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import h5py
+import msgspec
+
+from hpcgcnn.io.hdf5 import Tree, read_tree
+from hpcgcnn.io.results import model_group, open_result, stored_deck
+from hpcgcnn.series.model import KIND, ForecastModel
+from hpcgcnn.series.record import Record
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.training.forecasting.designs import Design
+from hpcgcnn.training.forecasting.fitted import Fitted
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    model: ForecastModel
+    designs: list[Design]
+    columns: list[str | int]
+    record: Record  # the rows that were fitted
+    deck: Deck
+
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self.model, self.designs)
+
+    @classmethod
+    def read(cls, file: h5py.File) -> Self:
+        tree = read_tree(model_group(file, KIND))
+        designs = msgspec.json.decode(tree["designs"], type=list[Design])
+        columns = msgspec.json.decode(tree["columns"], type=list[str | int])
+        record = Record(file["series/values"][...], file["series/starts"][...]).until(tree["points"])
+        return cls(ForecastModel.from_tree(tree), designs, columns, record, stored_deck(file))
+
+    @classmethod
+    def at(cls, path: str) -> Self:
+        with open_result(Path(path)) as file:
+            return cls.read(file)
+
+
+def model_tree(fitted: Fitted, columns: list[str | int], points: int) -> Tree:
+    """The group /model, of a fit to the first `points` rows of /series."""
+    texts = {"designs": fitted.designs, "columns": columns}
+    return {**fitted.model.tree(), **{k: msgspec.json.encode(v).decode() for k, v in texts.items()}, "points": points}

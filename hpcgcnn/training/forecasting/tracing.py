@@ -1,0 +1,110 @@
+"""Traces the thesis's networks, one set of trajectories for each F, B and size, and keeps snapshots on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hpcgcnn.network import Network
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.series.record import Record
+from hpcgcnn.settings.sections import Fit
+from hpcgcnn.training.descent.trajectories import Trajectories, tanh_network
+from hpcgcnn.training.forecasting.designs import Design
+
+ABREAST = 8  # trajectories in one piece of work
+UPDATES_PER_ROUND = 4e9  # of one weight by one pattern, in one piece of work
+MARKS_IN_DECADE = (1, 2, 3, 5)
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    origins: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+
+    @classmethod
+    def of(cls, record: Record, design: Design, step: int) -> "Patterns":
+        """From every `step`-th origin whose window is whole. With B as the step, that is sub-series 1 (Fig. 37)."""
+        lags, columns = np.array(design.window.lags), np.array(design.window.columns)
+        origins = record.origins(design.lead)
+        origins = origins[(origins - record.start_of(origins)) % step == 0]
+        origins = origins[record.filled_share(origins, lags, columns) == 0]
+        return cls(origins, record.windows(origins, lags, columns), record.truth(origins, design.lead))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Patterns":
+        return Patterns(self.origins[rows], self.x[rows], self.y[rows])
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """The weights of some trajectories at each of several training lengths."""
+
+    design: Design
+    patterns: int  # how many it was trained on
+    epochs: np.ndarray
+    weights: np.ndarray  # (trajectories, epochs, weights); NaN after a divergence
+
+    def network(self, trajectory: int, mark: int) -> Network:
+        return tanh_network(self.weights[trajectory, mark], self.design.window.n_inputs)
+
+    def errors(self, patterns: Patterns) -> np.ndarray:
+        """RMSE (trajectories, epochs); infinite after a divergence, and NaN without patterns."""
+        errors = np.full(self.weights.shape[:2], np.inf if len(patterns) else np.nan)
+        for place in map(tuple, np.argwhere(np.isfinite(self.weights).all(2)) if len(patterns) else ()):
+            with np.errstate(over="ignore"):
+                errors[place] = np.sqrt(np.mean((self.network(*place)(patterns.x)[:, 0] - patterns.y) ** 2))
+        return errors
+
+
+def marks_until(epochs: int) -> np.ndarray:
+    """0, 1, 2, 3, 5, 10, 20, ... and the last."""
+    marks = np.outer(10 ** np.arange(len(str(epochs))), MARKS_IN_DECADE).ravel()
+    return np.r_[0, marks[marks < epochs], epochs]
+
+
+def traced(
+    starts: Sequence[tuple[Design, Trajectories, Patterns]], fit: Fit, driver: Driver, label: str
+) -> list[Trace]:
+    """Each set of trajectories, traced on its patterns for fit.epochs."""
+    assert fit.epochs is not None
+    marks = marks_until(fit.epochs)
+    owners, pieces = [], []
+    for owner, (_, trajectories, _) in enumerate(starts):
+        for rows in np.split(np.arange(len(trajectories)), range(ABREAST, len(trajectories), ABREAST)):
+            owners.append(owner)
+            pieces.append(trajectories[rows])
+    cost = max(ABREAST * trajectories.weights.shape[1] * len(patterns) for _, trajectories, patterns in starts)
+    span = max(int(UPDATES_PER_ROUND // cost), 1)
+    snapshots: list[list[np.ndarray]] = [[] for _ in pieces]
+    for done in range(0, fit.epochs, span):
+        until = min(done + span, fit.epochs)
+        due = marks[((marks > done) | (done == 0)) & (marks <= until)]
+        work = [
+            partial(_advanced, piece, starts[k][2], fit, due, until) for k, piece in zip(owners, pieces, strict=True)
+        ]
+        results = driver.map(tuple[Trajectories, list[np.ndarray]], work, f"{label}, to epoch {until}")
+        pieces = [piece for piece, _ in results]
+        snapshots = [earlier + latest for earlier, (_, latest) in zip(snapshots, results, strict=True)]
+    weights: list[list[np.ndarray]] = [[] for _ in starts]
+    for owner, taken in zip(owners, snapshots, strict=True):
+        weights[owner].append(np.stack(taken, 1))
+    return [
+        Trace(design, len(patterns), marks, np.concatenate(parts))
+        for (design, _, patterns), parts in zip(starts, weights, strict=True)
+    ]
+
+
+def _advanced(
+    trajectories: Trajectories, patterns: Patterns, fit: Fit, marks: np.ndarray, until: int
+) -> tuple[Trajectories, list[np.ndarray]]:
+    trajectories, snapshots = trajectories[np.arange(len(trajectories))], []
+    for mark in marks.tolist():
+        trajectories.trace(patterns.x, patterns.y, fit, mark)
+        snapshots.append(np.where(np.isfinite(trajectories.errors)[:, None], trajectories.weights, np.nan))
+    trajectories.trace(patterns.x, patterns.y, fit, until)
+    return trajectories, snapshots
