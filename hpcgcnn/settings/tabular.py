@@ -47,7 +47,10 @@ class DescentFit:
     )
     direct_links: bool = setting(True, "Whether inputs also link straight to the output", TABULAR)
     initial_weights: str | None = setting(
-        None, "The starts: an earlier result, or a table with a row of weights for each", (APPROXIMATE,), is_path=True
+        None, "The starts: an earlier result, or a table with a row of weights for each", TABULAR, is_path=True
+    )
+    start_from: Literal["starts", "ends"] = setting(
+        "starts", "Of an earlier result, where its trajectories began or where they ended", (APPROXIMATE,)
     )
     input_scales: Positive | Annotated[tuple[Positive, ...], Several] = setting(
         1.0, "What the inputs are multiplied by; a list gives each factor its trajectories", (APPROXIMATE,)
