@@ -1,0 +1,95 @@
+"""What the search tells the user: why the winner won, and the table of all that was tried."""
+
+import math
+
+import numpy as np
+
+from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.results import Summary
+from hpcgcnn.training.auto.candidates import Candidate, LongRun, Origin
+from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES
+from hpcgcnn.training.auto.search import Search
+
+DEGREE_NAMES = ("constant", "linear", "quadratic", "cubic")
+NO_SKILL = 0.01  # in score: a law this close to the mean's predicts nothing
+
+
+def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
+    shop = search.shop
+    draw = shop.everything if refitted else shop.training
+    kept = draw.pairs(shop.taps(winner.structure), shop.boundary, FINAL_SAMPLES if refitted else SAMPLES)[1]
+    symmetries = [symmetry.name for symmetry in shop.symmetries] if winner.structure.symmetric else []
+    summary = {
+        "why": " ".join(_reasons(search, winner, refitted)),
+        "candidates": len(search.candidates),
+        "parameters": winner.draft.size,
+        "symmetries": ", ".join(symmetries) if symmetries and winner.structure.reach.radius else "none",
+        "samples": kept.shape[1],
+        "samples_dropped_for_missing_values": draw.spoilt(shop.taps(winner.structure), shop.boundary, kept.shape[1]),
+    }
+    if search.noise is not None:
+        summary["noise"] = (search.noise * shop.scaling.spread[: shop.outputs]).tolist()
+    return summary
+
+
+def candidate_table(search: Search) -> Tree:
+    """A column for each fact, a row for each candidate, the winner first."""
+    ranking = search.ranking
+    columns = {
+        "origin": [str(c.origin) for c in ranking],
+        "vocabulary": [str(c.structure.vocabulary) for c in ranking],
+        "radius": [c.structure.reach.radius for c in ranking],
+        "lags": [c.structure.reach.lags for c in ranking],
+        "degree": [c.draft.degree for c in ranking],
+        "parameters": [c.draft.size for c in ranking],
+        "units": [c.units for c in ranking],
+        "jitter": [c.jitter for c in ranking],
+        "errors": [c.errors for c in ranking],
+        "merit": [c.merit for c in ranking],
+        "long_run": [str(c.long_run) for c in ranking],
+        "horizons": search.shop.judge.horizons.tolist(),
+    }
+    return {name: np.array(column) for name, column in columns.items()}
+
+
+def _reasons(search: Search, winner: Candidate, refitted: bool) -> list[str]:
+    shop, ranking = search.shop, search.ranking
+    steps = shop.judge.horizons[-1]
+    where = "held-out frames" if shop.film.is_split else "the frames that were fitted, since none could be held out"
+    test = f"over {f'1 to {steps} steps' if steps > 1 else 'one step'} on {where}"
+    mean = next(c for c in ranking if c.origin == Origin.MEAN)
+    if winner.origin == Origin.LAST_FRAME or (winner.origin == Origin.MEAN and winner.is_exact):
+        return [f"No law beat {winner.origin} {test}, so that is the law."]
+    if winner.origin == Origin.MEAN or (winner.score > mean.score - NO_SKILL and not winner.draft.degree):
+        return [f"No law beat the mean {test}: this law predicts nothing."]
+
+    reasons = [f"{_description(winner)} did best of {len(ranking)} candidates {test}."]
+    linear = [c for c in ranking if c.draft.is_linear and c.is_usable]
+    if winner.is_exact:
+        reasons.append("It is exact, to rounding.")
+    elif winner is search.true_law:
+        reasons.append("It is the shortest law that misses nothing but measurement noise, and is corrected for that.")
+    elif winner.draft.is_linear:
+        reasons.append("No nonlinear law was enough better than this linear stencil to be trusted.")
+    else:
+        share = math.exp(winner.score - min(c.score for c in linear))
+        reasons.append(f"Its error is {share:.2g} times that of the best linear law.")
+    if unstable := sum(c.score < winner.score and c.long_run in (LongRun.DIVERGES, LongRun.GROWS) for c in ranking[1:]):
+        reasons.append(f"{unstable} with less error left the data's range in a long run.")
+    if winner.long_run == LongRun.GROWS:
+        reasons.append("In a long run it stays finite, but grows beyond the data's range.")
+    if shop.deck.lattice.boundary is None:
+        reasons.append(f"The boundary that suits the ends best is {', '.join(shop.boundary.kinds)}.")
+    if not refitted and not shop.deck.fit.samples:
+        reasons.append("It was not refitted on the held-out frames, because that made it worse.")
+    return reasons
+
+
+def _description(candidate: Candidate) -> str:
+    draft, reach = candidate.draft, candidate.structure.reach
+    activations = " and ".join(sorted({unit.activation.label for unit in draft.units}))
+    units = f" with {activations} units" if draft.units else ""
+    trained = ", trained through rollouts," if candidate.origin == Origin.ROLLOUTS else ""
+    lags = f"{reach.lags} lags" if reach.lags > 1 else "1 lag"
+    kind = f"{DEGREE_NAMES[draft.degree]} " if draft.degree > 1 or not draft.units else ""
+    return f"A {kind}law{units} within radius {reach.radius} and {lags}{trained}"

@@ -1,0 +1,84 @@
+"""A fitted law with its held-out score, and how such candidates are ranked."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from hpcgcnn.training.auto.draft import Draft
+from hpcgcnn.training.auto.stencils import Reach
+
+EXACT = 1e-12  # errors below this share of the data's spread are rounding, and all equal
+# Prices are in the logarithm of the error. The first two grow with the digits that a law has already won.
+SIZE_PRICE = 0.004  # of e times as many parameters
+LAG_PRICE = 0.002
+NONLINEAR_PRICE = 0.01  # a nonlinear law is less safe outside the data
+GROWTH_PRICE = math.log(3)  # of leaving the data's range in a long run
+
+
+class Vocabulary(StrEnum):
+    CELLS = "cells"
+    DIFFERENCES = "differences"
+    FROM_ZERO = "cells, from zero"
+
+
+class Origin(StrEnum):
+    LAST_FRAME = "the last frame"
+    MEAN = "the mean"
+    REGRESSION = "regression"
+    PURSUIT = "pursuit"
+    RULE_TABLE = "rule table"
+    NOISE_CORRECTION = "noise correction"
+    ROLLOUTS = "rollouts"
+
+
+class LongRun(StrEnum):
+    NOT_TRIED = "not tried"
+    BOUNDED = "bounded"
+    GROWS = "grows"
+    DIVERGES = "diverges"
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What a candidate is built from."""
+
+    reach: Reach
+    vocabulary: Vocabulary = Vocabulary.CELLS
+    symmetric: bool = True  # whether it has the symmetries that the data confirmed
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    structure: Structure
+    origin: Origin
+    draft: Draft
+    jitter: float
+    units: int
+    errors: np.ndarray  # held-out RMSE at each horizon, as a share of the data's spread
+    score: float  # the mean logarithm of those errors; infinite for a law that cannot be used
+    long_run: LongRun = LongRun.NOT_TRIED
+
+    @property
+    def merit(self) -> float:
+        """Lower is better: the score, with a price on whatever makes a law harder to read or to trust."""
+        if self.long_run == LongRun.DIVERGES:
+            return math.inf
+        bulk = SIZE_PRICE * math.log1p(self.draft.size) + LAG_PRICE * (self.structure.reach.lags - 1)
+        risk = NONLINEAR_PRICE * (not self.draft.is_linear) + GROWTH_PRICE * (self.long_run == LongRun.GROWS)
+        return self.score + bulk * max(-self.score, 1) + risk
+
+    @property
+    def is_usable(self) -> bool:
+        return math.isfinite(self.merit)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.is_usable and self.score <= math.log(EXACT)
+
+
+def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The best first; among equals, the earlier."""
+    return sorted(candidates, key=lambda candidate: candidate.merit)

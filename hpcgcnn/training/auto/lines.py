@@ -1,0 +1,84 @@
+"""Several pursuits race: each starts from its own law, and only those that lead go on growing."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from hpcgcnn.network import Activation
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
+from hpcgcnn.training.auto.draft import Draft
+from hpcgcnn.training.auto.growth import Pursuit, information
+from hpcgcnn.training.auto.ladder import Ladder
+from hpcgcnn.training.auto.workshop import Workshop
+
+FIRST_UNITS, FIRST_SAMPLES = 3, 1500
+SAMPLES, VALUES = 4000, 6000  # fitted while growing: samples, and samples times outputs
+# A stage: the lines that go on, the units that each may add, and how far its merit may trail the best law's.
+STAGES = ((5, 4, math.inf), (2, 6, 2.5), (1, 8, 1.0), (1, 8, 0.3))
+LEAST_GAIN = 0.01  # in merit, for a line to go on
+# In the logarithm of the error variance. A few units cannot yet show that a function is smooth, or that it is simple.
+KINK_PRICE, WEIGHT_PRICE = 0.1, 0.04
+
+Start = tuple[Structure, Draft | None]  # None stands for every linear term
+
+
+@dataclass(frozen=True)
+class Line:
+    structure: Structure
+    draft: Draft
+    family: int
+    activation: Activation
+    merit: float = math.inf
+
+
+def race(shop: Workshop, driver: Driver, starts: Sequence[Start], to_beat: float) -> list[Candidate]:
+    """The candidates that pursuit finds. Lines are given up if they trail the merit `to_beat` too far."""
+    lines = _first_lines(shop, driver, starts)
+    found: list[Candidate] = []
+    for stage, (width, count, lag) in enumerate(STAGES):
+        lines = [line for line in lines if not line.merit > to_beat + lag][:width]
+        work = [partial(_grown, shop, line, count, any_family=stage > 0) for line in lines]
+        results = driver.map(tuple[Line, list[Candidate]], work, "pursuit")
+        found += itertools.chain.from_iterable(candidates for _, candidates in results)
+        if any(candidate.is_exact for candidate in found):
+            break
+        to_beat = min([to_beat, *(line.merit for line, _ in results)])
+        gaining = [new for old, (new, _) in zip(lines, results, strict=True) if new.merit < old.merit - LEAST_GAIN]
+        lines = sorted(gaining, key=lambda line: line.merit)
+    return found
+
+
+def _first_lines(shop: Workshop, driver: Driver, starts: Sequence[Start]) -> list[Line]:
+    """For each start, the family and the activation whose first few units fit best."""
+    given = shop.deck.fit.activation
+    activations = [Activation.named(given)] if given else [Activation.TANH, Activation.SATURATING]
+    ways = [list(itertools.product(range(len(shop.families(structure))), activations)) for structure, _ in starts]
+    work = [partial(_sown, shop, start, *way) for start, own in zip(starts, ways, strict=True) for way in own]
+    sown = iter(driver.map(tuple[Line, float], work, "first units"))
+    best = [min(itertools.islice(sown, len(own)), key=lambda result: result[1])[0] for own in ways]
+    return [line for line in best if line.draft.units]
+
+
+def _sown(shop: Workshop, start: Start, family: int, activation: Activation) -> tuple[Line, float]:
+    """A line with its first units, and a figure that is lower for a more promising one."""
+    structure, base = start
+    pairs, chosen = shop.pairs(structure, FIRST_SAMPLES), shop.families(structure)[family]
+    base = base or Draft.blank(shop.terms(structure, pairs[0], degree=1), (), shop.outputs)
+    pursuit = Pursuit(*pairs, [chosen], activation, shop.deck.fit, shop.rng("sow", structure, family, activation))
+    fit = pursuit.grow(base, min(FIRST_UNITS, shop.deck.fit.max_units))
+    gain = information(fit) - information(pursuit.grow(base, 0))
+    price = KINK_PRICE * (activation == Activation.SATURATING) + WEIGHT_PRICE * math.log(chosen.views.shape[1])
+    return Line(structure, fit.draft, family, activation), gain * (1 - min(price, 0.5))
+
+
+def _grown(shop: Workshop, line: Line, count: int, any_family: bool) -> tuple[Line, list[Candidate]]:
+    structure, families = line.structure, shop.families(line.structure)
+    pairs = shop.pairs(structure, max(min(SAMPLES, VALUES // shop.outputs), FIRST_SAMPLES))
+    rng = shop.rng("grow", structure, line.activation, len(line.draft.units))
+    pursuit = Pursuit(*pairs, families if any_family else [families[line.family]], line.activation, shop.deck.fit, rng)
+    draft = pursuit.finish(pursuit.grow(line.draft, count))
+    candidates = Ladder(shop, structure, Origin.PURSUIT, draft).climb()
+    return replace(line, draft=draft, merit=min(candidate.merit for candidate in candidates)), candidates

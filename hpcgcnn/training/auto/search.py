@@ -1,0 +1,173 @@
+"""The order in which laws are tried on a film."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.training.auto.automata import tabulated_laws
+from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure, Vocabulary, ranked
+from hpcgcnn.training.auto.ladder import polynomial_laws
+from hpcgcnn.training.auto.lattice_workshop import LEAST_SAMPLES, LatticeWorkshop
+from hpcgcnn.training.auto.lines import Start, race
+from hpcgcnn.training.auto.stencils import Reach
+from hpcgcnn.training.auto.trainings import baselines, corrected, noise_behind, unrolled
+
+CELLS, DIFFERENCES, FROM_ZERO = Vocabulary
+RADII = (0, 1, 2, 3, 4, 6, 8, 12)
+LAGS = (1, 2, 3, 4, 6)
+MOST_TAPS = 260
+CLIMBS = 5
+AUTOMATON_REACHES = ((1, 1), (1, 2), (2, 1), (3, 1), (2, 2))
+SHORT_LAW = 16  # parameters for each channel
+FAINT_NOISE = 0.025  # of the spread. Above it, a law that also filters the noise forecasts much better.
+TIE = 0.03  # in score, between laws that differ by less than the noise lets us see
+NEAR_ZERO = 10  # spreads between the mean and zero, within which zero may be the law's natural origin
+LARGEST_BASE = 150  # parameters of a polynomial law that pursuit builds on
+UNROLLED = 3
+
+
+class Search:
+    def __init__(self, shop: LatticeWorkshop, driver: Driver) -> None:
+        fit = shop.deck.fit
+        self.shop, self.driver = shop, driver
+        self.radii: tuple[int, ...] = RADII if fit.radius is None else (fit.radius,)
+        self.lags = (fit.lags,) if fit.lags else tuple(lags for lags in LAGS if lags <= shop.lags)
+        self.candidates: list[Candidate] = driver.map(list[Candidate], [partial(baselines, shop)], "baselines")[0]
+        self.noise: np.ndarray | None = None  # standardised, once a law has been found to miss nothing else
+        self.true_law: Candidate | None = None  # that law, if the noise is faint
+        self._structures: list[Structure] = []
+        self._examined: list[Candidate] = []
+
+    @property
+    def ranking(self) -> list[Candidate]:
+        return sorted(ranked(self.candidates), key=lambda candidate: candidate is not self.true_law)
+
+    def run(self) -> None:
+        """Stops as soon as a law leaves nothing to find."""
+        if self._as_automaton() or self._polynomials():
+            return
+        self._pursue()
+        if not self._settled() and not self.shop.deck.fit.samples and not self.shop.film.levels:
+            self._unroll()
+
+    def _as_automaton(self) -> bool:
+        reaches = dict.fromkeys(self._nearest(*reach) for reach in AUTOMATON_REACHES)
+        structure = next((Structure(reach) for reach in reaches if self.shop.table(Structure(reach))), None)
+        if structure is None:
+            return False
+        for each in dict.fromkeys([structure, replace(structure, symmetric=not self.shop.symmetries)]):
+            self._try([each])
+            if not self.ranking[0].is_exact:
+                self.candidates += race(self.shop, self.driver, [(each, None)], self.ranking[0].merit)
+            if self.ranking[0].is_exact:
+                return True
+        work = partial(tabulated_laws, self.shop, structure)
+        self.candidates += self.driver.map(list[Candidate], [work], "rule table")[0]
+        return self.ranking[0].is_exact
+
+    def _polynomials(self) -> bool:
+        """Try the common neighbourhoods, the simplest first, and then climb from the best to larger ones."""
+        wide = self.shop.near + 2
+        openings = (
+            [(1, 1, CELLS)],
+            [(0, 1, CELLS), (1, 1, DIFFERENCES), (2, 1, CELLS), (wide, 1, CELLS)],
+            [(0, 2, DIFFERENCES), *itertools.product((1, wide - 1), [2], (CELLS, DIFFERENCES))],
+        )
+        for opening in openings:
+            self._try(Structure(self._nearest(radius, lags), vocabulary) for radius, lags, vocabulary in opening)
+            if self._settled():
+                return True
+        for _ in range(CLIMBS):
+            self._try(self._around(self._best_structure()))
+            if self._settled():
+                return True
+        if self.shop.symmetries:  # the probe that confirmed them may have been too coarse to see a slight asymmetry
+            self._try([replace(self._best_structure(), symmetric=False)])
+        return self._settled()
+
+    def _pursue(self) -> None:
+        best = self._best_structure()
+        reaches = [self._nearest(1, 1), self._nearest(1, 2), self._nearest(self.shop.near, 1), best.reach]
+        plain = (Structure(reach, CELLS, best.symmetric) for reach in dict.fromkeys(reaches))
+        starts: list[Start] = [(structure, None) for structure in plain if self._is_feasible(structure)]
+        base = next((c for c in self._of(Origin.REGRESSION) if c.draft.size <= LARGEST_BASE), None)
+        if base and not base.draft.is_linear:
+            starts.append((base.structure, base.draft))
+        self.candidates += race(self.shop, self.driver, starts, self.ranking[0].merit)
+
+    def _unroll(self) -> None:
+        leaders: dict[object, Candidate] = {}
+        for candidate in self._of(Origin.REGRESSION, Origin.PURSUIT):
+            if candidate.draft.size:
+                leaders.setdefault((candidate.structure, candidate.origin, candidate.draft.is_linear), candidate)
+        work = [partial(unrolled, self.shop, candidate) for candidate in list(leaders.values())[:UNROLLED]]
+        self.candidates += self.driver.map(Candidate, work, "training through rollouts")
+
+    def _settled(self) -> bool:
+        """Whether the best law is exact, or misses nothing but faint measurement noise."""
+        best = self.ranking[0]
+        if best.is_exact:
+            self._try_from_zero(best)
+            return True
+        if best in self._examined or not 0 < best.draft.size <= SHORT_LAW * self.shop.outputs:
+            return False
+        self._examined.append(best)
+        [noise] = self.driver.map(list[np.ndarray], [partial(self._noise_as_list, best)], "noise")
+        if not noise:
+            return False
+        self.noise = noise[0]
+        self._try_from_zero(best)
+        rivals = {best.structure: best}
+        for candidate in self._of(Origin.REGRESSION):
+            if candidate.structure.reach == best.structure.reach and candidate.score < best.score + TIE:
+                rivals.setdefault(candidate.structure, candidate)
+        work = [partial(corrected, self.shop, rival, self.noise) for rival in rivals.values()]
+        laws = self.driver.map(Candidate, work, "noise correction")
+        self.candidates += laws
+        tied = [law for law in ranked(laws) if law.merit < best.merit + TIE]
+        if tied and self.noise.max() < FAINT_NOISE:
+            self.true_law = min(tied, key=lambda law: law.draft.size)
+        return self.true_law is not None
+
+    def _noise_as_list(self, candidate: Candidate) -> list[np.ndarray]:
+        noise = noise_behind(self.shop, candidate)
+        return [] if noise is None else [noise]
+
+    def _try_from_zero(self, best: Candidate) -> None:
+        """A polynomial is often shorter about the zero of the data's own units than about their mean."""
+        if best.draft.degree > 1 and np.abs(self.shop.scaling(np.zeros(1))).max() < NEAR_ZERO:
+            self._try([replace(best.structure, vocabulary=FROM_ZERO)])
+
+    def _try(self, structures: Iterable[Structure]) -> None:
+        new = [structure for structure in dict.fromkeys(structures) if structure not in self._structures]
+        self._structures += new
+        work = [partial(polynomial_laws, self.shop, structure) for structure in new if self._is_feasible(structure)]
+        self.candidates += itertools.chain.from_iterable(self.driver.map(list[Candidate], work, "polynomial laws"))
+
+    def _is_feasible(self, structure: Structure) -> bool:
+        small = structure.reach <= self._nearest(1, 1) or len(self.shop.taps(structure)) <= MOST_TAPS
+        return small and len(self.shop.pairs(structure, LEAST_SAMPLES)[0].T) >= LEAST_SAMPLES
+
+    def _of(self, *origins: Origin) -> list[Candidate]:
+        return [candidate for candidate in self.ranking if candidate.origin in origins and candidate.is_usable]
+
+    def _best_structure(self) -> Structure:
+        structures = (c.structure for c in self._of(Origin.REGRESSION) if c.structure.vocabulary != FROM_ZERO)
+        return next(structures, Structure(self._nearest(1, 1)))
+
+    def _nearest(self, radius: int, lags: int) -> Reach:
+        """The reach closest to this one that the settings and the film allow."""
+        return Reach(min(self.radii, key=lambda r: abs(r - radius)), min(self.lags, key=lambda n: abs(n - lags)))
+
+    def _around(self, structure: Structure) -> list[Structure]:
+        r, n = self.radii.index(structure.reach.radius), self.lags.index(structure.reach.lags)
+        moves = ((r + 1, n), (r, n + 1), (r + 1, n + 1), (r - 1, n + 1))
+        reaches = [
+            Reach(self.radii[r], self.lags[n]) for r, n in moves if 0 <= r < len(self.radii) and n < len(self.lags)
+        ]
+        other = CELLS if structure.vocabulary == DIFFERENCES else DIFFERENCES
+        return [replace(structure, vocabulary=other), *(replace(structure, reach=reach) for reach in reaches)]

@@ -1,0 +1,67 @@
+"""The lattice's own ways to make a candidate: the baselines, and retraining for noise or for iterating."""
+
+import numpy as np
+
+from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
+from hpcgcnn.training.auto.correction import without_noise_bias
+from hpcgcnn.training.auto.draft import Draft
+from hpcgcnn.training.auto.forms import cell_forms
+from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, refitted
+from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
+from hpcgcnn.training.auto.noise import NOISE_CELLS, echoed_noise
+from hpcgcnn.training.auto.stencils import Reach
+from hpcgcnn.training.auto.terms import library
+from hpcgcnn.training.auto.unrolling import train_through_rollouts
+
+ROLLOUT_STEPS = (3, 12)
+ROLLOUT_WORK = 4e9  # multiply-adds for one Gauss-Newton step
+ROLLOUT_CELLS = 30_000
+LOST_TRACK = 0.6  # of the mean's error: later steps would only teach the law to give up
+
+
+def baselines(shop: LatticeWorkshop) -> list[Candidate]:
+    structure = Structure(Reach(0, 1))
+    group = shop.group(structure)
+    blank = Draft.blank(library(cell_forms(shop.taps(structure), group), group, 1, 0), (), shop.outputs)
+    laws = {Origin.LAST_FRAME: np.eye(shop.outputs, len(blank.terms), 1), Origin.MEAN: blank.coefficients}
+    return [shop.checked(shop.assess(structure, name, blank.with_coefficients(law))) for name, law in laws.items()]
+
+
+def noise_behind(shop: LatticeWorkshop, candidate: Candidate) -> np.ndarray | None:
+    """The measurement noise, if that is all that the candidate gets wrong on the held-out frames."""
+    structure = candidate.structure
+    windows = shop.windows(structure, shop.film.held_out, structure.reach.lags + 1, NOISE_CELLS)
+    return echoed_noise(candidate.draft.network(), windows) if windows else None
+
+
+def corrected(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray, final: bool = False) -> Candidate:
+    structure = candidate.structure
+    pairs = shop.pairs(structure, FINAL_SAMPLES, final)
+    draft = without_noise_bias(candidate.draft, *pairs, noise, shop.taps(structure))
+    return shop.checked(shop.assess(structure, Origin.NOISE_CORRECTION, draft))
+
+
+def unrolled(shop: LatticeWorkshop, candidate: Candidate, final: bool = False) -> Candidate:
+    structure, draft, judge = candidate.structure, candidate.draft, shop.judge
+    useful = judge.horizons[candidate.errors < LOST_TRACK * judge.useless]
+    steps = int(min(np.clip(useful.max(initial=0), *ROLLOUT_STEPS), judge.horizons[-1]))
+    # Beside the Gram matrix, each parameter's tangent passes through every tap, at the speed of memory.
+    work = steps * shop.outputs * (draft.size + 20) * (draft.size + 8 * len(shop.taps(structure)) + 200)
+    moments = shop.film.moments if final else shop.film.training
+    if windows := shop.windows(structure, moments, steps, int(min(ROLLOUT_WORK / work + 1, ROLLOUT_CELLS))):
+        draft = train_through_rollouts(draft, windows)
+    return shop.checked(shop.assess(structure, Origin.ROLLOUTS, draft, candidate.jitter))
+
+
+def on_all_frames(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray | None) -> Candidate:
+    """The same structure, trained in the same way on the held-out frames too."""
+    match candidate.origin:
+        case Origin.LAST_FRAME | Origin.MEAN:
+            return candidate
+        case Origin.NOISE_CORRECTION if noise is not None:
+            return corrected(shop, candidate, noise, final=True)
+        case Origin.ROLLOUTS:
+            return unrolled(shop, candidate, final=True)
+        case _:
+            draft = refitted(shop, candidate, candidate.draft)
+            return shop.assess(candidate.structure, candidate.origin, draft, candidate.jitter)

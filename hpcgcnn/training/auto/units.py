@@ -1,0 +1,84 @@
+"""Units whose weights are shared between several places in the neighbourhood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hpcgcnn.network import Activation
+from hpcgcnn.training.auto.forms import rings
+
+MOST_MIRROR_IMAGES = 8  # of a unit with free weights; beyond that the narrower families serve
+
+
+@dataclass(frozen=True)
+class Family:
+    """Where a unit may look. Each copy of it reads the forms `views[copy]`, all with the same weights.
+
+    Each row of `ties` adds up the copies that share one output weight.
+    """
+
+    views: np.ndarray  # (copy, weight, input)
+    ties: np.ndarray  # (column, copy)
+
+
+@dataclass(frozen=True)
+class SharedUnit:
+    family: Family
+    activation: Activation
+    weights: np.ndarray  # the threshold comes first
+
+    @property
+    def input_weights(self) -> np.ndarray:
+        """(copy, input)"""
+        return self.weights[1:] @ self.family.views
+
+    def values(self, inputs: np.ndarray) -> np.ndarray:
+        """(column, sample)"""
+        return self.family.ties @ self.activation(self._sums(inputs))
+
+    def sensitivities(self, inputs: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """The derivative of `coefficients @ values` by the weights: (output, weight, sample)."""
+        gains = (coefficients @ self.family.ties)[..., None] * self.activation.slope(self._sums(inputs))
+        result = np.zeros((len(coefficients), len(self.weights), inputs.shape[1]))
+        result[:, 0] = gains.sum(axis=1)
+        for copy, view in enumerate(self.family.views):
+            read = np.flatnonzero(view.any(axis=0))
+            result[:, 1:] += gains[:, copy, None] * (view[:, read] @ inputs[read])
+        return result
+
+    def keep_columns(self, kept: np.ndarray) -> "SharedUnit":
+        copies = self.family.ties[kept].any(axis=0)
+        family = replace(self.family, views=self.family.views[copies], ties=self.family.ties[kept][:, copies])
+        return replace(self, family=family)
+
+    def without_weight(self, index: int) -> "SharedUnit":
+        family = replace(self.family, views=np.delete(self.family.views, index - 1, axis=1))
+        return replace(self, family=family, weights=np.delete(self.weights, index))
+
+    def _sums(self, inputs: np.ndarray) -> np.ndarray:
+        return self.input_weights @ inputs + self.weights[0]
+
+
+def lattice_families(taps: np.ndarray, group: np.ndarray, reach: int) -> list[Family]:
+    """The ways in which lattice laws are commonly nonlinear, on the taps within `reach` cells."""
+    identity, offsets = np.eye(len(taps)), taps[:, 2:]
+    near = np.abs(offsets).max(axis=1) <= reach
+    places, place_of = np.unique(offsets, axis=0, return_inverse=True)
+    at = [np.flatnonzero(place_of == place) for place in range(len(places)) if np.abs(places[place]).max() <= reach]
+    at.sort(key=lambda read: np.sum(offsets[read[0]] ** 2))
+    views = np.array([identity[read] for read in at])  # each place holds the same lags and channels
+    sums = rings(group)
+    ties = np.unique(sums[:, [read[0] for read in at]], axis=0)[::-1]
+    ties = ties[ties.any(axis=1)]
+
+    families = [Family(views[:1], np.ones((1, 1)))]  # a function of the cell alone
+    if len(at) > 1:
+        pairs = np.concatenate([views[:1].repeat(len(at) - 1, axis=0), views[1:] - views[:1]], axis=1)
+        families += [
+            Family(views, ties),  # one function of each cell
+            Family(pairs, ties[1:, 1:]),  # one function of the cell and each neighbour
+            Family(sums[sums @ near > 0][None], np.ones((1, 1))),  # a function of the sums over rings
+        ]
+        if 1 < len(group) <= MOST_MIRROR_IMAGES:
+            families.append(Family(identity[group][:, near], np.ones((1, len(group)))))
+    return families
