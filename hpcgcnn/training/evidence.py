@@ -30,6 +30,7 @@ class Refit:
     network: Network
     decays: np.ndarray  # flat; pass them to a later refit of this network
     effective_weights: float  # gamma: how many weights the data determines
+    curve: np.ndarray  # the RMSE after each STEPS_PER_UPDATE steps
 
 
 def refine_by_evidence(
@@ -41,24 +42,27 @@ def refine_by_evidence(
     *,
     robust: bool = False,
     overlap: Callable[[np.ndarray], float] = lambda _residual: 1.0,
+    free: np.ndarray | None = None,
     precision: DTypeLike = np.float64,
 ) -> Refit:
     """At most `iterations` Levenberg-Marquardt steps; `y` is (rows, outputs).
 
     `robust` gives outlying rows Huber's weights. `overlap` says, from the residual of the first output, how many
-    neighbouring rows count as one.
+    neighbouring rows count as one. The last two arguments are those of `NetworkSquares`.
     """
-    problem = NetworkSquares(network, x, y, precision=precision)
+    problem = NetworkSquares(network, x, y, free=free, precision=precision)
     of_inputs = FIRST_INPUT + np.arange(network.n_inputs)
     groups = per_weight(network, BIAS, direct=DIRECT, output_weights=OUTPUT, thresholds=THRESHOLD, weights=of_inputs)
     burn_in = BURN_IN * iterations if decays is None else 0
     if decays is None:
         decays = np.where(groups > DIRECT, problem.squares(problem.start) / y.size, NO_DECAY)
-    solver = LevenbergMarquardt(problem, problem.start, decays)
-    effective, earlier = float(len(groups)), np.inf
+    solver = LevenbergMarquardt(problem, problem.start, decays[problem.free])
+    groups, decays = groups[problem.free], decays.copy()
+    effective, earlier, curve = float(len(groups)), np.inf, []
     for done in range(STEPS_PER_UPDATE, iterations + 1, STEPS_PER_UPDATE):
         solver.run(STEPS_PER_UPDATE)
         residual = problem.residual(solver.parameters)
+        curve.append(np.sqrt(np.mean(residual**2)))
         if not residual.any():
             break
         if robust:
@@ -68,7 +72,8 @@ def refine_by_evidence(
             if abs(earlier - solver.squares) < TOLERANCE * solver.squares:
                 break
             earlier = solver.squares
-    return Refit(problem.network(solver.parameters), solver.decay, effective)
+    decays[problem.free] = solver.decay
+    return Refit(problem.network(solver.parameters), decays, effective, np.array(curve))
 
 
 def _huber_weights(sizes: np.ndarray) -> np.ndarray:

@@ -22,9 +22,22 @@ def weight_count(inputs: int, hidden: int) -> int:
     return 1 + inputs + hidden * (2 + inputs)
 
 
+def hidden_count(inputs: int, weights: int) -> int:
+    return (weights - 1 - inputs) // (2 + inputs)
+
+
+def random_weights(inputs: int, hidden: int, count: int, fit: Fit, seed: int, *indices: int) -> np.ndarray:
+    """The first rows are the same whatever the count."""
+    shape = count, weight_count(inputs, hidden)
+    weights = fit.start_range * stream(seed, "starting weights", hidden, *indices).uniform(-1, 1, shape)
+    if not fit.direct_links:
+        weights[:, 1 : 1 + inputs] = 0
+    return weights
+
+
 def tanh_network(weights: np.ndarray, inputs: int) -> Network:
     """The network of one output that flattens to `weights`."""
-    hidden = (len(weights) - 1 - inputs) // (2 + inputs)
+    hidden = hidden_count(inputs, len(weights))
     like = Network.of_units(Activation.TANH, 0, np.zeros((hidden, inputs)), np.zeros(hidden))
     return unflatten(weights.copy(), like)
 
@@ -48,10 +61,7 @@ class Trajectories:
 
     @classmethod
     def random(cls, inputs: int, hidden: int, count: int, fit: Fit, seed: int, *indices: int) -> Self:
-        shape = count, weight_count(inputs, hidden)
-        weights = fit.start_range * stream(seed, "starting weights", hidden, *indices).uniform(-1, 1, shape)
-        if not fit.direct_links:
-            weights[:, 1 : 1 + inputs] = 0
+        weights = random_weights(inputs, hidden, count, fit, seed, *indices)
         return cls.starting_at(weights, inputs, seed, hidden, *indices)
 
     @classmethod
@@ -70,7 +80,7 @@ class Trajectories:
 
     @property
     def hidden(self) -> int:
-        return (self.weights.shape[1] - 1 - self.inputs) // (2 + self.inputs)
+        return hidden_count(self.inputs, self.weights.shape[1])
 
     def network(self, row: int) -> Network:
         return tanh_network(self.weights[row], self.inputs)

@@ -1,0 +1,142 @@
+"""Many small tanh networks on a table, and the best of them or their mean."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.estimators.base import Estimator
+from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.report import approximation as report
+from hpcgcnn.settings.deck import deck_of
+from hpcgcnn.settings.declare import APPROXIMATE
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.training.approximation.examples import Examples
+from hpcgcnn.training.approximation.fitting import approximate, bytes_needed
+from hpcgcnn.training.approximation.model import Columns, TableModel
+from hpcgcnn.training.approximation.starts import checked_starts, read_starts
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+
+class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
+    """Each argument is the setting of that name in docs/settings.md, and None is its default.
+
+    `initial_weights` may also be an array, such as an earlier `starts_`. After `fit` there are `network_`, `n_units_`
+    and `summary_`. With a row for each trajectory there are `curves_` (the training RMSE at `curve_epochs_`),
+    `labels_`, `epochs_`, `training_rmse_` and `weights_`; the model is the mean of the `winners_`. With several
+    outputs, each has trajectories of its own, and these attributes are the first one's.
+    """
+
+    _task = APPROXIMATE
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        seed: int = 0,
+        trajectories: int | None = None,
+        hidden: int | Sequence[int] | None = None,
+        epochs: int | None = None,
+        learning_rate: float | Sequence[float] | None = None,
+        momentum: float | Sequence[float] | None = None,
+        target_rmse: float | None = None,
+        start_range: float | None = None,
+        initial_weights: str | os.PathLike[str] | ArrayLike | None = None,
+        start_from: str | None = None,
+        direct_links: bool | None = None,
+        input_scales: float | Sequence[float] | None = None,
+        repeats: int | None = None,
+        comm: "Intracomm | None" = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _own_starts(self) -> np.ndarray | None:
+        given = self.__dict__["initial_weights"]
+        return None if given is None or isinstance(given, str | os.PathLike) else np.asarray(given, float)
+
+    def _deck(self) -> Deck:
+        not_settings = {"comm", "verbose"} | (set() if self._own_starts() is None else {"initial_weights"})
+        arguments = self.get_params(deep=False)
+        return deck_of(self._task, **{name: arguments[name] for name in arguments if name not in not_settings})
+
+    def _examples(self, X: ArrayLike, y: ArrayLike, outputs: int | None = None) -> tuple[Examples, bool]:
+        """The points, and whether y is a vector. Without `outputs` they set the estimator's columns."""
+        checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
+        table, targets = validate_data(self, X, y, reset=outputs is None, **checks)
+        examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
+        if outputs not in (None, examples.y.shape[1]):
+            raise InputError(f"y has {examples.y.shape[1]} columns, where the model predicts {outputs}")
+        return examples, targets.ndim == 1
+
+    def fit(self, X: ArrayLike, y: ArrayLike, test: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
+        """`test` is a pair (X, y) that is only scored, and that picks the winner."""
+        with self._driver() as driver:
+            deck, own = self._deck(), self._own_starts()
+            training, flat = self._examples(X, y)
+            inputs, sets = training.x.shape[1], {report.TRAINING: training}
+            if test is not None:
+                if not isinstance(test, tuple | list) or len(test) != 2:
+                    raise InputError("test must be a pair (X, y)")
+                sets[report.TEST], _ = self._examples(*test, training.y.shape[1])
+                sets[report.OVERALL] = training + sets[report.TEST]
+            if own is None:
+                starts = driver.world.from_root(lambda: read_starts(inputs, deck.fit), Any)
+            else:
+                starts = checked_starts(own, inputs, deck.fit)
+            bytes_needed(training, deck, starts)
+            columns = Columns(list(getattr(self, "feature_names_in_", [])))
+            model = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
+            return self._hold(replace(model, flat=flat), report.assess(model, sets))
+
+    def _hold(self, model: TableModel, summary: Summary) -> Self:
+        self._model, self.summary_ = model, summary
+        self.network_, self.n_units_ = model.network, model.network.n_units
+        kept, self.winners_ = model.choices[0].candidates, np.array(model.choices[0].winners)
+        self.curves_, self.curve_epochs_, self.labels_ = kept.curves, kept.curve_epochs, kept.labels
+        self.epochs_, self.training_rmse_ = kept.epochs, kept.training_rmse
+        self.starts_, self.weights_ = kept.starts, kept.weights
+        return self
+
+    def choose(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose the winner again, on new points."""
+        check_is_fitted(self)
+        test, _ = self._examples(X, y, self.network_.n_outputs)
+        model = self._model.chosen_on(test)
+        return self._hold(model, report.assess(model, {report.TEST: test}))
+
+    def trajectory_errors(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        """Each trajectory's RMSE on these points."""
+        check_is_fitted(self)
+        examples, _ = self._examples(X, y, self.network_.n_outputs)
+        return self._model.choices[0].errors_on(examples)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        y = self.network_(validate_data(self, X, dtype=float, reset=False))
+        return y[:, 0] if self._model.flat else y
+
+    def equation(self) -> str:
+        """The network in the data's units."""
+        check_is_fitted(self)
+        return report.equation(self._model)
+
+    def _stored(self) -> tuple[Tree, Summary]:
+        return self._model.tree(), self.summary_
+
+    def _restore(self, file: h5py.File) -> None:
+        model = TableModel.stored_in(file)
+        self._hold(model, stored_summary(file))
+        self.n_features_in_ = model.network.n_inputs
+        if model.columns.feature_names:
+            self.feature_names_in_ = np.array(model.columns.feature_names, object)

@@ -1,0 +1,130 @@
+"""How well a table's model and its candidates do, on the training, test and overall points."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hpcgcnn.io.results import Summary
+from hpcgcnn.report.arithmetic import network_equation
+from hpcgcnn.training.approximation.choice import Choice
+from hpcgcnn.training.approximation.examples import Examples, regions, rmse
+from hpcgcnn.training.approximation.model import TableModel
+
+TRAINING, TEST, OVERALL = "training", "test", "overall"
+LISTED = 64  # trajectories in a summary; the file has them all
+STABLE = 10.0  # a start's repeats end within this factor of each other
+WRITTEN_WEIGHTS = 600
+Sets = Mapping[str, Examples]
+
+
+def _parts(model: TableModel, name: str, examples: Examples) -> dict[str, np.ndarray]:
+    """The regions that hold some of these points."""
+    if name == TRAINING or model.baselines is None:
+        return {}
+    masks = regions(examples.x, model.baselines.low, model.baselines.high)
+    return {region: rows for region, rows in masks.items() if rows.any()}
+
+
+def errors_on(model: TableModel, name: str, examples: Examples, output: int) -> dict[str, float]:
+    """The model's RMSE, in all and in each region, and the baselines'."""
+    truth = examples.y[:, output]
+    misses = model.network(examples.x)[:, output] - truth
+    errors = {"points": len(examples), "rmse": rmse(misses)}
+    errors |= {f"{region}_rmse": rmse(misses[rows]) for region, rows in _parts(model, name, examples).items()}
+    if model.baselines:
+        errors["linear_rmse"] = rmse(model.baselines.linear(examples.x)[:, output] - truth)
+        errors["mean_rmse"] = rmse(model.baselines.mean[output] - truth)
+    return errors
+
+
+def candidate_errors(model: TableModel, sets: Sets, output: int) -> dict[str, np.ndarray]:
+    """Each candidate's RMSE on the sets that it was not trained on, and in the regions of the test set."""
+    held_out = {name: examples for name, examples in sets.items() if name != TRAINING}
+    if TEST in sets:
+        held_out |= {region: sets[TEST][rows] for region, rows in _parts(model, TEST, sets[TEST]).items()}
+    choice = model.choices[output]
+    return {f"{name}_rmse": choice.errors_on(examples.output(output)) for name, examples in held_out.items()}
+
+
+def _rows(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> list[dict[str, Any]]:
+    lists = [column[rows].tolist() for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _listing(choice: Choice, errors: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
+    kept = choice.candidates
+    columns = {"trajectory": np.arange(len(kept)), "hidden": kept.hidden}
+    columns |= {"start": kept.start} if kept.start.max() + 1 < len(kept) else {}
+    columns |= {"input_scale": kept.input_scale} if (kept.input_scale != 1).any() else {}
+    columns |= {"label": kept.labels, "epochs": kept.epochs, "training_rmse": kept.training_rmse, **errors}
+    ranking = errors.get("test_rmse", kept.training_rmse)
+    return _rows(columns, np.sort(ranking.argsort(kind="stable")[:LISTED]))
+
+
+def _stability(choice: Choice) -> Summary:
+    """Whether the pattern order changes where a start leads (the thesis's Table 3)."""
+    kept = choice.candidates
+    starts, of_row = np.unique(kept.start + 1j * kept.input_scale, return_inverse=True)
+    if len(starts) == len(kept):
+        return {}
+    lowest, highest = np.full(len(starts), np.inf), np.zeros(len(starts))
+    np.minimum.at(lowest, of_row, kept.training_rmse)
+    np.maximum.at(highest, of_row, kept.training_rmse)
+    stable = np.isfinite(highest) & (highest <= STABLE * lowest)
+    columns = {"start": starts.real.astype(int), "lowest_rmse": lowest, "highest_rmse": highest, "stable": stable}
+    return {
+        "stable_starts": f"{stable.sum()} of {len(starts)}",
+        "stability": _rows(columns, np.arange(len(starts))[:LISTED]),
+    }
+
+
+def _of_output(model: TableModel, sets: Sets, output: int) -> Summary:
+    choice = model.choices[output]
+    errors = {name: errors_on(model, name, examples, output) for name, examples in sets.items()}
+    sizes = set(choice.candidates.hidden[choice.winners].tolist())
+    validated = [trial.cross_validated_rmse for trial in choice.trials if trial.hidden in sizes]
+    summary: Summary = {"hidden": max(sizes), "chosen_by": choice.chosen_by}
+    summary |= {"winner": choice.winners[0]} if len(choice.winners) == 1 else {"mean_of_trajectories": choice.winners}
+    summary |= {f"{name}_rmse": figures["rmse"] for name, figures in errors.items()}
+    summary |= {"cross_validated_rmse": min(validated)} if validated else {}
+    return summary | {
+        "errors": [{"set": name, **figures} for name, figures in reversed(errors.items())],
+        **({"sizes_tried": list(map(vars, choice.trials))} if choice.trials else {}),
+        "labels": dict(sorted(Counter(choice.candidates.labels.tolist()).items())),
+        "trajectories": _listing(choice, candidate_errors(model, sets, output)),
+        **_stability(choice),
+    }
+
+
+def by_output(model: TableModel, summaries: list[Summary]) -> Summary:
+    if len(summaries) == 1:
+        return {"target": model.output_names[0], **summaries[0]}
+    return {"targets": dict(zip(model.output_names, summaries, strict=True))}
+
+
+def assess(model: TableModel, sets: Sets) -> Summary:
+    summaries = [_of_output(model, sets, output) for output in range(model.network.n_outputs)]
+    return {"inputs": model.input_names, "units": model.network.n_units, **by_output(model, summaries)}
+
+
+def score(model: TableModel, examples: Examples) -> Summary:
+    """On new points; with the candidate that does best there, which `data.test` would choose."""
+    summaries: list[Summary] = [errors_on(model, TEST, examples, k) for k in range(model.network.n_outputs)]
+    for k, choice in enumerate(model.choices):
+        errors = choice.errors_on(examples.output(k))
+        summaries[k] |= {"best_trajectory": int(errors.argmin()), "best_trajectory_rmse": float(errors.min())}
+    return by_output(model, summaries)
+
+
+def equation(model: TableModel) -> str:
+    return network_equation(model.network, model.input_names, model.output_names)
+
+
+def readable(model: TableModel) -> str:
+    """The equation, unless nobody could read one so long."""
+    network = model.network
+    if network.weights.size <= WRITTEN_WEIGHTS:
+        return equation(model)
+    return f"{network.n_units} units on {network.n_inputs} inputs; hpcgcnn.load(path).equation() writes them out"

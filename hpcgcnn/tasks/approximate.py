@@ -1,0 +1,111 @@
+"""`approximate`: a table in, a function out."""
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.results import Summary, open_result
+from hpcgcnn.io.tables import read_table
+from hpcgcnn.parallel.world import World
+from hpcgcnn.report import approximation as report
+from hpcgcnn.report.text import byte_size
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
+from hpcgcnn.tasks.run import Run
+from hpcgcnn.tasks.table_data import Points, inputs_in, read_examples, read_points
+from hpcgcnn.training.approximation.examples import Examples, regions
+from hpcgcnn.training.approximation.fitting import approximate, bytes_needed
+from hpcgcnn.training.approximation.model import TableModel, candidates_group
+from hpcgcnn.training.approximation.starts import read_starts
+
+
+def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, float]:
+    """The points, the user's own starts, and roughly the bytes that a rank's arrays will take."""
+    points = world.from_root(lambda: read_points(deck), Points)
+    given = world.from_root(lambda: read_starts(points.training.x.shape[1], deck.fit), Any)
+    needed = bytes_needed(points.training, deck, given)
+    require_memory(world, needed, "this fit, with its fit.trajectories and fit.hidden,")
+    return points, given, needed
+
+
+def check(deck: Deck, world: World) -> Summary:
+    points, _, needed = _prepared(deck, world)
+    return {
+        "rows": len(points.training),
+        "inputs": points.columns.feature_names or points.columns.feature_columns,
+        "target": points.columns.target_names or points.columns.target_columns,
+        "ranks": world.size,
+        "memory_per_rank": byte_size(BASE_BYTES + needed),
+        "notes": points.notes,
+    }
+
+
+def _result(model: TableModel, points: Points) -> tuple[dict[str, Any], Summary]:
+    named = {report.TRAINING: points.training, report.TEST: points.test, report.OVERALL: points.overall}
+    sets = {name: examples for name, examples in named.items() if examples is not None}
+    contents = model.tree()
+    for output in range(model.network.n_outputs):
+        contents[candidates_group(output)] |= report.candidate_errors(model, sets, output)
+    contents["points"] = {name: vars(found) | {"predicted": model.network(found.x)} for name, found in sets.items()}
+    return contents, report.assess(model, sets) | {"notes": points.notes}
+
+
+def execute(run: Run) -> Summary:
+    points, starts, _ = _prepared(run.deck, run.world)
+
+    def publish(model: TableModel, early: bool = True) -> Summary:
+        contents, summary = run.world.on_root(lambda: _result(model, points)) or ({}, {})
+        return run.publish(contents, summary, early)
+
+    driver = run.driver((points.training, points.test, starts))
+    return publish(approximate(points.training, points.test, points.columns, starts, run.deck, driver, publish), False)
+
+
+def _examples(model: TableModel, path: str | tuple[str, ...], deck: Deck) -> tuple[Examples, list[str]]:
+    return read_examples(path, model.columns, deck.data, (model.network.n_inputs, model.network.n_outputs))
+
+
+def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], Summary]:
+    """The model, with its winner chosen again if there is a `data.test`; and the data to apply it to."""
+    if deck.law.model is None or deck.data.path is None:
+        raise InputError("set law.model and data.path")
+    with open_result(Path(deck.law.model)) as file:
+        model = TableModel.stored_in(file)
+    if deck.data.test is None:
+        return model, deck.data.path, {}
+    model = model.chosen_on(_examples(model, deck.data.test, deck)[0])
+    return model, deck.data.path, {"chosen_again": [k for choice in model.choices for k in choice.winners]}
+
+
+def predict(run: Run) -> Summary:
+    def applied() -> tuple[dict[str, Any], Summary]:
+        model, path, summary = _stored(run.deck)
+        table = read_table(path, run.deck.data)
+        x = table.take(inputs_in(table, model.columns, run.deck.data, model.network.n_inputs))
+        complete = ~np.isnan(x).any(1)
+        predicted = np.full((len(x), model.network.n_outputs), np.nan)
+        predicted[complete] = model.network(x[complete])
+        summary |= {"rows": len(x), "rows_that_lack_a_value": int((~complete).sum())}
+        if model.baselines:
+            masks = regions(x[complete], model.baselines.low, model.baselines.high)
+            summary |= {f"{region}_rows": int(rows.sum()) for region, rows in masks.items()}
+        contents = {"inputs": x, "prediction": predicted[:, 0] if model.flat else predicted}
+        return contents | model.tree(), summary | {"notes": table.notes}
+
+    return run.publish(*run.world.on_root(applied) or ({}, {}))
+
+
+def score(deck: Deck, world: World) -> Summary:
+    def scored() -> Summary:
+        model, path, summary = _stored(deck)
+        examples, notes = _examples(model, path, deck)
+        return summary | report.score(model, examples) | {"notes": notes}
+
+    return world.on_root(scored) or {}
+
+
+def describe(file: h5py.File) -> str:
+    return report.readable(TableModel.stored_in(file))

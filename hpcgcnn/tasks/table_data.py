@@ -1,0 +1,126 @@
+"""Which columns of a user's table are the inputs and the target."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.tables import Table, read_table
+from hpcgcnn.settings.sections import Data, Deck
+from hpcgcnn.training.approximation.examples import Examples
+from hpcgcnn.training.approximation.model import Columns
+from hpcgcnn.training.approximation.surfaces import surface
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    training: Examples
+    test: Examples | None
+    overall: Examples | None
+    columns: Columns
+    notes: list[str]
+
+
+def _default_target(table: Table, choices: list[int]) -> int:
+    """The column named target; or y among columns named x; or else the last."""
+    names = [table.names[k].lower() for k in choices]
+    if "target" in names:
+        return choices[names.index("target")]
+    if "y" in names and all(re.fullmatch(r"y|x_?\d*", name) for name in names):
+        return choices[names.index("y")]
+    return choices[-1]
+
+
+def _columns_to_fit(table: Table, data: Data) -> Columns:
+    numeric = table.numeric_columns()
+    inputs = None if data.inputs is None else table.indices(data.inputs, "data.inputs")
+    others = [k for k in numeric if k not in (inputs or ())]
+    targets = [] if data.column is None else table.indices(data.column, "data.column")
+    targets = targets or ([_default_target(table, others)] if others else [])
+    inputs = [k for k in numeric if k not in targets] if inputs is None else inputs
+    if not inputs or not targets:
+        raise InputError(
+            f"{table.source} needs a column to predict (data.column) and another to predict it from (data.inputs). "
+            f"Its columns of numbers: {table.listing(numeric) or 'none'}"
+        )
+    if len({*inputs, *targets}) < len(inputs) + len(targets):
+        raise InputError("data.inputs and data.column name the same column twice")
+    names = [table.names[k] for k in inputs + targets]
+    names = names if all(names) and len(set(names)) == len(names) else []
+    return Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names))
+
+
+def inputs_in(table: Table, columns: Columns, data: Data, count: int) -> list[int]:
+    """A model's `count` inputs in another table: as the user says, or by name, by place, or in order."""
+    if data.inputs is not None:
+        found = table.indices(data.inputs, "data.inputs")
+    elif columns.feature_names and any(table.names):
+        found = table.indices(columns.feature_names, "the model's inputs (data.inputs names others)")
+    elif columns.table_width == len(table.names):
+        found = columns.feature_columns
+    else:
+        targets = [] if data.column is None else table.indices(data.column, "data.column")
+        found = [k for k in table.numeric_columns() if k not in targets]
+        if len(found) == count + 1 and not targets:
+            found.remove(_default_target(table, found))
+    if len(found) != count:
+        raise InputError(f"the model has {count} inputs, and {table.source} gives {len(found)}. Set data.inputs")
+    return found
+
+
+def targets_in(table: Table, columns: Columns, data: Data, inputs: list[int], count: int) -> list[int]:
+    if data.column is not None:
+        found = table.indices(data.column, "data.column")
+    elif columns.target_names and any(table.names):
+        found = table.indices(columns.target_names, "the model's target (data.column names another)")
+    elif columns.table_width == len(table.names) and inputs == columns.feature_columns:
+        found = columns.target_columns
+    else:
+        found = [k for k in table.numeric_columns() if k not in inputs]
+    if len(found) != count:
+        raise InputError(f"the model predicts {count} columns, and {table.source} gives {len(found)}. Set data.column")
+    return found
+
+
+def _complete_rows(table: Table, inputs: list[int], targets: list[int]) -> tuple[Examples, list[str]]:
+    """The rows that lack no value, and notes on what was left out."""
+    examples = Examples(table.take(inputs), table.take(targets))
+    gaps = np.isnan(np.column_stack([examples.x, examples.y]))
+    complete, worst = ~gaps.any(1), table.label([*inputs, *targets][gaps.sum(0).argmax()])
+    if not complete.any():
+        raise InputError(f"every row of {table.source} lacks a value, most often in {worst}")
+    note = f"{(~complete).sum()} of the {len(complete)} rows of {table.source} lack a value, most often in {worst}."
+    return examples[complete], table.notes + ([] if complete.all() else [f"{note} They were left out."])
+
+
+def read_examples(
+    path: str | tuple[str, ...], columns: Columns, data: Data, shape: tuple[int, int]
+) -> tuple[Examples, list[str]]:
+    """New points for a model of `shape` (inputs, outputs), and notes on them."""
+    table = read_table(path, data)
+    inputs = inputs_in(table, columns, data, shape[0])
+    return _complete_rows(table, inputs, targets_in(table, columns, data, inputs, shape[1]))
+
+
+def read_points(deck: Deck) -> Points:
+    data = deck.data
+    if (data.path is None) == (data.source is None):
+        raise InputError("set one of data.path and data.source")
+    test = overall = None
+    if data.path is None:
+        training, test, overall = surface(data, deck.seed)
+        columns, notes = Columns(["x", "y"], ["z"], [0, 1], [2], 3), []
+    else:
+        table = read_table(data.path, data)
+        columns = _columns_to_fit(table, data)
+        training, notes = _complete_rows(table, columns.feature_columns, columns.target_columns)
+        unused = [k for k, name in enumerate(table.names) if name and k not in table.numeric_columns()]
+        if unused and data.inputs is None:
+            notes.append(f"These columns do not hold numbers, and were left out: {table.listing(unused)}.")
+    if data.test is not None:
+        # The test file's columns are those of the training file, by name where they have names.
+        by_model = Data(missing=data.missing, decimal=data.decimal)
+        test, more = read_examples(data.test, columns, by_model, (training.x.shape[1], training.y.shape[1]))
+        overall, notes = overall or training + test, notes + more
+    return Points(training, test, overall, columns, notes)

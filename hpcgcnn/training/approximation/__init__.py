@@ -1,0 +1,1 @@
+"""Fitting a function to a table, by the thesis's method or the default."""

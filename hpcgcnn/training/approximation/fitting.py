@@ -1,0 +1,68 @@
+"""Examples in, a model out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.sections import Deck
+from hpcgcnn.training.approximation import paper, search
+from hpcgcnn.training.approximation.choice import Choice
+from hpcgcnn.training.approximation.examples import Examples
+from hpcgcnn.training.approximation.model import Columns, TableModel
+from hpcgcnn.training.descent.curves import recorded_epochs
+from hpcgcnn.training.descent.trajectories import weight_count
+
+MAX_INPUTS = 4096
+MAX_WEIGHTS = 10**8  # in all the trajectories together
+DATA_COPIES, WEIGHT_COPIES, CURVE_COPIES = 8, 10, 5  # that a rank holds at its peak
+REFIT_BYTES = 100e6
+
+
+def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None) -> float:
+    """Roughly, on each rank. Refuses what cannot be fitted."""
+    fit, inputs = deck.fit, training.x.shape[1]
+    if inputs > MAX_INPUTS:
+        raise InputError(f"there are {inputs} inputs, where the limit is {MAX_INPUTS}. Is the table on its side?")
+    if fit.method == "auto":
+        search.require_searchable(training, deck)
+        fit = replace(fit, trajectories=fit.trajectories or search.TRAJECTORIES, hidden=fit.hidden or search.SIZES)
+    count = paper.trajectory_count(replace(deck, fit=fit), starts)
+    weights = count * (weight_count(inputs, max(as_tuple(fit.hidden))) if starts is None else starts.shape[1])
+    if weights > MAX_WEIGHTS:
+        raise InputError(
+            f"fit.trajectories and fit.hidden make {weights:.3g} weights, over the limit of {MAX_WEIGHTS:.0e}"
+        )
+    kept = WEIGHT_COPIES * weights + CURVE_COPIES * count * len(recorded_epochs(fit.epochs or 2000, count))
+    return 8 * (DATA_COPIES * training.x.size + training.y.shape[1] * kept) + REFIT_BYTES * (fit.method == "auto")
+
+
+def approximate(
+    training: Examples,
+    test: Examples | None,
+    columns: Columns,
+    starts: np.ndarray | None,
+    deck: Deck,
+    driver: Driver,
+    early: Callable[[TableModel], object] | None = None,
+) -> TableModel:
+    """Each column gets trajectories of its own. `early` is handed the best so far, once every column has a model."""
+    train = paper.race if deck.fit.method == "paper" else search.search
+    choices: list[Choice] = []
+
+    def model_with(*last: Choice) -> TableModel:
+        model = TableModel.of([*choices, *last], training, columns)
+        return model if test is None else model.chosen_on(test)
+
+    def report(standing: Choice) -> None:
+        if early and not standing.has_diverged:
+            early(model_with(standing))
+
+    for column in range(training.y.shape[1]):
+        is_last = column == training.y.shape[1] - 1
+        choices.append(train(training.output(column), deck, driver, starts, report if early and is_last else None))
+        choices[-1].require_a_model()
+    return model_with()
