@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
+from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError, RangeWarning
 
 if TYPE_CHECKING:
     from hpcgcnn.estimators.gcnn import GCNN
@@ -20,6 +20,7 @@ __all__ = [
     "HpcgcnnError",
     "InputError",
     "MLPRegressor",
+    "RangeWarning",
     "load",
     "simulate",
 ]

@@ -35,18 +35,22 @@ cdef inline vec vtanh(vec x) noexcept nogil:
     return vfma(power - one, even, (power + one) * odd) / vfma(power + one, even, (power - one) * odd)
 
 
-cdef inline void activate(vec* z, int count, int activation) noexcept nogil:
-    """Apply an activation, in place, to `count` vectors held in registers."""
-    cdef int i
+cdef inline void activate(vec* z, int units, int vectors, int activation) noexcept nogil:
+    """Apply an activation, in place, to a tile held in registers. One long loop would not be unrolled."""
+    cdef int u, i
     if activation == SATURATING:
-        for i in range(count):
-            z[i] = vclamp(z[i], vsplat(1))
+        for u in range(units):
+            for i in range(vectors):
+                z[u * vectors + i] = vclamp(z[u * vectors + i], vsplat(1))
     elif activation == TANH:
-        for i in range(count):
-            z[i] = vtanh(z[i])
+        for u in range(units):
+            for i in range(vectors):
+                z[u * vectors + i] = vtanh(z[u * vectors + i])
     elif activation == SQUARE:
-        for i in range(count):
-            z[i] = z[i] * z[i]
+        for u in range(units):
+            for i in range(vectors):
+                z[u * vectors + i] = z[u * vectors + i] * z[u * vectors + i]
     elif activation == CUBE:
-        for i in range(count):
-            z[i] = z[i] * z[i] * z[i]
+        for u in range(units):
+            for i in range(vectors):
+                z[u * vectors + i] = z[u * vectors + i] * z[u * vectors + i] * z[u * vectors + i]

@@ -7,11 +7,12 @@ same on either path and in any tile, so neither depth nor tiling changes a bit.
 
 from libc.math cimport NAN
 
-from grid cimport OPEN, PERIODIC, Borders, Box, Layout, copy_box, crosses_border, row_at
-from map_rule cimport map_row
-from network_rule cimport network_row
+from diffusive_rule cimport diffusive_rows
+from grid cimport OPEN, PERIODIC, Borders, Box, Layout, clipped, copy_box, crosses_border, row_at
+from map_rule cimport map_rows
+from network_rule cimport network_rows
 from ridge cimport TILE_UNITS
-from row cimport Row
+from row cimport Rows
 from vector cimport LANES, REAL_BITS, real, vec, vload, vsplat, vstore, vwhere_le
 
 import numpy as np
@@ -32,12 +33,16 @@ cdef struct Recording:
     Py_ssize_t every
 
 
-cdef void apply_network(const Row* row, Py_ssize_t cells) noexcept nogil:
-    network_row(row[0], cells)
+cdef void apply_network(const Rows* rows) noexcept nogil:
+    network_rows(rows[0])
 
 
-cdef void apply_map(const Row* row, Py_ssize_t cells) noexcept nogil:
-    map_row(row[0], cells)
+cdef void apply_map(const Rows* rows) noexcept nogil:
+    map_rows(rows[0])
+
+
+cdef void apply_diffusive(const Rows* rows, Py_ssize_t z_step) noexcept nogil:
+    diffusive_rows(rows[0], z_step)
 
 
 cdef void copy(const real* source, Layout source_layout, real* target, Layout layout, Box box, Borders borders) noexcept nogil:
@@ -68,7 +73,7 @@ cdef class Sweeper:
     cdef const Py_ssize_t[:, ::1] taps  # (plane, z, y, x)
     cdef Py_ssize_t[3] reach, rim
     cdef Py_ssize_t channels, width, lags
-    cdef bint is_network, is_masked, has_levels
+    cdef bint is_network, is_diffusive, is_masked, has_levels
     cdef real low, high
     cdef real[:, :, :, ::1] block, scratch
     cdef real[:, ::1] stage
@@ -89,13 +94,14 @@ cdef class Sweeper:
         self.reach, self.rim = program.reach, rim
         self.channels, self.width, self.lags = program.channels, program.width, program.lags
         self.is_network, self.is_masked, self.has_levels = program.is_network, is_masked, program.levels is not None
+        self.is_diffusive = program.is_diffusive
         self.low, self.high = program.levels or (0, 0)
         self.block, self.scratch = block.planes, scratch
         self.block_layout = layout_of(self.block, corner)
         self.own.start, self.own.stop = block.start, block.stop
         self.borders.shape, self.borders.kinds, self.borders.fixed_value = block.shape, block.kinds, block.fixed_value
         self.no_borders.kinds = [OPEN, OPEN, OPEN]
-        self.pointers = np.zeros(self.lags * self.width + self.channels + 2 * n_inputs, np.uintp)
+        self.pointers = np.zeros(self.lags * self.width + self.channels + 2 * n_inputs + 1, np.uintp)
         self.planes = <real**>&self.pointers[0]
         self.outputs = self.planes + self.lags * self.width
         self.inputs = <const real**>(self.outputs + self.channels)
@@ -206,65 +212,65 @@ cdef class Sweeper:
 
     cdef inline Box needed(self, Box tile, Py_ssize_t steps_left, const Borders* borders) noexcept nogil:
         """The cells on which the tile's values, `steps_left` steps on, depend."""
-        cdef Box box = self.widened(tile, steps_left)
-        cdef int axis
-        for axis in range(3):
-            if borders.kinds[axis] != OPEN:
-                box.start[axis], box.stop[axis] = max(box.start[axis], 0), min(box.stop[axis], borders.shape[axis])
-        return box
+        return clipped(self.widened(tile, steps_left), borders)
 
     cdef void apply(self, Layout layout, Box box, Py_ssize_t aligned_x) noexcept nogil:
         """One step, from `planes` to `outputs`. Rows grow to whole vectors, into padding or cells that nothing reads."""
         cdef Py_ssize_t start = box.start[2] - ((box.start[2] - aligned_x) & (LANES - 1))
-        cdef Py_ssize_t cells = (box.stop[2] - start + LANES - 1) // LANES * LANES
         cdef Py_ssize_t k, z, y
-        cdef Row row = Row(&self.codes[0], &self.numbers[0], self.inputs, self.outputs, self.taps.shape[0], self.channels, 0, 0)
-        for k in range(row.n_inputs):
+        cdef Rows rows = Rows(
+            &self.codes[0], &self.numbers[0], self.inputs, self.outputs, self.taps.shape[0], self.channels, 0, 0,
+            (box.stop[2] - start + LANES - 1) // LANES * LANES, box.stop[1] - box.start[1], layout.y_step,
+        )
+        for k in range(rows.n_inputs):
             self.inputs[k] = self.planes[self.taps[k, 0]]
             self.inputs[k] += self.taps[k, 1] * layout.z_step + self.taps[k, 2] * layout.y_step + self.taps[k, 3]
         for z in range(box.start[0], box.stop[0]):
-            for y in range(box.start[1], box.stop[1]):
-                row.read_at = row.write_at = row_at(&layout, z, y) + start
-                if self.is_masked:
-                    self.apply_masked(row, cells)
-                else:
-                    self.apply_rule(&row, cells)
+            rows.read_at = rows.write_at = row_at(&layout, z, box.start[1]) + start
+            if self.is_masked:
+                for y in range(rows.count):
+                    self.apply_masked(rows, rows.write_at + y * rows.step)
+            elif self.is_diffusive:
+                apply_diffusive(&rows, layout.z_step)
+            else:
+                self.apply_rule(&rows)
 
-    cdef inline void apply_rule(self, const Row* row, Py_ssize_t cells) noexcept nogil:
-        cdef Py_ssize_t c, v
+    cdef inline void apply_rule(self, const Rows* rows) noexcept nogil:
+        cdef vec low = vsplat(self.low), high = vsplat(self.high)
+        cdef Py_ssize_t c, y, v
         cdef real* output
         if self.is_network:
-            apply_network(row, cells)
+            apply_network(rows)
         else:
-            apply_map(row, cells)
-        if self.has_levels:
-            for c in range(self.channels):
-                for v in range(cells // LANES):
-                    output = row.outputs[c] + row.write_at + v * LANES
-                    vstore(output, vwhere_le(
-                        vload(output), vsplat(self.low / 2 + self.high / 2), vsplat(self.low), vsplat(self.high)
-                    ))
+            apply_map(rows)
+        for c in range(self.channels if self.has_levels else 0):
+            for y in range(rows.count):
+                for v in range(rows.cells // LANES):
+                    output = rows.outputs[c] + rows.write_at + y * rows.step + v * LANES
+                    vstore(output, vwhere_le(vload(output) - low, high - vload(output), low, high))
 
-    cdef void apply_masked(self, Row row, Py_ssize_t cells) noexcept nogil:
-        """A masked cell holds NaN, and keeps it. To its neighbours it reads as their own value, so nothing flows."""
-        cdef Py_ssize_t end = row.write_at + cells, k, c, v, at
+    cdef void apply_masked(self, Rows rows, Py_ssize_t at) noexcept nogil:
+        """One row. A masked cell holds NaN, and keeps it. To a neighbour it reads as that neighbour's own value."""
+        cdef Py_ssize_t end = at + rows.cells, k, c, v
         cdef const real* own
+        cdef const real* given
+        cdef real* output
         cdef vec value
-        row.inputs, row.read_at = self.staged_inputs, 0
-        while row.write_at < end:
-            at, cells = row.write_at, min(end - row.write_at, <Py_ssize_t>STAGED)
-            for k in range(row.n_inputs):
-                own = self.planes[self.taps[k, 0]] + at
-                for v in range(cells // LANES):
-                    value = vload(self.inputs[k] + at + v * LANES)
-                    vstore(&self.stage[k, v * LANES], vwhere_le(value, value, value, vload(own + v * LANES)))
-            self.apply_rule(&row, cells)
+        rows.inputs, rows.read_at, rows.count = self.staged_inputs, 0, 1
+        while at < end:
+            rows.write_at, rows.cells = at, min(end - at, <Py_ssize_t>STAGED)
+            for k in range(rows.n_inputs):
+                own, given, output = self.planes[self.taps[k, 0]] + at, self.inputs[k] + at, &self.stage[k, 0]
+                for v in range(rows.cells // LANES):
+                    value = vload(given + v * LANES)
+                    vstore(output + v * LANES, vwhere_le(value, value, value, vload(own + v * LANES)))
+            self.apply_rule(&rows)
             for c in range(self.channels):
-                for v in range(cells // LANES):
-                    value = vload(self.planes[c] + at + v * LANES)
-                    value = vwhere_le(value, value, vload(self.outputs[c] + at + v * LANES), vsplat(NAN))
-                    vstore(self.outputs[c] + at + v * LANES, value)
-            row.write_at += cells
+                own, output = self.planes[c] + at, self.outputs[c] + at
+                for v in range(rows.cells // LANES):
+                    value = vload(own + v * LANES)
+                    vstore(output + v * LANES, vwhere_le(value, value, vload(output + v * LANES), vsplat(NAN)))
+            at += STAGED
 
     cdef inline void keep(self, const Recording* recording, Py_ssize_t step, Layout layout, Box tile) noexcept nogil:
         cdef Py_ssize_t c, since = step - recording.first

@@ -1,67 +1,101 @@
-# A dense network along a row of cells. A lane is a cell.
+# A dense network along rows of cells. A lane is a cell.
 #
 # codes:   the number of tiles; then each tile's activation and number of units
 # numbers: the bias of each output; then each tile's (1 + inputs, units) weights and (outputs, units) output weights
 
 from activation cimport activate
 from ridge cimport TILE_UNITS, TILE_VECTORS, project
-from row cimport Row
-from vector cimport LANES, real, vec, vfma, vload, vsplat, vstore
+from row cimport Rows
+from vector cimport LANES, real, vec, vfma, vload, vprefetch, vsplat, vstore
+
+cdef enum:
+    STRETCH = 12 * TILE_VECTORS * LANES  # cells whose inputs stay in the first-level cache from tile to tile
 
 
-cdef inline void add_units(
-    const Row* row, Py_ssize_t cell, const real* weights, int activation, int units, int vectors
-) noexcept nogil:
+cdef struct Tile:
+    const real* weights
+    const real* bias  # NULL after the first tile, when the outputs hold the sum so far
+    int activation
+    const real* upcoming  # a row that the next stretch will need, or NULL
+
+
+cdef inline void add_tile(const Rows* rows, const Tile* tile, Py_ssize_t at, int units, int vectors) noexcept nogil:
     cdef vec[TILE_UNITS * TILE_VECTORS] g
     cdef vec[TILE_VECTORS] total
+    cdef const real* weights = tile.weights + (rows.n_inputs + 1) * units
     cdef real* target
-    cdef Py_ssize_t output
+    cdef Py_ssize_t output = 0
     cdef int u, v
-    project(g, units, vectors, weights, row.inputs, row.n_inputs, row.read_at + cell, LANES)
-    activate(g, units * vectors, activation)
-    weights += (row.n_inputs + 1) * units
-    for output in range(row.n_outputs):
-        target = row.outputs[output] + row.write_at + cell
+    if tile.upcoming != NULL:
         for v in range(vectors):
-            total[v] = vload(target + v * LANES)
+            vprefetch(tile.upcoming + at + v * LANES)
+    project(g, units, vectors, tile.weights, rows.inputs, rows.n_inputs, rows.read_at + at, LANES)
+    activate(g, units, vectors, tile.activation)
+    while True:
+        target = rows.outputs[output] + rows.write_at + at
+        if tile.bias == NULL:
+            for v in range(vectors):
+                total[v] = vload(target + v * LANES)
+        else:
+            for v in range(vectors):
+                total[v] = vsplat(tile.bias[output])
         for u in range(units):
             for v in range(vectors):
                 total[v] = vfma(vsplat(weights[u]), g[u * vectors + v], total[v])
         for v in range(vectors):
             vstore(target + v * LANES, total[v])
         weights += units
+        output += 1
+        if output == rows.n_outputs:
+            return
 
 
-cdef inline void network_vectors(const Row* row, Py_ssize_t cell, int vectors) noexcept nogil:
-    cdef const real* weights = row.numbers + row.n_outputs
-    cdef Py_ssize_t output, tile
-    cdef int activation, units, v
-    for output in range(row.n_outputs):
-        for v in range(vectors):
-            vstore(row.outputs[output] + row.write_at + cell + v * LANES, vsplat(row.numbers[output]))
-    for tile in range(row.codes[0]):
-        activation, units = row.codes[1 + 2 * tile], row.codes[2 + 2 * tile]
+cdef inline void add_along(const Rows* rows, const Tile* tile, Py_ssize_t at, Py_ssize_t end, int units) noexcept nogil:
+    while at + TILE_VECTORS * LANES <= end:
+        add_tile(rows, tile, at, units, TILE_VECTORS)
+        at += TILE_VECTORS * LANES
+    if at + 2 * LANES <= end:
+        add_tile(rows, tile, at, units, 2)
+        at += 2 * LANES
+    if at < end:
+        add_tile(rows, tile, at, units, 1)
+
+
+cdef inline void network_stretch(const Rows* rows, Py_ssize_t at, Py_ssize_t end) noexcept nogil:
+    cdef Tile tile = Tile(rows.numbers + rows.n_outputs, rows.numbers, 0, NULL)
+    cdef Py_ssize_t ahead = rows.step if rows.count > 1 else STRETCH
+    cdef int index, units
+    for index in range(rows.codes[0]):
+        tile.activation, units = rows.codes[1 + 2 * index], rows.codes[2 + 2 * index]
+        # The first tile would otherwise wait for memory, and the others leave it idle.
+        if index == rows.codes[0] - 1:
+            tile.upcoming = rows.outputs[0] + rows.write_at + ahead
+        elif index == 0:
+            tile.upcoming = rows.inputs[rows.n_inputs - 1] + rows.read_at + ahead
+        else:
+            tile.upcoming = NULL
         # A constant size in each call lets its sums live in registers.
         if units == 1:
-            add_units(row, cell, weights, activation, 1, vectors)
+            add_along(rows, &tile, at, end, 1)
         elif units == 2:
-            add_units(row, cell, weights, activation, 2, vectors)
+            add_along(rows, &tile, at, end, 2)
         elif units == 3:
-            add_units(row, cell, weights, activation, 3, vectors)
+            add_along(rows, &tile, at, end, 3)
         elif units == TILE_UNITS:
-            add_units(row, cell, weights, activation, TILE_UNITS, vectors)
+            add_along(rows, &tile, at, end, TILE_UNITS)
         elif TILE_UNITS > 4 and units == 4:
-            add_units(row, cell, weights, activation, 4, vectors)
+            add_along(rows, &tile, at, end, 4)
         elif TILE_UNITS > 5:
-            add_units(row, cell, weights, activation, 5, vectors)
-        weights += (row.n_inputs + 1 + row.n_outputs) * units
+            add_along(rows, &tile, at, end, 5)
+        tile.weights += (rows.n_inputs + 1 + rows.n_outputs) * units
+        tile.bias = NULL
 
 
-cdef inline void network_row(Row row, Py_ssize_t cells) noexcept nogil:
-    cdef Py_ssize_t cell = 0
-    while cell + TILE_VECTORS * LANES <= cells:
-        network_vectors(&row, cell, TILE_VECTORS)
-        cell += TILE_VECTORS * LANES
-    while cell < cells:
-        network_vectors(&row, cell, 1)
-        cell += LANES
+cdef inline void network_rows(Rows rows) noexcept nogil:
+    cdef Py_ssize_t row, at, end
+    for row in range(rows.count):
+        at = row * rows.step
+        end = at + rows.cells
+        while at < end:
+            network_stretch(&rows, at, min(at + STRETCH, end))
+            at += STRETCH

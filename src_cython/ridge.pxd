@@ -26,16 +26,18 @@ cdef inline void project(
     cdef vec weight
     cdef Py_ssize_t k
     cdef int u, v
+    cdef const real* row = inputs[0] + at
     for v in range(vectors):
-        x[v] = vload(inputs[0] + at + v * spacing)
+        x[v] = vload(row + v * spacing)
     for u in range(units):
         weight = vsplat(weights[units + u])
         for v in range(vectors):
             z[u * vectors + v] = vfma(weight, x[v], vsplat(weights[u]))
     weights += 2 * units
     for k in range(1, n_inputs):
+        row = inputs[k] + at
         for v in range(vectors):
-            x[v] = vload(inputs[k] + at + v * spacing)
+            x[v] = vload(row + v * spacing)
         for u in range(units):
             weight = vsplat(weights[u])
             for v in range(vectors):

@@ -1,14 +1,17 @@
 from vector cimport real
 
 
-# A rule and the cells that it is applied to. Input k of cell i is inputs[k][read_at + i], and its
-# output c is outputs[c][write_at + i]. A row is a whole number of vectors long.
-cdef struct Row:
+# A rule, and the rows of cells that it is applied to. For cell i of row j, with at = j * step + i, input k is
+# inputs[k][read_at + at] and output c is outputs[c][write_at + at]. A row is a whole number of vectors long.
+cdef struct Rows:
     const int* codes
     const real* numbers
-    const real** inputs
+    const real** inputs  # with one more pointer after the last, which is fetched but not followed
     real** outputs
     Py_ssize_t n_inputs
     Py_ssize_t n_outputs
     Py_ssize_t read_at
     Py_ssize_t write_at
+    Py_ssize_t cells
+    Py_ssize_t count
+    Py_ssize_t step

@@ -66,7 +66,7 @@ cdef inline void add_tile(
     cdef int u, v
     project(g, TILE_UNITS, TILE_VECTORS, weights, panels.inputs, panels.n_inputs, at, GROUP)
     for u in range(TILE_UNITS):
-        activate(g + u * TILE_VECTORS, TILE_VECTORS, activation)
+        activate(g + u * TILE_VECTORS, 1, TILE_VECTORS, activation)
         if present != NULL:
             for v in range(TILE_VECTORS):
                 g[u * TILE_VECTORS + v] = g[u * TILE_VECTORS + v] * vload(present + v * GROUP)

@@ -40,6 +40,7 @@ typedef word vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 
 PRIMITIVE vec vload(const real *from) { return *(const unaligned_vec *)from; }
 PRIMITIVE void vstore(real *to, vec a) { *(unaligned_vec *)to = a; }
+PRIMITIVE void vprefetch(const real *soon) { __builtin_prefetch(soon, 0, 2); }
 PRIMITIVE vec vsplat(real a) { return a - (vec){0}; }
 PRIMITIVE real vlane(vec a, int lane) { return a[lane]; }
 PRIMITIVE vec vshift_into_exponent(vec a) { return (vec)((vec_bits)a << MANTISSA_BITS); }

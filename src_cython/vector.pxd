@@ -14,6 +14,7 @@ cdef extern from "vector.h" nogil:
 
     vec vload(const real* source)
     void vstore(real* target, vec a)
+    void vprefetch(const real* soon)  # into the second-level cache; any address is safe
     vec vsplat(real a)
     real vlane(vec a, int lane)
     vec vfma(vec a, vec b, vec c)  # a * b + c

@@ -15,6 +15,7 @@ from hpcgcnn.io.films import film_of_arrays
 from hpcgcnn.io.recording import Film
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.rollout import orbit, require_drive
+from hpcgcnn.lattice.statistics import extremes
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.deck import deck_of
@@ -89,7 +90,7 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
         law, past, deck.run.steps, every, drive, world=world, precision=deck.run.precision, depth=deck.run.depth
     )
     if chosen.model is not None:
-        cells = frames.reshape(*frames.shape[:2], -1)
-        if warning := chosen.model.range_warning(np.fmin.reduce(cells, 2), np.fmax.reduce(cells, 2), every):
+        limits = extremes(frames.reshape(*frames.shape[:2], 1, 1, -1), World())
+        if warning := chosen.model.range_warning(*limits, every):
             warnings.warn(warning, RangeWarning, stacklevel=3)
     return frames

@@ -15,14 +15,14 @@ CACHE_SIZE_FILE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 USUAL_CACHE_BYTES = 2**19
 CACHE_SHARE = 0.75
 # The choice of depth weighs these, in the unit of Program.cost: the time of one multiply-add for one cell.
-MEMORY_COST = 30.0  # of a value's trip to memory and back, at 8 bytes
+MEMORY_COST = 45.0  # of a value's trip to memory and back, at 8 bytes
 COPY_COST = 8.0  # of its copy to scratch and back
 CALL_COST, EXCHANGE_COST = 2e5, 2e6  # of a sweep's Python, and of its messages
 SWEEP_COST = 3e10  # about a second: a sweep is not interrupted
 DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024)
 HALO_SHARE = 0.1  # of a large block's memory
 SMALL_BLOCK = 2**20
-ROW_BYTES = {1: 16384, 2: 2048, 3: 1024}  # of a tile, by the number of axes that the law reaches along
+ROW_BYTES = {1: 16384, 2: 2048, 3: 4096}  # of a tile, by the number of axes that the law reaches along
 DIRECT_ROW_BYTES = 8192
 OUTER_CACHE_BYTES = 6 * 2**20  # a useful 3-D tile does not fit the second level
 

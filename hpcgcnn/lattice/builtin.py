@@ -15,22 +15,13 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.lattice.law import AnyLaw, CoupledMap, Form, Law, Term
 from hpcgcnn.lattice.polynomial import polynomial_map
-from hpcgcnn.lattice.stencil import Stencil, Tap
+from hpcgcnn.lattice.stencil import Stencil, Tap, ring
 from hpcgcnn.network import Activation, Network
 from hpcgcnn.settings.deck import convert, suggestion
 from hpcgcnn.settings.declare import Number
 from hpcgcnn.settings.sections import MAX_RADIUS
 
 Template = Annotated[tuple[Any, ...], Meta(min_length=1)]
-
-
-def _centre(dimensions: int, channel: int = 0) -> Tap:
-    return Tap(1, channel, (0,) * dimensions)
-
-
-def _nearest(dimensions: int, channel: int = 0) -> tuple[Tap, ...]:
-    offsets = itertools.product((-1, 0, 1), repeat=dimensions)
-    return tuple(Tap(1, channel, offset) for offset in offsets if sum(map(abs, offset)) == 1)
 
 
 class BuiltIn(ABC):
@@ -59,11 +50,10 @@ class WeiBillings(BuiltIn):
         return 2
 
     def law(self, dimensions: int) -> AnyLaw:
-        corners = tuple(Tap(1, 0, offset) for offset in itertools.product((-1, 1), repeat=2))
         terms = (
-            Term(-self.a * (1 - self.c1 - self.c2), Form.SQUARES, (_centre(2),)),
-            Term(-self.a * self.c1 / 4, Form.SQUARES, _nearest(2)),
-            Term(-self.a * self.c2 / 16, Form.POOLED, corners, Activation.SQUARE),
+            Term(-self.a * (1 - self.c1 - self.c2), Form.SQUARES, ring(2, 0)),
+            Term(-self.a * self.c1 / 4, Form.SQUARES, ring(2, 1)),
+            Term(-self.a * self.c2 / 16, Form.POOLED, ring(2, 2), Activation.SQUARE),
         )
         return CoupledMap((1.0,), (terms,), Boundary.periodic(2))
 
@@ -76,9 +66,9 @@ class Kaneko(BuiltIn):
     epsilon: Number = 0.3
 
     def law(self, dimensions: int) -> AnyLaw:
-        centre = _centre(dimensions)
+        (centre,) = ring(dimensions, 0)
         polynomial = {(): 1.0, (centre, centre): -self.a * (1 - self.epsilon)}
-        polynomial |= {(tap, tap): -self.a * self.epsilon / (2 * dimensions) for tap in _nearest(dimensions)}
+        polynomial |= {(tap, tap): -self.a * self.epsilon / (2 * dimensions) for tap in ring(dimensions, 1)}
         return polynomial_map([polynomial], Boundary.periodic(dimensions))
 
 
@@ -91,8 +81,8 @@ class MillerHuse(BuiltIn):
     def law(self, dimensions: int) -> AnyLaw:
         g = 0.4 / dimensions if self.g is None else self.g
         terms = (
-            Term(3 * (1 - 2 * dimensions * g), Form.FOLDED, (_centre(dimensions),), parameter=1 / 3),
-            Term(3 * g, Form.FOLDED, _nearest(dimensions), parameter=1 / 3),
+            Term(3 * (1 - 2 * dimensions * g), Form.FOLDED, ring(dimensions, 0), parameter=1 / 3),
+            Term(3 * g, Form.FOLDED, ring(dimensions, 1), parameter=1 / 3),
         )
         return CoupledMap((0.0,), (terms,), Boundary.periodic(dimensions))
 
@@ -155,10 +145,10 @@ class FitzHughNagumo(BuiltIn):
     dt: Number = 0.04
 
     def law(self, dimensions: int) -> AnyLaw:
-        u, v, dt = _centre(dimensions, 0), _centre(dimensions, 1), self.dt
+        (u,), (v,), dt = ring(dimensions, 0, channel=0), ring(dimensions, 0, channel=1), self.dt
 
         def diffusing(cell: Tap, rate: float, growth: float) -> dict[tuple[Tap, ...], float]:
-            neighbours: dict[tuple[Tap, ...], float] = {(tap,): dt * rate for tap in _nearest(dimensions, cell.channel)}
+            neighbours: dict[tuple[Tap, ...], float] = {(tap,): dt * rate for tap in ring(dimensions, 1, cell.channel)}
             return {(cell,): 1 + dt * (growth - 2 * dimensions * rate), **neighbours}
 
         activator = diffusing(u, self.du, 1.0) | {(): dt * self.k, (v,): -dt, (u, u, u): -dt}

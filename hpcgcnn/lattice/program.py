@@ -8,12 +8,13 @@ import numpy as np
 
 from hpcgcnn import kernels
 from hpcgcnn.lattice.law import AnyLaw, CoupledMap, Form, Law, Term
-from hpcgcnn.lattice.stencil import Tap
+from hpcgcnn.lattice.stencil import Tap, ring
 from hpcgcnn.network import Activation, Network
 
 IDENTITY = len(Activation)
 # Costs in multiply-adds of one vector. They choose the kernel family, so they must not depend on the CPU.
 LOAD_COST, TERM_COST, TANH_COST = 1.6, 3.0, 18.0
+DIFFUSIVE_SHARE = 0.4
 
 
 def in_3d(values: Sequence[int], fill: int) -> tuple[int, ...]:
@@ -24,6 +25,7 @@ def in_3d(values: Sequence[int], fill: int) -> tuple[int, ...]:
 @dataclass(frozen=True, eq=False)
 class Program:
     is_network: bool
+    is_diffusive: bool
     codes: np.ndarray
     numbers: np.ndarray
     taps: np.ndarray  # (input, 4): the plane, and the offset along z, y and x
@@ -47,22 +49,35 @@ class _Rule:
 def compiled(law: AnyLaw, precision: str) -> Program:
     stencil = law.stencil
     rule = _map_rule(law) if isinstance(law, CoupledMap) else _cheaper_rule(law, precision)
+    is_diffusive = isinstance(law, CoupledMap) and _is_diffusive(law)
     width = stencil.channels + stencil.drive_channels
     taps = [((tap.lag - 1) * width + tap.channel, *in_3d(tap.offset, 0)) for tap in rule.taps]
     with np.errstate(over="ignore"):  # a weight beyond float32 shows as a divergence
         numbers = np.array(rule.numbers, precision)
     return Program(
         rule.is_network,
+        is_diffusive,
         np.array(rule.codes, np.intc),
         numbers,
         np.array(taps, np.intp).reshape(-1, 4),
-        rule.cost,
+        rule.cost * (DIFFUSIVE_SHARE if is_diffusive else 1),
         stencil.channels,
         width,
         stencil.lags,
         in_3d(stencil.reach, 0),
         law.levels if isinstance(law, Law) else None,
     )
+
+
+def _is_diffusive(law: CoupledMap) -> bool:
+    """Whether the law has the shape that src_cython/diffusive_rule.pxd steps."""
+    if len(law.terms) != 1 or len(law.terms[0]) < 2:
+        return False
+    own, dimensions = law.terms[0][0], law.stencil.dimensions
+    shape = [(own.form, ring(dimensions, steps), None, own.parameter) for steps in (0, 1)]
+    corners = [(Form.POOLED, ring(2, 2), Activation.SQUARE, 0.0)]
+    terms = [(term.form, tuple(sorted(term.taps)), term.activation, term.parameter) for term in law.terms[0]]
+    return own.form in (Form.SQUARES, Form.FOLDED) and terms in (shape, [*shape, *corners])
 
 
 def _map_rule(law: CoupledMap) -> _Rule:
@@ -72,7 +87,7 @@ def _map_rule(law: CoupledMap) -> _Rule:
         codes.append(len(terms))
         numbers.append(constant)
         for term in terms:
-            codes += [term.form, IDENTITY if term.activation is None else term.activation, len(term.taps)]
+            codes.append(term.form + 16 * (IDENTITY if term.activation is None else term.activation) + 256 * len(term.taps))
             numbers += [term.coefficient, term.parameter, *term.weights]
             taps += term.taps
             cost += LOAD_COST * len(term.taps) + TERM_COST + TANH_COST * (term.activation is Activation.TANH)

@@ -15,6 +15,12 @@ class Tap(NamedTuple):
     offset: tuple[int, ...]
 
 
+def ring(dimensions: int, steps: int, channel: int = 0) -> tuple[Tap, ...]:
+    """The adjacent cells that lie off the cell along `steps` axes: 0 is the cell, 1 its nearest, 2 its corners."""
+    offsets = itertools.product((-1, 0, 1), repeat=dimensions)
+    return tuple(Tap(1, channel, offset) for offset in offsets if sum(map(abs, offset)) == steps)
+
+
 @dataclass(frozen=True)
 class Stencil:
     """A law's inputs, in order. The channels of a driving field are numbered after the field's own."""

@@ -1,12 +1,13 @@
 """Every long computation is an explicit state and a bounded step. The driver takes those steps."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.packing import pack, unpack
@@ -113,10 +114,15 @@ class Driver:
         return [unpack(result, kind) for result in job.results]
 
 
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # SciPy brings a BLAS of its own, which is found only if already loaded
+
+    return ThreadpoolController()
+
+
 @contextmanager
 def reproducibly(comm: "Intracomm | None") -> Iterator[World]:
     """The world of `comm`, with BLAS held to one thread: its sums are otherwise split by the number of cores."""
-    import scipy.linalg  # noqa: F401  # SciPy brings a BLAS of its own, which is limited only if already loaded
-
-    with joined(comm) as world, threadpool_limits(1):
+    with joined(comm) as world, _thread_pools().limit(limits=1):
         yield world
