@@ -24,7 +24,9 @@ PRECISIONS = {"swarm": (64, 32), "lattice": (64, 32), "field": (64, 32), "descen
 FLAGS = [
     "-O3",
     "-g0",
-    "-fno-wrapv", "-fno-ivopts", "--param=max-completely-peeled-insns=2000",
+    "-fno-wrapv",
+    "-fno-ivopts",
+    "--param=max-completely-peeled-insns=2000",
     "-ffp-contract=off",
     "-fno-trapping-math",
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",

@@ -88,7 +88,10 @@ def nearest(at: Reader, dimensions: int, form: str = "{}", channel: int = 0) -> 
 def eq27(at: Reader, _: int) -> list[str]:
     corners = " + ".join(at(*offset) for offset in itertools.product((-1, 1), repeat=2))
     edges = nearest(at, 2, "{0} * {0}")
-    return [f"s = {corners}", f"o0[x] = real(1) - real(0.96) * {at()} * {at()} - real(0.112) * {edges} - real(0.012) * s * s"]
+    return [
+        f"s = {corners}",
+        f"o0[x] = real(1) - real(0.96) * {at()} * {at()} - real(0.112) * {edges} - real(0.012) * s * s",
+    ]
 
 
 def kaneko(at: Reader, d: int) -> list[str]:
@@ -105,7 +108,10 @@ def chua_yang(at: Reader, d: int) -> list[str]:
 
 def fitzhugh_nagumo(at: Reader, d: int) -> list[str]:
     du, dv = (f"({nearest(at, d, channel=c)} - {2 * d} * {name})" for c, name in enumerate("uv"))
-    u, v = f"o0[x] = u + 0.04 * (0.2 * {du} + u - u * u * u - v)", f"o1[x] = v + 0.04 * (3 * {dv} + 1.5 * (u - 0.8 * v))"
+    u, v = (
+        f"o0[x] = u + 0.04 * (0.2 * {du} + u - u * u * u - v)",
+        f"o1[x] = v + 0.04 * (3 * {dv} + 1.5 * (u - 0.8 * v))",
+    )
     return [f"u, v = {at()}, {at(channel=1)}", u, v]
 
 
@@ -116,7 +122,9 @@ def network_case(name: str, activation: Activation, shape: tuple[int, ...], step
     def body(at: Reader, _: int) -> list[str]:
         statements = []
         for unit, (threshold, weights) in enumerate(zip(net.thresholds, net.weights, strict=True)):
-            terms = [f"real({w}) * {at(*tap.offset, channel=tap.channel)}" for w, tap in zip(weights, taps, strict=True)]
+            terms = [
+                f"real({w}) * {at(*tap.offset, channel=tap.channel)}" for w, tap in zip(weights, taps, strict=True)
+            ]
             statements += [f"z = real({threshold}) + {' + '.join(terms)}", f"g{unit} = {ACTIVATIONS[activation]}"]
         sums = [" + ".join(f"real({w}) * g{unit}" for unit, w in enumerate(row)) for row in net.output_weights]
         return statements + [f"o{c}[x] = {total}" for c, total in enumerate(sums)]

@@ -15,7 +15,9 @@ def network_model(
 ) -> hpcgcnn.GCNN:
     rng, stencil = np.random.default_rng(0), Stencil.box([radius] * dimensions, 1, channels)
     weights = rng.normal(0, 1 / len(stencil), (units, len(stencil)))
-    network = Network.of_units(activation, rng.normal(0, 0.5, units), weights, rng.normal(0, 1 / units, (channels, units)))
+    network = Network.of_units(
+        activation, rng.normal(0, 0.5, units), weights, rng.normal(0, 1 / units, (channels, units))
+    )
     law = Law(stencil, network, Boundary.periodic(dimensions))
     axes = "t" + "c" * (channels > 1) + "zyx"[-dimensions:]
     model = hpcgcnn.GCNN()

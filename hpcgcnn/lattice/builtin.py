@@ -1,7 +1,6 @@
 """The built-in laws. Each is a dataclass of its constants, which are `law.parameters`."""
 
 import dataclasses
-import itertools
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

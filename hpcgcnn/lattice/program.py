@@ -87,7 +87,9 @@ def _map_rule(law: CoupledMap) -> _Rule:
         codes.append(len(terms))
         numbers.append(constant)
         for term in terms:
-            codes.append(term.form + 16 * (IDENTITY if term.activation is None else term.activation) + 256 * len(term.taps))
+            codes.append(
+                term.form + 16 * (IDENTITY if term.activation is None else term.activation) + 256 * len(term.taps)
+            )
             numbers += [term.coefficient, term.parameter, *term.weights]
             taps += term.taps
             cost += LOAD_COST * len(term.taps) + TERM_COST + TANH_COST * (term.activation is Activation.TANH)

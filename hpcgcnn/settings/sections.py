@@ -156,7 +156,9 @@ class Fit(DescentFit, ForecastFit):
     swarm_tolerance: NonNegative = setting(
         1e-5, "A swarm stops when every squared move is below this (delta)", (IDENTIFY,)
     )
-    start_range: Positive = setting(1.0, "Half-width of random starting weights", FITTING, defaults={"approximate/paper": 0.5})
+    start_range: Positive = setting(
+        1.0, "Half-width of random starting weights", FITTING, defaults={"approximate/paper": 0.5}
+    )
     target_esr: NonNegative = setting(
         1e-5, "The paper's pursuit stops below this error-to-signal ratio (eta)", (IDENTIFY,)
     )
