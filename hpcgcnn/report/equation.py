@@ -1,16 +1,20 @@
 """A lattice law as text: runnable arithmetic, with everything else in comments."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hpcgcnn.io.axes import space_of
 from hpcgcnn.lattice.boundary import FIXED
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.lattice.stencil import Tap
+from hpcgcnn.network import Network
 from hpcgcnn.report.arithmetic import UNBREAKABLE, assignments, symbol
 from hpcgcnn.report.monomials import POWERS
 
 AGREEMENT = 1e-9  # of a channel's range: how far rounding the printed numbers may move a prediction
 LEAST_DIGITS, EXACT_DIGITS = 9, 17
+MOST_FACTOR = 1e30  # that is moved out of a power; a larger one keeps the power from overflowing
 
 
 def _tap_name(model: LatticeModel, tap: Tap) -> str:
@@ -29,6 +33,23 @@ def output_names(model: LatticeModel) -> list[str]:
     return [_tap_name(model, Tap(0, channel, (0,) * stencil.dimensions)) for channel in range(stencil.channels)]
 
 
+def _with_plain_powers(network: Network) -> Network:
+    """The same function, with the largest weight of each square or cube moved outside it: 4*u**2, not (2*u)**2."""
+    leading = network.weights[np.arange(network.n_units), np.abs(network.weights).argmax(axis=1)]
+    powers = _powers(network)
+    factors = np.where((powers > 1) & (np.abs(leading) > 1 / MOST_FACTOR) & (np.abs(leading) < MOST_FACTOR), leading, 1)
+    return replace(
+        network,
+        thresholds=network.thresholds / factors,
+        weights=network.weights / factors[:, None],
+        output_weights=network.output_weights * factors**powers,
+    )
+
+
+def _powers(network: Network) -> np.ndarray:
+    return np.array([POWERS.get(code, 1) for code in network.activations.tolist()])
+
+
 def _digits(model: LatticeModel) -> int:
     """Enough that the printed law agrees with the stored one, even where large terms cancel, as they do in kelvin."""
     network, stencil = model.law.network, model.law.stencil
@@ -36,7 +57,7 @@ def _digits(model: LatticeModel) -> int:
     low, high = (np.pad(limit, (0, stencil.drive_channels))[read] for limit in (model.low, model.high))
     middles, halves = low / 2 + high / 2, high / 2 - low / 2
     magnitudes = np.abs(middles) + halves
-    powers = np.array([POWERS.get(code, 1) for code in network.activations.tolist()])
+    powers = _powers(network)
     with np.errstate(all="ignore"):
         largest = np.abs(network.thresholds + network.weights @ middles) + np.abs(network.weights) @ halves
         in_units = np.abs(network.thresholds) + np.abs(network.weights) @ magnitudes
@@ -54,5 +75,7 @@ def equation(model: LatticeModel) -> str:
         form = f"where({{}} > {low / 2 + high / 2!r}, {high!r}, {low!r})".replace(" ", UNBREAKABLE)
     ends = [f"fixed at {law.boundary.fixed_value!r}" if kind == FIXED else kind for kind in law.boundary.kinds]
     boundary = ", ".join(f"{axis} {end}" for axis, end in zip(space_of(model.axes), ends, strict=True))
-    statements = assignments(law.network, input_names(model), output_names(model), _digits(model), form)
+    statements = assignments(
+        _with_plain_powers(law.network), input_names(model), output_names(model), _digits(model), form
+    )
     return f"{statements}\n# Boundary: {boundary}"

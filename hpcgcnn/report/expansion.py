@@ -81,6 +81,8 @@ def _rows(tree: Tree, channel: int) -> Iterator[str]:
         yield wrapped(lead + (f"({term})" if len(group) > 1 else term), "#".ljust(len(lead) + 1))
     if hidden := np.count_nonzero(coefficients) - sum(map(len, shown)):
         yield f"# and {hidden} smaller monomials, which are in /monomials of the result file"
+    if np.isinf(errors[[group[0] for group in shown]]).any():
+        yield "# An infinite error: other monomials can stand in for that one, so the film does not determine it."
     if np.isnan(errors).any():
         yield f"# There are no error bars for more than {MOST_FREE} different coefficients."
 

@@ -13,7 +13,7 @@ from hpcgcnn.report.equation import equation, input_names, output_names
 from hpcgcnn.report.expansion import expansion_text, expansion_tree
 from hpcgcnn.report.long_run import long_run
 from hpcgcnn.report.monomials import is_polynomial
-from hpcgcnn.report.sample import MOST_CELLS, Sample
+from hpcgcnn.report.sample import Sample
 from hpcgcnn.report.skill import held_out_skill
 from hpcgcnn.report.transport import transport_text, transport_tree
 from hpcgcnn.report.trust import Trust
@@ -33,10 +33,18 @@ def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: in
     return readings
 
 
+def _noise(footage: Footage, fitted: Fitted, seed: int) -> np.ndarray:
+    if "noise" in fitted.summary:
+        return np.array(fitted.summary["noise"], float)
+    from hpcgcnn.training.auto import estimate_noise  # here, because it brings SciPy with it
+
+    return estimate_noise(fitted.law, footage, seed)
+
+
 def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
     """The groups of the result file, and its summary."""
     law = model.law
-    noise = np.array(fitted.summary.get("noise", np.full(footage.channels, np.nan)))
+    noise = _noise(footage, fitted, deck.seed)
     skill = held_out_skill(fitted.judged, model.linear, footage.split(deck.fit.holdout)[1])
     trust = Trust(skill, long_run(law, footage, np.nan_to_num(noise), deck.seed), noise)
     summary = {
@@ -48,7 +56,7 @@ def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) ->
         **fitted.summary,
         **trust.summary(model.channel_names),
     }
-    readings = _readings(footage, model, fitted.summary.get("samples", MOST_CELLS), deck.seed)
+    readings = _readings(footage, model, fitted.summary["samples"], deck.seed)
     return {"model": model.tree(), **fitted.details, **trust.tree(space_of(model.axes)), **readings}, summary
 
 
