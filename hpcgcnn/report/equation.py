@@ -57,13 +57,14 @@ def _digits(model: LatticeModel) -> int:
     low, high = (np.pad(limit, (0, stencil.drive_channels))[read] for limit in (model.low, model.high))
     middles, halves = low / 2 + high / 2, high / 2 - low / 2
     magnitudes = np.abs(middles) + halves
+    ranges = np.where(model.high > model.low, model.high - model.low, np.abs(model.high))
     powers = _powers(network)
     with np.errstate(all="ignore"):
         largest = np.abs(network.thresholds + network.weights @ middles) + np.abs(network.weights) @ halves
         in_units = np.abs(network.thresholds) + np.abs(network.weights) @ magnitudes
         carried = np.abs(network.output_weights) @ ((powers + 1) * largest ** (powers - 1) * in_units)
         in_outputs = np.abs(network.bias) + np.abs(network.direct) @ magnitudes + carried
-        needed = np.ceil(np.log10(5 * in_outputs / (AGREEMENT * (model.high - model.low))))
+        needed = np.ceil(np.log10(5 * in_outputs / (AGREEMENT * ranges)))
     return int(np.fmax.reduce(needed, initial=LEAST_DIGITS).clip(max=EXACT_DIGITS))
 
 

@@ -16,7 +16,7 @@ from hpcgcnn.report.monomials import is_polynomial
 from hpcgcnn.report.sample import Sample
 from hpcgcnn.report.skill import held_out_skill
 from hpcgcnn.report.transport import transport_text, transport_tree
-from hpcgcnn.report.trust import Trust
+from hpcgcnn.report.trust import Noise, Trust
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.fitted import Fitted
 
@@ -33,12 +33,12 @@ def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: in
     return readings
 
 
-def _noise(footage: Footage, fitted: Fitted, seed: int) -> np.ndarray:
+def _noise(footage: Footage, fitted: Fitted, seed: int) -> Noise:
     if "noise" in fitted.summary:
-        return np.array(fitted.summary["noise"], float)
+        return Noise(np.array(fitted.summary["noise"], float), measured=True)
     from hpcgcnn.training.auto import estimate_noise  # here, because it brings SciPy with it
 
-    return estimate_noise(fitted.law, footage, seed)
+    return Noise(estimate_noise(fitted.law, footage, seed), measured=False)
 
 
 def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
@@ -46,7 +46,8 @@ def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) ->
     law = model.law
     noise = _noise(footage, fitted, deck.seed)
     skill = held_out_skill(fitted.judged, model.linear, footage.split(deck.fit.holdout)[1])
-    trust = Trust(skill, long_run(law, footage, np.nan_to_num(noise), deck.seed), noise)
+    run = long_run(law, footage, noise.level if noise.measured else np.zeros(footage.channels), deck.seed)
+    trust = Trust(skill, run, noise)
     summary = {
         "method": deck.fit.method,
         "units": law.network.n_units,

@@ -31,6 +31,7 @@ class LongRun:
     data: Climate  # its second half
     law: Climate | None  # the rollout's second half, unless it diverged
     finite_steps: int
+    frames: int  # of the film
     shape: tuple[int, ...]
 
 
@@ -104,4 +105,6 @@ def long_run(law: Law, footage: Footage, noise: np.ndarray, seed: int) -> LongRu
         run += noise.reshape(by_channel) * stream(seed, "long run").standard_normal(run.shape)
     middle = (len(frames) - 1) // 2
     halves = climate(_pairs(frames[: middle + 2])), climate(_pairs(frames[middle:]))
-    return LongRun(centre, unit, *halves, None if run is None else climate(run), finite_steps, frames.shape[2:])
+    return LongRun(
+        centre, unit, *halves, None if run is None else climate(run), finite_steps, len(frames), frames.shape[2:]
+    )

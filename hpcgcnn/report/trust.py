@@ -16,9 +16,17 @@ NOTHING = 0.95  # of the spread: a one-step error that the field's mean alone wo
 BETTER = 0.98  # of a baseline's error
 EXACT = 1e-9  # of the spread: an error that is only rounding
 TREND = 0.25  # of a tolerance: a change between the film's halves that counts as a drift
+FEW_FRAMES = 10
+NOISY = 0.3  # of the pace: noise that would show in the statistics
 SHOWN_STEPS = (1, 2, 5, 10, 20, 50)
 SHOWN_CHANNELS = 4
 COLUMNS = ("mean_shift_in_spreads", "spread_ratio", "pace_ratio", "spectrum_shift_in_octaves")
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    level: np.ndarray  # (channel,): the standard deviation, or NaN where the film is too short to tell
+    measured: bool  # if not, the level is an upper bound: it may include what the law misses
 
 
 def _count(steps: int) -> str:
@@ -31,7 +39,7 @@ def _listed(words: Sequence[str], conjunction: str) -> str:
 
 def _on_skill(skill: Skill | None) -> Iterator[str]:
     if skill is None:
-        yield "The law is untested: no frames could be held out from the fit."
+        yield "The law is untested: there are no held-out cells to predict."
         return
     if not skill.spread.any():
         yield "The law is untested: the held-out frames are constant."
@@ -53,7 +61,7 @@ def _on_skill(skill: Skill | None) -> Iterator[str]:
             return
 
 
-def _on_long_run(run: LongRun) -> Iterator[str]:
+def _on_long_run(run: LongRun, noise: Noise) -> Iterator[str]:
     if run.law is None:
         yield f"A long run diverges at step {run.finite_steps + 1}: use this law for short predictions only."
         return
@@ -65,18 +73,22 @@ def _on_long_run(run: LongRun) -> Iterator[str]:
     keeps = f" and keeps the data's {_listed(same, 'and')}" if same else ", but keeps none of the data's statistics"
     loses = f", but not their {_listed(lost, 'or')}" if same and lost else ""
     yield f"A run of {STEPS:,} steps stays finite{keeps}{loses}."
-    if drifting := [t for t, rows in zip(TRAITS, holds | foreshadowed, strict=True) if t in lost and rows.all()]:
+    if lost and run.frames < FEW_FRAMES:
+        yield f"The film's {run.frames} frames are too few to show which statistics last."
+    elif drifting := [t for t, rows in zip(TRAITS, holds | foreshadowed, strict=True) if t in lost and rows.all()]:
         yield f"The film itself drifts the same way in its {_listed(drifting, 'and')}, so that change may be real."
+    elif lost and not noise.measured and (noise.level / run.unit > NOISY * run.data.pace).any():
+        yield "The film may have noise, which the run lacks: that would account for some of the difference."
 
 
 @dataclass(frozen=True, eq=False)
 class Trust:
     skill: Skill | None
     run: LongRun | None
-    noise: np.ndarray  # (channel,)
+    noise: Noise
 
     def summary(self, channel_names: Sequence[str]) -> Summary:
-        summary: Summary = {"noise": self.noise.tolist()}
+        summary: Summary = {"noise" if self.noise.measured else "noise_at_most": self.noise.level.tolist()}
         sentences = list(_on_skill(self.skill))
         if self.skill:
             errors, last = pooled(self.skill.errors), self.skill.steps
@@ -86,7 +98,7 @@ class Trust:
             ]
             summary["useful_steps"] = self.skill.useful_steps
         if self.run:
-            sentences += _on_long_run(self.run)
+            sentences += _on_long_run(self.run, self.noise)
         if self.run and self.run.law:
             comparison = self.run.law.against(self.run.data)
             worst_first = np.argsort((np.abs(departures(comparison)) <= 1).sum(axis=0), kind="stable")
@@ -98,10 +110,11 @@ class Trust:
 
     def tree(self, space: str) -> Tree:
         groups = {
+            "noise": vars(self.noise),
             "held_out": self.skill and _skill_tree(self.skill),
             "long_run": self.run and _run_tree(self.run, space),
         }
-        return {"noise": {"standard_deviation": self.noise}} | {name: group for name, group in groups.items() if group}
+        return {name: group for name, group in groups.items() if group}
 
 
 def _skill_tree(skill: Skill) -> Tree:

@@ -61,6 +61,7 @@ def test_channel_names_and_a_fixed_boundary_are_stated():
     assert text == "`sea level`[t+1,x] = 0.5*`sea level`[t,x-1]\n# Boundary: x fixed at 2.5"
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the range")
 @pytest.mark.parametrize("activation", ["saturating", "square"])
 def test_printed_saved_shown_and_simulated_laws_agree(activation, tmp_path, cli):
     settings = {"activation": activation, "max_units": 4, "iterations": 20, "restarts": 1, "dx": 1.0, "dt": 1.0}

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.io import loadmat
 from scipy.linalg import expm
 
+import hpcgcnn
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.network import Activation, Network
 from hpcgcnn.report.identification import readable_law
@@ -68,3 +70,11 @@ def test_laws_that_have_no_rates_say_why(weights, reason):
 def test_there_are_no_rates_without_both_steps():
     contents, _ = report_on(periodic(Network.linear(0, [1, 0, 0]), (1,)), random_film(1, 30), dx=(3.0,))
     assert "transport" not in contents
+
+
+def test_the_viscosity_of_burgers_equation(public_data):
+    film = loadmat(public_data / "fields/burgers.mat")["usol"].real.T
+    model = hpcgcnn.GCNN(boundary="periodic", dx=1 / 16, dt=0.1, radius=3, lags=1, activation="cube", samples=4000)
+    found = model.fit(film).report_["transport"]
+    rates = [found[key].item() for key in ("reaction", "advection", "diffusion")]
+    np.testing.assert_allclose(rates, [0, 0, 0.1], atol=2e-3)

@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pytest
 
+import hpcgcnn
 from benchmarks.accuracy.eq27 import orbit
 from hpcgcnn.io.results import as_json
 from hpcgcnn.lattice.boundary import Boundary
@@ -82,6 +83,14 @@ def test_a_field_that_is_itself_decaying_is_not_blamed_on_the_law():
     _, summary = report_on(law, rollout(law, CHAOS, 50))
     assert "not their spread" in said(summary) or "keeps none" in said(summary)
     assert "drifts the same way in its" in said(summary)
+
+
+def test_noise_is_measured_under_the_right_law_and_only_bounded_under_a_rough_one():
+    film = noisy(CHAOS[:30, 0], 0.003)
+    assert hpcgcnn.GCNN(boundary="periodic").fit(film).summary_["noise"] == pytest.approx([0.003], rel=0.1)
+    rough = hpcgcnn.GCNN(method="paper", max_units=3, restarts=1).fit(film)
+    assert "noise" not in rough.summary_
+    assert rough.summary_["noise_at_most"][0] > 0.003
 
 
 def test_the_statistics_of_a_travelling_wave():
