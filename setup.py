@@ -19,17 +19,15 @@ VARIANT_FLAGS = {
     "arm64": {"neon": []},
 }.get(platform.machine(), {"baseline": []})
 PRECISIONS = {"swarm": (64, 32), "lattice": (64, 32), "field": (64, 32), "descent": (64,)}
-# Fusing is explicit, so that every variant with FMA rounds alike. Register tiles are written as inline
-# functions of their size, and exist only once inlined and unrolled.
 FLAGS = [
     "-O3",
     "-g0",
     "-fno-wrapv",
-    "-fno-ivopts",
-    "--param=max-completely-peeled-insns=2000",
-    "-ffp-contract=off",
+    "-ffp-contract=off",  # fusing is explicit, so that every variant with FMA rounds alike
     "-fno-trapping-math",
+    # Register tiles are inline functions of their size. They stay in registers only if inlined and wholly unrolled.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    "--param=max-completely-peeled-insns=2000",
 ]
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
 HEADERS = [str(path) for path in SOURCES.glob("*.h")]
@@ -64,8 +62,6 @@ def extensions() -> list[Extension]:
     variants = os.environ.get("HPCGCNN_BUILD_VARIANTS", ",".join(VARIANT_FLAGS)).split(",")
     found = [compiled("cpu", translate("cpu"), "features", [])]
     for kernel, precisions in PRECISIONS.items():
-        if not (SOURCES / f"{kernel}.pyx").exists():
-            continue
         c_file = translate(kernel)
         found += [
             compiled(kernel, c_file, f"{variant}_float{bits}", [*VARIANT_FLAGS[variant], f"-DREAL_BITS={bits}"])

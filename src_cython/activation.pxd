@@ -9,6 +9,7 @@ cdef enum:
     SQUARE
     CUBE
     IDENTITY
+    WEIGHTED_CUBE  # a cube whose output weight is already in its weights
 
 
 cdef inline vec vtanh(vec x) noexcept nogil:

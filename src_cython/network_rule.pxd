@@ -3,7 +3,7 @@
 # codes:   the number of tiles; then each tile's activation and number of units
 # numbers: the bias of each output; then each tile's (1 + inputs, units) weights and (outputs, units) output weights
 
-from activation cimport activate
+from activation cimport WEIGHTED_CUBE, activate
 from ridge cimport TILE_UNITS, TILE_VECTORS, project
 from row cimport Rows
 from vector cimport LANES, real, vec, vfma, vload, vprefetch, vsplat, vstore
@@ -39,9 +39,14 @@ cdef inline void add_tile(const Rows* rows, const Tile* tile, Py_ssize_t at, int
         else:
             for v in range(vectors):
                 total[v] = vsplat(tile.bias[output])
-        for u in range(units):
-            for v in range(vectors):
-                total[v] = vfma(vsplat(weights[u]), g[u * vectors + v], total[v])
+        if tile.activation == WEIGHTED_CUBE:
+            for u in range(units):
+                for v in range(vectors):
+                    total[v] = vfma(g[u * vectors + v] * g[u * vectors + v], g[u * vectors + v], total[v])
+        else:
+            for u in range(units):
+                for v in range(vectors):
+                    total[v] = vfma(vsplat(weights[u]), g[u * vectors + v], total[v])
         for v in range(vectors):
             vstore(target + v * LANES, total[v])
         weights += units

@@ -13,6 +13,8 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import open_file, reading
+from hpcgcnn.io.results import is_result
+from hpcgcnn.io.scales import BARE_AXIS
 
 Index = tuple[slice, ...]
 NUMERIC_KINDS = "biufc"
@@ -113,6 +115,8 @@ def _hdf5_arrays(path: Path) -> dict[str, StoredArray]:
 
     def visit(name: str, member: h5py.HLObject) -> None:
         if isinstance(member, h5py.Dataset) and member.dtype.kind in NUMERIC_KINDS and member.shape:
+            if BARE_AXIS in str(member.attrs.get("NAME")):
+                return
             labels = tuple(axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "") for axis in member.dims)
             wanted = {"_FillValue", "missing_value", "scale_factor", "add_offset"} & set(member.attrs)
             attributes = {key: np.ravel(member.attrs[key])[0] for key in wanted}
@@ -120,7 +124,7 @@ def _hdf5_arrays(path: Path) -> dict[str, StoredArray]:
 
     with open_file(path) as file:
         file.visititems(visit)
-        if "format_version" in file.attrs and "deck" in file.attrs:
+        if is_result(file):
             require_shards(file)
             return {name: array for name, array in found.items() if "/" not in name}
     return found
@@ -132,7 +136,7 @@ def _matlab_arrays(path: Path) -> dict[str, StoredArray]:
 
     try:
         contents = loadmat(path, squeeze_me=True)
-    except MatReadError as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+    except (MatReadError, IndexError, TypeError, OSError):
+        raise InputError(f"cannot read {path}: it is truncated or damaged") from None
     numeric = {name: a for name, a in contents.items() if isinstance(a, np.ndarray) and a.dtype.kind in NUMERIC_KINDS}
     return {name: StoredArray.of(array, f"{name} in {path}") for name, array in numeric.items()}

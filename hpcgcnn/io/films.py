@@ -20,17 +20,17 @@ SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".mat")
 Guess = Callable[[Sequence[int], str], str]  # the axes of an array of this shape and name, where nothing names them
 
 
-def files_named(key: str, patterns: str | tuple[str, ...]) -> list[Path]:
+def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str] = SUFFIXES) -> list[Path]:
     """The files of a path, glob, folder or list. Within a glob or folder, 2 comes before 10."""
     files = []
     for pattern in as_tuple(patterns):
         path = Path(pattern)
         if path.is_dir():
-            found = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+            found = [file for file in path.iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
         else:
             found = [path] if path.exists() else [Path(name) for name in glob.glob(pattern)]  # noqa: PTH207
         if not found:
-            cause = f"holds no file that ends in {', '.join(SUFFIXES)}" if path.is_dir() else "does not exist"
+            cause = f"holds no file that ends in {', '.join(suffixes)}" if path.is_dir() else "does not exist"
             raise InputError(f"{key}: {pattern} {cause}")
         files += sorted(found, key=lambda f: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", str(f))])
     if not files:

@@ -26,7 +26,9 @@ def open_file(path: Path, mode: str = "r") -> h5py.File:
 def cause_of(error: Exception) -> str:
     """The system's reason, where HDF5 has wrapped one in a long message of its own."""
     number = getattr(error, "errno", None) or next(iter(re.findall(r"errno = (\d+)", str(error))), 0)
-    return os.strerror(int(number)) if int(number) else str(error)
+    return (
+        os.strerror(int(number)) if int(number) else "it is truncated" if "truncated file" in str(error) else str(error)
+    )
 
 
 @contextmanager

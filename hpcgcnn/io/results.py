@@ -47,10 +47,16 @@ def header(deck: Deck, summary: Summary, ranks: int = 1) -> dict[str, Any]:
     }
 
 
+def is_result(file: h5py.File) -> bool:
+    return "format_version" in file.attrs and "deck" in file.attrs
+
+
 @contextmanager
 def open_result(path: Path) -> Iterator[h5py.File]:
+    if path.is_file() and not h5py.is_hdf5(path):
+        raise InputError(f"{path} is not a result of hpcgcnn: it is not an HDF5 file")
     with reading(path), open_file(path) as file:
-        if "format_version" not in file.attrs or "deck" not in file.attrs:
+        if not is_result(file):
             raise InputError(f"{path} is not a result of hpcgcnn")
         if file.attrs["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} has format {file.attrs['format_version']}, which needs a newer hpcgcnn")

@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.kernels._cpu_features import runs
+
+try:
+    from hpcgcnn.kernels._cpu_features import runs
+except ModuleNotFoundError:
+    raise ImportError(
+        f"the kernels in {__path__[0]} are not built. To use a checkout, run `pip install -e .` in it; "
+        "to use an installed copy, start Python outside the checkout"
+    ) from None
 
 VARIANT_VARIABLE = "HPCGCNN_VARIANT"
 CACHE_LINE = 64

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hpcgcnn.lattice.law import AnyLaw, CoupledMap, Form, Law, Term
 from hpcgcnn.lattice.stencil import Tap, ring
 from hpcgcnn.network import Activation, Network
 
-IDENTITY = len(Activation)
+IDENTITY, WEIGHTED_CUBE = len(Activation), len(Activation) + 1  # as in src_cython/activation.pxd
 # Costs in multiply-adds of one vector. They choose the kernel family, so they must not depend on the CPU.
 LOAD_COST, TERM_COST, TANH_COST = 1.6, 3.0, 18.0
 DIFFUSIVE_SHARE = 0.4
@@ -125,6 +125,10 @@ def _tiles(network: Network, most_units: int) -> Iterator[tuple[int, Network]]:
     groups = [(IDENTITY, _direct_as_units(network))] if network.direct.any() else []
     groups += [(code, network.with_units(network.activations == code)) for code in np.unique(network.activations)]
     for activation, group in groups:
+        if activation == Activation.CUBE and network.n_outputs == 1:  # which saves a multiplication
+            root = np.cbrt(group.output_weights[0])
+            activation = WEIGHTED_CUBE
+            group = replace(group, thresholds=group.thresholds * root, weights=group.weights * root[:, None])
         for units in np.array_split(np.arange(group.n_units), math.ceil(group.n_units / most_units)):
             yield int(activation), group.with_units(units)
 

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,27 +53,27 @@ class Decomposition:
         ]
         return cls(world, tuple(map(tuple, bounds)))
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(along[-1] for along in self.bounds)
 
-    @property
+    @cached_property
     def grid(self) -> tuple[int, ...]:
         return tuple(len(along) - 1 for along in self.bounds)
 
-    @property
+    @cached_property
     def place(self) -> tuple[int, ...] | None:
         """This rank's place in the grid, unless it is idle."""
         if self.world.rank >= math.prod(self.grid):
             return None
         return tuple(map(int, np.unravel_index(self.world.rank, self.grid)))
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """This rank's cells."""
         return whole([0] * len(self.bounds)) if self.place is None else self.box_at(self.place)
 
-    @property
+    @cached_property
     def largest(self) -> tuple[int, ...]:
         """The largest block's extent along each axis."""
         return tuple(max(b - a for a, b in itertools.pairwise(along)) for along in self.bounds)

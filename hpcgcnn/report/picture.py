@@ -4,19 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcgcnn.errors import InputError
 from hpcgcnn.io.hdf5 import writing
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.scoring import forecasts
 
-SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
 STEPS = 10
-
-
-def require_format(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"output.picture = {path.name!r}: expected a name that ends in {', '.join(SUFFIXES)}")
 
 
 def draw_prediction(path: Path, law: Law, footage: Footage, channel_names: tuple[str, ...]) -> None:
@@ -40,7 +33,6 @@ def draw_prediction(path: Path, law: Law, footage: Footage, channel_names: tuple
                 figure.colorbar(axes.imshow(values, colours, vmin=least, vmax=most, aspect=aspect), shrink=0.85)
                 axes.set_title(title, parse_math=False)
         with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
             figure.savefig(path, dpi=110)
 
 

@@ -95,8 +95,8 @@ class Execution:
 @dataclass(frozen=True)
 class Output:
     path: str | None = setting(None, "The result file, as -o", is_path=True, may_change=True)
-    picture: str | None = setting(
-        None, "An image of the true, predicted and error fields", (IDENTIFY,), is_path=True, may_change=True
+    picture: bool = setting(
+        False, "Draw the true, predicted and error fields, as a .png beside the result", (IDENTIFY,), may_change=True
     )
     every: Count = setting(1, "Store each n-th frame", (SIMULATE,))
     frames: bool = setting(True, "Whether frames are stored; false keeps the diagnostics alone", (SIMULATE,))
@@ -171,7 +171,7 @@ class Fit(DescentFit, ForecastFit):
 @dataclass(frozen=True)
 class Deck:
     task: Literal["identify", "simulate", "approximate", "forecast"] = setting(IDENTIFY, "What to do")
-    seed: Annotated[int, Meta(ge=0)] = setting(0, "Fixes every random choice")
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = setting(0, "Fixes every random choice")
     data: Data = field(default_factory=Data)
     lattice: Lattice = field(default_factory=Lattice)
     law: LawChoice = field(default_factory=LawChoice)

@@ -1,7 +1,6 @@
 """`identify`: a film in, its law out."""
 
 import math
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -17,7 +16,7 @@ from hpcgcnn.lattice.drawing import draw
 from hpcgcnn.lattice.rollout import orbit
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import assess, readable_law
-from hpcgcnn.report.picture import draw_prediction, require_format
+from hpcgcnn.report.picture import draw_prediction
 from hpcgcnn.report.text import byte_size
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck, LawChoice
@@ -51,8 +50,6 @@ def _evidence(deck: Deck, world: World) -> tuple[Evidence, float]:
     """What every rank needs of the film, and roughly the bytes that a rank's arrays will take."""
     if (deck.data.path is None) == (deck.data.source is None):
         raise InputError("set one of data.path and data.source")
-    if deck.output.picture is not None:
-        require_format(Path(deck.output.picture))
     evidence = world.from_root(
         lambda: Evidence.of(open_film(deck.data) if deck.data.path else _generated(deck), deck), Evidence
     )
@@ -78,19 +75,19 @@ def check(deck: Deck, world: World) -> Summary:
 
 
 def execute(run: Run) -> Summary:
-    deck, picture = run.deck, run.deck.output.picture
-    if picture is not None:
-        run.world.on_root(lambda: run.require_new(Path(picture)))
+    deck, picture = run.deck, run.path.with_name(f"{run.path.name.removesuffix('.h5')}.png")
+    if deck.output.picture:
+        run.world.on_root(lambda: run.require_new(picture))
     evidence, _ = _evidence(deck, run.world)
     model, fitted = identify(evidence, deck, run.driver(evidence))
     contents, summary = run.world.on_root(lambda: assess(evidence.footage, model, fitted, deck)) or ({}, {})
     run.publish(contents, summary)
-    if picture is None:
+    if not deck.output.picture:
         return summary
     training, held_out = evidence.footage.split(deck.fit.holdout)
     shown = held_out if held_out.clips else training
-    run.world.on_root(lambda: draw_prediction(Path(picture), fitted.judged, shown, model.channel_names))
-    return summary | {"picture": picture}
+    run.world.on_root(lambda: draw_prediction(picture, fitted.judged, shown, model.channel_names))
+    return summary | {"picture": str(picture)}
 
 
 def predict(run: Run) -> Summary:
