@@ -92,7 +92,7 @@ class ForecastModel:
     def from_tree(cls, tree: Tree) -> Self:
         horizons, units = tuple(tree["horizons"].tolist()), Units(tree["offset"], tree["scale"])
         predictors, linear = (_predictors_from(tree[name], len(units.scale)) for name in ("predictors", "linear"))
-        intervals = Intervals(*(tree["intervals"][name] for name in ("errors", "bends", "independent")))
+        intervals = Intervals(*(tree["intervals"][name] for name in ("errors", "bends", "independent", "floor")))
         shapes = tree["shares"].shape, tree["lifts"].shape, intervals.errors.shape, len(linear)
         table = len(predictors), len(horizons)
         if shapes != (table, table, (len(horizons), len(PROBABILITIES)), len(horizons)):

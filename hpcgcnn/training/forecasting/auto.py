@@ -44,7 +44,7 @@ def fit(record: Record, horizons: tuple[int, ...], deck: Deck, driver: Driver) -
         [predictor for k in used for predictor in trials[k].predictors],
         (shares / sizes[:, None])[of_predictor],
         lifts[of_predictor],
-        calibrated([each.forecast for each in blends], [each.truth for each in blends]),
+        calibrated([each.forecast for each in blends], [each.truth for each in blends], folds.record),
         linear_baselines(folds.record, dict.fromkeys(horizons, menu.baseline_window()), driver),
         menu.period,
     )

@@ -6,17 +6,25 @@ import numpy as np
 
 from hpcgcnn.series.bending import bent
 from hpcgcnn.series.intervals import PROBABILITIES, Intervals
+from hpcgcnn.series.record import Record
 from hpcgcnn.training.forecasting.structure import BEND_EVIDENCE, correlation_time
 
 BENDS = (0.0, 1.0, 3.0, 10.0, 30.0)
 FEWEST_INDEPENDENT = 3
+FLOOR_VISITS, FLOOR_SHARE = 3, 0.01
 LEAST_ERROR = 1e-12  # rounding, in scaled units
 
 
-def calibrated(forecasts: Sequence[np.ndarray], truths: Sequence[np.ndarray]) -> Intervals:
+def calibrated(forecasts: Sequence[np.ndarray], truths: Sequence[np.ndarray], record: Record) -> Intervals:
     """From each horizon's scaled forecasts and true values, in order of time."""
     errors, bends, independent = zip(*map(_of_horizon, forecasts, truths), strict=True)
-    return Intervals(np.array(errors), np.array(bends), np.array(independent))
+    return Intervals(np.array(errors), np.array(bends), np.array(independent), _floor(record.target))
+
+
+def _floor(values: np.ndarray) -> float:
+    at_least = values == np.nanmin(values)
+    visits = np.count_nonzero(at_least[1:] & ~at_least[:-1])
+    return float(np.nanmin(values)) if visits >= FLOOR_VISITS and at_least.mean() >= FLOOR_SHARE else -np.inf
 
 
 def _of_horizon(forecast: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, float, float]:

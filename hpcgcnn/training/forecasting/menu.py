@@ -9,7 +9,7 @@ from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.forecasting.designs import Design, Orders, Window
 from hpcgcnn.training.forecasting.folds import Folds
 from hpcgcnn.training.forecasting.picking import picked_windows
-from hpcgcnn.training.forecasting.structure import leaves_its_range, likeliest_bend, season
+from hpcgcnn.training.forecasting.structure import is_smooth, leaves_its_range, likeliest_bend, season
 
 LONGEST_WINDOW = 1024
 WINDOW_SHARE = 0.45  # of the first fold
@@ -24,6 +24,7 @@ FILTER_LAGS, FILTER_SEASONS = 64, 16
 PATTERNS_PER_INPUT, PATTERNS_PER_WEIGHT = 12, 4
 FEWEST_NETWORK_ROWS = 50
 MOST_WEIGHTS = 420
+ROW_COST = 10_000  # all that a row takes beside its share of J'J
 
 
 class Menu:
@@ -35,6 +36,7 @@ class Menu:
         self.longest = int(np.clip(WINDOW_SHARE * self.rows, 1, LONGEST_WINDOW))
         self.period = season(self.record, self.longest) if fit.period is None else fit.period
         self.bend, self.is_trending = likeliest_bend(self.record), leaves_its_range(self.record)
+        self.is_smooth = is_smooth(self.record)
         self.has_room_for_units = self.rows >= FEWEST_NETWORK_ROWS
 
     def allows(self, design: Design) -> bool:
@@ -94,6 +96,11 @@ class Menu:
             room = min(MOST_WEIGHTS, (self.rows - design.window.reach) // PATTERNS_PER_WEIGHT)
             hidden = int(np.clip((room - inputs) // (inputs + 2), 2, hidden))
         return replace(design, hidden=hidden)
+
+    def cost(self, design: Design, most_rows: int) -> float:
+        """Of refining a design, in multiplications for J'J. It takes double precision to fit a smooth series."""
+        weights = design.window.n_inputs + design.hidden * (design.window.n_inputs + 2)
+        return min(len(self.record), most_rows) * (weights**2 + ROW_COST) * (1 + self.is_smooth)
 
     def _smoothed_windows(self, means: int) -> list[Window]:
         return [Window.smoothed(count, means) for count in SMOOTHED_LAGS if count <= self.longest]

@@ -55,7 +55,7 @@ def fit(
         judged, held_out = traces, [_after(units.scaled(test), design, -1) for design in designs]
     choices = [_least_error(judged, held_out, horizon, deck.fit) for horizon in horizons]
     estimates = [judged[c.trace].network(c.trajectory, c.mark)(held_out[c.trace].x)[:, 0] for c in choices]
-    intervals = calibrated(estimates, [held_out[choice.trace].y for choice in choices])
+    intervals = calibrated(estimates, [held_out[choice.trace].y for choice in choices], scaled)
     if test is None:
         choices = [_best_trained(traces[choice.trace], patterns[choice.trace], choice) for choice in choices]
     chosen = [designs[choice.trace] for choice in choices]

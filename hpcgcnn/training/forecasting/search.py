@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from hpcgcnn.training.forecasting.menu import Menu
 
 PROBES = 3
 SMALL_SIZE, LARGE_SIZE = 5, 14
-STARTS = 3
-PROMISING = 1.3  # a design goes on if its error is within this many times the best
-CLEARLY_NONLINEAR = 0.7  # networks get twice the starts if their error is below this share of the linear one
+GROWN = 4  # designs for each probed horizon
+FINALISTS, MANY_FINALISTS = (3, 3), (6, 5)  # designs for each horizon, and starts for each of them
+PROMISING = 1.5  # a design goes on if its error is within this many times the best
+CLEARLY_NONLINEAR = 0.7  # there are many finalists if the networks' error is below this share of the linear one
+GROWING_BUDGET, FINAL_BUDGET = 6e9, 1.4e10  # in Menu.cost's unit: about a second for each 1e9
+HORIZONS_PER_BUDGET = 8
 NEGLIGIBLE_ERROR = 1e-7  # as a share of the series' range
 MOST_NETWORK_INPUTS = 32
 
@@ -40,7 +44,16 @@ class Search:
         if any(self.menu.sizes) or (self.menu.has_room_for_units and not exact and not self.menu.sizes):
             self._screen_networks()
             self._grow_networks()
-        return [trial for trial in self.trials.values() if self.menu.allows(trial.design)]
+        return [trial for trial in self._standing() if self.menu.allows(trial.design)]
+
+    def _standing(self) -> list[Trial]:
+        """Without the quick trials of networks that have since had a thorough one, at any size."""
+        thorough = {replace(design, hidden=0) for design, effort in self.trials if effort == THOROUGH}
+        return [
+            trial
+            for (design, effort), trial in self.trials.items()
+            if effort != SCREENING or replace(design, hidden=0) not in thorough
+        ]
 
     def _pick_lags(self) -> None:
         leads = sorted({1, *self.probes})
@@ -79,24 +92,27 @@ class Search:
         self._try(designs, SCREENING, "small networks for each horizon")
 
     def _grow_networks(self) -> None:
-        promising = [design for h in self.probes for design in self._best(h, 3, _has_units, PROMISING)]
         sizes = list(filter(None, self.menu.sizes)) or [LARGE_SIZE]
-        self._try([self.menu.sized(design, size) for design in promising for size in sizes], THOROUGH, "large networks")
+        promising = _in_turn(self._best(horizon, GROWN, _has_units, PROMISING) for horizon in self.probes)
+        larger = [self.menu.sized(design, size) for design in promising for size in sizes]
+        self._try(larger, THOROUGH, "large networks", budget=GROWING_BUDGET)
         gain = min(self._least_error(h) / (self._least_error(h, linear=True) or 1.0) for h in self.probes)
-        starts, count = (2 * STARTS, 4) if gain < CLEARLY_NONLINEAR else (STARTS, 3)
-        best = self._at_every_horizon(lambda h: self._best(h, count, _has_units, PROMISING))
-        self._try([design for design in best if design.iterates], THOROUGH, "more starts", self.menu.starts or starts)
-        # Neighbouring horizons share the effort that one would get.
-        starts = self.menu.starts or max(STARTS * len(self.probes) // len(self.folds.horizons), 1)
-        self._try([design for design in best if not design.iterates], THOROUGH, "more starts for each horizon", starts)
+        count, starts = MANY_FINALISTS if gain < CLEARLY_NONLINEAR else FINALISTS
+        best = self._at_every_horizon(lambda h: self._best_sizes(h)[:count])
+        budget = FINAL_BUDGET * max(len(self.folds.horizons) / HORIZONS_PER_BUDGET, 1)
+        self._try(best, THOROUGH, "more starts", self.menu.starts or starts, budget)
 
-    def _try(self, designs: Iterable[Design], effort: Effort, label: str, starts: int = 1) -> None:
-        work = []
-        for design in dict.fromkeys(designs):
-            if any(map(design.serves, self.folds.horizons)):
-                earlier = self.trials.get((design, effort))
-                new_starts = range(len(earlier.predictors) if earlier else 0, starts)
-                work += [partial(validated, self.folds, design, effort, self.seed, start) for start in new_starts]
+    def _try(
+        self, designs: Iterable[Design], effort: Effort, label: str, starts: int = 1, budget: float = np.inf
+    ) -> None:
+        """Every design's first start comes before any second one, for as long as the budget lasts."""
+        serving = [design for design in dict.fromkeys(designs) if any(map(design.serves, self.folds.horizons))]
+        done = {design: len(trial.predictors) for (design, spent), trial in self.trials.items() if spent == effort}
+        entries = [(design, start) for start in range(starts) for design in serving if start >= done.get(design, 0)]
+        if not (self.menu.sizes or self.menu.starts):  # what the user asks for is not rationed
+            costs = np.cumsum([self.menu.cost(design, effort.rows) for design, _ in entries])
+            entries = entries[: np.searchsorted(costs, budget) + 1]
+        work = [partial(validated, self.folds, design, effort, self.seed, start) for design, start in entries]
         for trial in filter(None, self.driver.map(Trial | None, work, label)):
             earlier = self.trials.get((trial.design, effort))
             self.trials[trial.design, effort] = earlier.merged(trial) if earlier else trial
@@ -120,13 +136,27 @@ class Search:
         ranked = sorted(filter(keep, errors), key=errors.__getitem__)
         return [design for design in ranked if not within or errors[design] <= within * least][:count]
 
+    def _best_sizes(self, horizon: int) -> list[Design]:
+        """The promising networks, each at its best size alone."""
+        sizes: dict[Design, Design] = {}
+        for design in self._best(horizon, len(self.trials), _has_units, PROMISING):
+            sizes.setdefault(replace(design, hidden=0), design)
+        return list(sizes.values())
+
     def _at_every_horizon(self, choose: Callable[[int], list[Design]]) -> list[Design]:
         chosen = {probe: choose(probe) for probe in self.probes}
-        designs = []
+        rankings = []
         for horizon in self.folds.horizons:
             nearest = self.probes[int(np.argmin(np.abs(np.log(np.array(self.probes) / horizon))))]
-            designs += [design if design.iterates else replace(design, lead=horizon) for design in chosen[nearest]]
-        return designs
+            rankings.append(
+                [design if design.iterates else replace(design, lead=horizon) for design in chosen[nearest]]
+            )
+        return _in_turn(rankings)
+
+
+def _in_turn(rankings: Iterable[list[Design]]) -> list[Design]:
+    """The first of each ranking, then the second of each, and so on."""
+    return [design for designs in zip_longest(*rankings) for design in designs if design]
 
 
 def _has_units(design: Design) -> bool:

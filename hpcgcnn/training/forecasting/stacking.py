@@ -12,12 +12,15 @@ from hpcgcnn.training.forecasting.fitting import Trial
 from hpcgcnn.training.forecasting.folds import Folds
 from hpcgcnn.training.forecasting.structure import correlation_time
 
-BLOCKS, RESAMPLES, PICKS = 24, 64, 12
+BLOCKS, RESAMPLES, PICKS = 24, 256, 12
 OWN_ERROR_WEIGHT = 0.25  # errors that cancel in validation seldom do so again, so a member answers for its own too
 SMALLEST_SHARE = 0.02
 # Handicaps, in standard errors of the best squared error: a freer design must win by more than luck would give.
 # Picked lags were chosen with the validation rows in sight.
-REGRESSION_HANDICAP, UNITS_HANDICAP, PICKING_HANDICAP = 0.5, 0.3, 2.5
+REGRESSION_HANDICAP, INPUTS_HANDICAP, UNITS_HANDICAP, PICKING_HANDICAP = 0.3, 0.2, 0.5, 2.5
+FILTER_PARAMETERS = 3
+EVENNESS = 4.0  # the price of the sum of squared shares, in the same unit: the less is known, the more even the shares
+NORMAL_KURTOSIS = 3
 LARGEST_LIFT = 0.25  # as a factor's logarithm
 TINY = 1e-30
 
@@ -50,7 +53,8 @@ def blend(trials: Sequence[Trial], folds: Folds, horizon: int, seed: int) -> Ble
 
 
 def _handicap(design: Design) -> float:
-    regression = REGRESSION_HANDICAP * (design.orders is None)
+    inputs = INPUTS_HANDICAP * np.log(max(design.window.n_inputs / FILTER_PARAMETERS, 1))
+    regression = 0.0 if design.orders else REGRESSION_HANDICAP + inputs
     return regression + UNITS_HANDICAP * bool(design.hidden) + PICKING_HANDICAP * design.window.is_picked
 
 
@@ -61,11 +65,12 @@ def greedy_shares(errors: np.ndarray, handicaps: np.ndarray, random: np.random.G
     time keeps a candidate that won by luck, on one stretch, from taking all.
     """
     best = errors[np.argmin((errors**2).sum(1))]
-    independent = len(best) / correlation_time(best)
+    standard_error = 1 / np.sqrt(_independent_errors(best))
     blocks = np.array([block @ block.T for block in np.array_split(errors, BLOCKS, axis=1)])
     grams = np.tensordot(random.dirichlet(np.ones(BLOCKS), RESAMPLES) * BLOCKS / (best @ best + TINY), blocks, 1)
+    prices = OWN_ERROR_WEIGHT * np.einsum("rii->ri", grams) + handicaps * standard_error
+    grams += EVENNESS * standard_error * np.eye(len(errors))
     own = np.einsum("rii->ri", grams)
-    prices = OWN_ERROR_WEIGHT * own + handicaps / np.sqrt(independent)
     overlap, counts = np.zeros_like(own), np.zeros(len(errors))
     for size in range(1, PICKS + 1):
         picks = np.argmin((1 - OWN_ERROR_WEIGHT) * (own + 2 * overlap) / size + prices, 1)
@@ -73,3 +78,10 @@ def greedy_shares(errors: np.ndarray, handicaps: np.ndarray, random: np.random.G
         counts += np.bincount(picks, minlength=len(errors))
     counts[counts < min(SMALLEST_SHARE * counts.sum(), counts.max())] = 0
     return counts / counts.sum()
+
+
+def _independent_errors(errors: np.ndarray) -> float:
+    """How many normal errors would fix a mean square as well. Few, if they overlap, or if rare large ones decide it."""
+    squares = (errors / (np.abs(errors).max() + TINY)) ** 2
+    by_tails = NORMAL_KURTOSIS * squares.sum() ** 2 / (squares @ squares + TINY) / correlation_time(squares)
+    return max(min(len(errors) / correlation_time(errors), by_tails), 1.0)

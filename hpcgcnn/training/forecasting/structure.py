@@ -9,6 +9,7 @@ BEND_EVIDENCE = 3.0  # the gain in log-likelihood that a bend must bring
 BEND_LAGS = 26
 FEWEST_SEASONS = 4
 SEASON_CORRELATION = 0.2
+SMOOTH = 0.5
 NEW_LEVELS = 0.1
 ROWS = 3000
 TINY = 1e-300
@@ -44,6 +45,11 @@ def season(record: Record, longest: int) -> int:
             divides = (best % lags == 0) & (correlation[lags] > 0.8 * correlation[best])
             return int(lags[np.argmax(divides)])
     return 0
+
+
+def is_smooth(record: Record) -> bool:
+    values = record.bridged_target()
+    return bool(np.diff(values, 3).std() < SMOOTH * values.std())
 
 
 def leaves_its_range(record: Record) -> bool:
