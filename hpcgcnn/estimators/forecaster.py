@@ -142,4 +142,6 @@ class Forecaster(Estimator):
     def _restore(self, file: h5py.File) -> None:
         stored = Stored.read(file)
         details = {name: read_tree(file[name]) for name in ("candidates", "curves") if name in file}
-        self._adopt(Fitted(stored.model, stored.designs, stored_summary(file), details), stored.columns, stored.record)
+        self._adopt(
+            replace(stored.fitted, summary=stored_summary(file), details=details), stored.columns, stored.record
+        )

@@ -7,6 +7,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.films import files_named
+from hpcgcnn.io.stamps import numbered_times
 from hpcgcnn.io.tables import Table, read_table
 from hpcgcnn.series.generators import GENERATORS
 from hpcgcnn.series.record import Record
@@ -74,12 +75,18 @@ def read_series(data: Data, seed: int, model_columns: Sequence[str | int] = ()) 
         series = _generated(data, seed)
     else:
         files = files_named("data.path", data.path)
-        series = joined([series_of(read_table(str(file), data, data.timed), data, model_columns) for file in files])
+        series = joined([series_of(_table(str(file), data), data, model_columns) for file in files])
     observed = np.flatnonzero(~np.isnan(series.record.target[: data.length]))
     observed = observed[observed >= data.skip]
     if not len(observed):
         raise InputError(f"data.skip = {data.skip} and data.length leave none of the {len(series.record)} points")
     return series.part(observed[0], observed[-1] + 1)
+
+
+def _table(path: str, data: Data) -> Table:
+    table = read_table(path, data, data.timed)
+    # A column of times that is not followed is still no measurement.
+    return table if data.timed else replace(table, time_columns=tuple(numbered_times(table.names, table.values)[1]))
 
 
 def _generated(data: Data, seed: int) -> Series:

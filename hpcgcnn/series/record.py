@@ -107,16 +107,15 @@ class Record:
     @cached_property
     def _fills(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each cell: the line between its observed neighbours, the earlier one, and the later one's row."""
-        rows = np.arange(len(self))
-        bridged, carried = np.full((2, *self.values.shape), UNSEEN)
-        next_observed = np.full(self.values.shape, len(self))
-        for column, values in enumerate(self.values.T):
-            observed = np.flatnonzero(~np.isnan(values))
-            if len(observed):
-                bridged[:, column] = np.interp(rows, observed, values[observed])
-                carried[:, column] = np.append(UNSEEN, values[observed])[np.searchsorted(observed, rows, "right")]
-                next_observed[:, column] = np.append(observed, len(self))[np.searchsorted(observed, rows)]
-        return bridged, carried, next_observed
+        rows, observed = np.arange(len(self))[:, None], ~np.isnan(self.values)
+        earlier = np.maximum.accumulate(np.where(observed, rows, -1))
+        later = np.minimum.accumulate(np.where(observed, rows, len(self))[::-1])[::-1]
+        has_earlier = earlier >= self.start_of(rows)
+        has_later = (later < len(self)) & (self.start_of(later) <= rows)
+        carried = np.where(has_earlier, np.take_along_axis(self.values, earlier, 0), UNSEEN)
+        coming = np.where(has_later, np.take_along_axis(self.values, later % len(self), 0), carried)
+        progress = np.where(has_earlier, (rows - earlier) / np.maximum(later - earlier, 1), 1)
+        return carried * (1 - progress) + coming * progress, carried, later
 
 
 def evenly_thinned(rows: np.ndarray, limit: int) -> np.ndarray:

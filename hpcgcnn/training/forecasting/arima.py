@@ -12,16 +12,21 @@ RESPONSE_TAIL = 400  # steps after which the slowest root has died out
 TINY = 1e-300
 
 
-def arima(values: np.ndarray, orders: Orders, lags: int, constant: bool) -> Network:
-    """The filter of least conditional squares, as the best linear estimate of the next value from `lags` values."""
+def arima(pieces: list[np.ndarray], orders: Orders, lags: int, constant: bool) -> Network | None:
+    """The filter of least conditional squares, as the best linear estimate of the next value from `lags` values.
+
+    None if no piece of the series is long enough to be differenced.
+    """
     from scipy.linalg import solve_toeplitz
     from scipy.optimize import least_squares
-    from scipy.signal import lfilter
 
     differencing = np.ones(1)
     for span in [1] * orders.differences + [orders.period] * bool(orders.period):
         differencing = np.convolve(differencing, _factor(1.0, span))
-    changes = np.convolve(values, differencing, "valid")
+    long_enough = [piece for piece in pieces if len(piece) > len(differencing)]
+    if not long_enough or lags <= len(differencing):
+        return None
+    changes = np.concatenate([np.convolve(piece, differencing, "valid") for piece in long_enough])
     mean = changes.mean() if constant else 0.0
 
     def polynomials(roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,12 +34,13 @@ def arima(values: np.ndarray, orders: Orders, lags: int, constant: bool) -> Netw
         return _factor(roots[1] if orders.ar else 0.0), moving
 
     def shocks(roots: np.ndarray) -> np.ndarray:
-        return lfilter(*polynomials(roots), changes - mean) / (changes.std() + TINY)
+        return _filtered(*polynomials(roots), changes - mean) / (changes.std() + TINY)
 
     start = np.array([FIRST_MOVING_ROOT] + [FIRST_OTHER_ROOT] * (orders.ar + bool(orders.period)))
     roots = least_squares(shocks, start, bounds=(-LARGEST_ROOT, LARGEST_ROOT), max_nfev=MOST_EVALUATIONS).x
     count = lags - len(differencing) + 1
-    response = lfilter(*polynomials(roots)[::-1], np.eye(1, count + orders.period + RESPONSE_TAIL)[0])
+    autoregressive, moving = polynomials(roots)
+    response = _filtered(moving, autoregressive, np.eye(1, count + orders.period + RESPONSE_TAIL)[0])
     covariance = np.correlate(response, response, "full")[len(response) - 1 :]
     weights = solve_toeplitz(covariance[:count], covariance[1 : count + 1])
     whitening = np.convolve(np.append(1, -weights), differencing)
@@ -44,3 +50,11 @@ def arima(values: np.ndarray, orders: Orders, lags: int, constant: bool) -> Netw
 def _factor(root: float, span: int = 1) -> np.ndarray:
     """1 - root B^span, for the backshift B."""
     return np.concatenate([[1], np.zeros(span - 1), [-root]])
+
+
+def _filtered(numerator: np.ndarray, denominator: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As scipy.signal.lfilter, whose import takes longer than a short series' whole fit."""
+    from scipy.linalg.lapack import dtbtrs
+
+    band = np.tile(denominator, (len(values), 1)).T
+    return dtbtrs(band, np.convolve(values, numerator)[: len(values)], uplo="L")[0]

@@ -23,6 +23,8 @@ from hpcgcnn.training.forecasting.menu import Menu
 from hpcgcnn.training.forecasting.search import Search
 from hpcgcnn.training.forecasting.stacking import Blend, blend
 
+OUTGROWN = 1.5
+
 
 def fit(record: Record, horizons: tuple[int, ...], deck: Deck, driver: Driver) -> Fitted:
     low, high = np.nanmin(record.values, 0), np.nanmax(record.values, 0)
@@ -49,15 +51,17 @@ def fit(record: Record, horizons: tuple[int, ...], deck: Deck, driver: Driver) -
         menu.period,
     )
     designs = [trials[k].design for k in of_predictor]
-    return Fitted(model, designs, _summary(trials, blends, model), _details(trials, blends, units))
+    return Fitted(model, designs, len(record), _summary(trials, blends, model), _details(trials, blends, units))
 
 
 def update(earlier: Fitted, record: Record, deck: Deck, driver: Driver) -> Fitted:
-    """Each network trains on from its weights. The designs, their shares and the intervals stay."""
+    """Each network trains on from its weights; but a series that has outgrown the search is searched anew."""
+    if len(record) > OUTGROWN * earlier.searched:
+        return fit(record, earlier.model.horizons, deck, driver)
     scaled = earlier.model.units.scaled(record)
     pairs = zip(earlier.designs, earlier.model.predictors, strict=True)
     predictors = driver.map(Predictor, [partial(_trained_on, *pair, scaled) for pair in pairs], "networks")
-    return Fitted(replace(earlier.model, predictors=predictors), earlier.designs)
+    return Fitted(replace(earlier.model, predictors=predictors), earlier.designs, earlier.searched)
 
 
 def _trained_on(design: Design, predictor: Predictor, record: Record) -> Predictor:

@@ -20,6 +20,7 @@ from hpcgcnn.training.forecasting.fitting import LINEAR, Learner
 class Fitted:
     model: ForecastModel
     designs: list[Design]  # of each of the model's predictors, so that it can be trained on
+    searched: int  # the rows that those were chosen on
     summary: Summary = field(default_factory=dict)
     details: Tree = field(default_factory=dict)
 

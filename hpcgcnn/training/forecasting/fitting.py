@@ -53,10 +53,12 @@ class Learner:
         record = record.bent(design.bend)
         origins = self._clean_origins(record, stop)
         if design.orders:
-            values = record.until(stop or len(record)).bridged_target()[-ARIMA_ROWS:]
-            self.network = arima(values, design.orders, len(self.lags), design.constant)
+            seen = record.until(stop or len(record))
+            seen = seen.since(max(len(seen) - ARIMA_ROWS, 0))
+            pieces = np.split(seen.bridged_target(), seen.starts[1:])
+            self.network = arima(pieces, design.orders, len(self.lags), design.constant)
         elif len(origins) < FEWEST_PATTERNS:
-            return None
+            self.network = None
         else:
             windows = record.windows(origins, self.lags, self.columns)
             target = record.truth(origins, design.lead) - self.anchor(windows)[:, 0]
@@ -65,6 +67,8 @@ class Learner:
                 self.network = self._with_units(x, target) + self.anchor
             else:
                 self.network = self._ridge(x, target).after(self.matrix) + self.anchor
+        if self.network is None:
+            return None
         # Units know nothing of levels that they have not seen.
         bounded = design.hidden > 0 and not design.relative
         return Predictor(self.network, self.lags, self.columns, design.lead, design.bend, bounded)
@@ -149,5 +153,6 @@ def validated(folds: Folds, design: Design, effort: Effort, seed: int, start: in
             return None
         parts.append(predictor.forecast(folds.record, origins, horizons))
     final = learner.fit(folds.record)
-    assert final is not None
+    if final is None:
+        return None
     return Trial(design, [final], dict(zip(horizons, np.concatenate(parts).T, strict=True)))

@@ -73,7 +73,7 @@ def fit(
         {**traces[c.trace].design.settings, "trajectory": c.trajectory, "epochs": int(traces[c.trace].epochs[c.mark])}
         for c in choices
     ]
-    return Fitted(model, chosen, {"chosen": rows}), traces
+    return Fitted(model, chosen, len(record), {"chosen": rows}), traces
 
 
 def update(earlier: Fitted, record: Record, deck: Deck, driver: Driver) -> Fitted:
@@ -88,7 +88,7 @@ def update(earlier: Fitted, record: Record, deck: Deck, driver: Driver) -> Fitte
         if not np.isfinite(trace.weights).all():
             raise _diverged(trace.design.lead)
     predictors = [_predictor(trace.design, trace.network(0, -1)) for trace in traces]
-    return Fitted(replace(earlier.model, predictors=predictors), earlier.designs)
+    return Fitted(replace(earlier.model, predictors=predictors), earlier.designs, earlier.searched)
 
 
 def needed_length(horizon: int, fit: Fit) -> int:

@@ -20,13 +20,14 @@ from hpcgcnn.training.forecasting.fitted import Fitted
 class Stored:
     model: ForecastModel
     designs: list[Design]
+    searched: int
     columns: list[str | int]
     record: Record  # the rows that were fitted
     deck: Deck
 
     @property
     def fitted(self) -> Fitted:
-        return Fitted(self.model, self.designs)
+        return Fitted(self.model, self.designs, self.searched)
 
     @classmethod
     def read(cls, file: h5py.File) -> Self:
@@ -34,7 +35,7 @@ class Stored:
         designs = msgspec.json.decode(tree["designs"], type=list[Design])
         columns = msgspec.json.decode(tree["columns"], type=list[str | int])
         record = Record(file["series/values"][...], file["series/starts"][...]).until(tree["points"])
-        return cls(ForecastModel.from_tree(tree), designs, columns, record, stored_deck(file))
+        return cls(ForecastModel.from_tree(tree), designs, tree["searched"], columns, record, stored_deck(file))
 
     @classmethod
     def at(cls, path: str) -> Self:
@@ -44,5 +45,5 @@ class Stored:
 
 def model_tree(fitted: Fitted, columns: list[str | int], points: int) -> Tree:
     """The group /model, of a fit to the first `points` rows of /series."""
-    texts = {"designs": fitted.designs, "columns": columns}
-    return {**fitted.model.tree(), **{k: msgspec.json.encode(v).decode() for k, v in texts.items()}, "points": points}
+    designs, names = (msgspec.json.encode(value).decode() for value in (fitted.designs, columns))
+    return {**fitted.model.tree(), "designs": designs, "columns": names, "searched": fitted.searched, "points": points}

@@ -7,8 +7,14 @@ from hpcgcnn.series.record import Record, evenly_thinned
 BENDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0)
 BEND_EVIDENCE = 3.0  # the gain in log-likelihood that a bend must bring
 BEND_LAGS = 26
-FEWEST_SEASONS = 4
-SEASON_CORRELATION = 0.2
+FEWEST_SEASONS = 3
+SEASON_ROWS = 20_000
+PADDING, NEIGHBOURS, HARMONICS = 8, 12, 12
+HARMONIC_PRICE, SEASON_SCORE = 1.5, 1.3  # in log(1 + power / the power around); noise gives 0.6 for a harmonic
+LENGTH_PRICE = 0.7
+SKIRTS = 1e-3  # what the taper lets a peak leak, as a share of its power
+ROUNDING = 1e-9
+UNCORRELATED = 0.05
 SMOOTH = 0.5
 NEW_LEVELS = 0.1
 ROWS = 3000
@@ -24,27 +30,27 @@ def autocorrelation(values: np.ndarray) -> np.ndarray:
 def correlation_time(residual: np.ndarray) -> float:
     """How many neighbouring rows count as one independent one."""
     correlation = autocorrelation(residual)[: len(residual) // 4 + 1]
-    return max(1.0, 2 * correlation[: np.argmax(np.append(correlation, 0) < 0.05)].sum() - 1)
+    return max(1.0, 2 * correlation[: np.argmax(np.append(correlation, 0) < UNCORRELATED)].sum() - 1)
 
 
 def season(record: Record, longest: int) -> int:
-    """The period at which the series' changes repeat, or 0."""
-    values = record.bridged_target()
-    longest = min(longest, len(values) // FEWEST_SEASONS)
-    # Changes show a season beside a trend; changes over several steps show a long one beneath noise.
-    for span in (1, 4, 16):
-        if longest < 2 * span:
-            break
-        correlation = autocorrelation(values[span:] - values[:-span])[: longest + 2]
-        lags = np.arange(2, longest + 1)
-        peaks = (correlation[lags] > correlation[lags - 1]) & (correlation[lags] >= correlation[lags + 1])
-        lags = lags[peaks & (np.minimum.accumulate(correlation)[lags] < 0)]
-        if len(lags) and correlation[lags].max() > max(SEASON_CORRELATION, 3.5 * np.sqrt(span / len(values))):
-            # A multiple of the period can stand higher by chance.
-            best = lags[np.argmax(correlation[lags])]
-            divides = (best % lags == 0) & (correlation[lags] > 0.8 * correlation[best])
-            return int(lags[np.argmax(divides)])
-    return 0
+    """The period whose first harmonics stand highest above the spectrum around them, or 0 if none stands out."""
+    changes = np.diff(record.bridged_target()[-SEASON_ROWS:])
+    periods = np.arange(2, min(longest, len(record) // FEWEST_SEASONS) + 1)
+    if not len(periods) or not np.ptp(changes) > ROUNDING:
+        return 0
+    tapered = (changes - changes.mean()) * np.hanning(len(changes))
+    power = np.abs(np.fft.rfft(tapered, PADDING * len(changes))) ** 2
+    bins = np.pad(power[PADDING::PADDING], NEIGHBOURS, "reflect")
+    around = np.median(np.lib.stride_tricks.sliding_window_view(bins, 2 * NEIGHBOURS + 1), 1) / np.log(2)
+    frequencies = np.arange(1, HARMONICS + 1) / periods[:, None]
+    places = np.minimum(frequencies, 0.5) * len(changes)
+    floor = np.interp(places - 1, np.arange(len(around)), around) + SKIRTS * power.max()
+    heights = np.log1p(np.interp(places * PADDING, np.arange(len(power)), power) / floor)
+    scores = np.cumsum(np.where(frequencies <= 0.5, heights - HARMONIC_PRICE, 0), 1).max(1)
+    # A long period has close harmonics, some of which catch the skirts of a shorter one's peak.
+    best = np.argmax(np.where(scores > SEASON_SCORE, scores - LENGTH_PRICE * np.log(periods), -np.inf))
+    return int(periods[best]) if scores[best] > SEASON_SCORE else 0
 
 
 def is_smooth(record: Record) -> bool:
@@ -70,6 +76,10 @@ def likeliest_bend(record: Record) -> float:
         x = np.column_stack([record.bent(bend).windows(origins, lags, np.zeros_like(lags)), np.ones(len(origins))])
         y = record.bent(bend).truth(origins, 1)
         residual = y - x @ np.linalg.lstsq(x, y)[0]
-        return -len(y) / 2 * np.log(residual.var() + 1e-20) - np.log1p(bend * truth).sum() - BEND_EVIDENCE * bool(bend)
+        return (
+            -len(y) / 2 * np.log(residual.var() + ROUNDING**2)
+            - np.log1p(bend * truth).sum()
+            - BEND_EVIDENCE * bool(bend)
+        )
 
     return max(BENDS, key=log_likelihood)
