@@ -25,6 +25,7 @@ FLAGS = [
     "-fno-wrapv",
     "-ffp-contract=off",  # fusing is explicit, so that every variant with FMA rounds alike
     "-fno-trapping-math",
+    "-fno-ivopts",  # else each vector of a tile takes an index register of its own
     # Register tiles are inline functions of their size. They stay in registers only if inlined and wholly unrolled.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "--param=max-completely-peeled-insns=2000",

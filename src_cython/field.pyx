@@ -143,4 +143,6 @@ def add_histogram(const real[:, :, :, :, :] field, const double[:, :, ::1] edges
         for c in range(field.shape[1]):
             for z in range(field.shape[2]):
                 for y in range(field.shape[3]):
-                    add_to_bins(&counts[t, c, 0], &edges[t, c, 0], counts.shape[2], &field[t, c, z, y, 0], field.shape[4])
+                    add_to_bins(
+                        &counts[t, c, 0], &edges[t, c, 0], counts.shape[2], &field[t, c, z, y, 0], field.shape[4]
+                    )

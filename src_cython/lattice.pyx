@@ -33,6 +33,7 @@ cdef struct Recording:
     Py_ssize_t every
 
 
+# Each of these is compiled once, and is called with its own registers.
 cdef void apply_network(const Rows* rows) noexcept nogil:
     network_rows(rows[0])
 
@@ -45,7 +46,9 @@ cdef void apply_diffusive(const Rows* rows, Py_ssize_t z_step) noexcept nogil:
     diffusive_rows(rows[0], z_step)
 
 
-cdef void copy(const real* source, Layout source_layout, real* target, Layout layout, Box box, Borders borders) noexcept nogil:
+cdef void copy(
+    const real* source, Layout source_layout, real* target, Layout layout, Box box, Borders borders
+) noexcept nogil:
     copy_box(source, source_layout, target, layout, box, borders)
 
 
@@ -162,7 +165,7 @@ cdef class Sweeper:
         return self.not_finite(self.outputs, layout, tile)
 
     cdef Py_ssize_t step_in_scratch(
-        self, Box tile, const Py_ssize_t* sources, const Py_ssize_t* targets, Py_ssize_t depth, const Recording* recording
+        self, Box tile, const Py_ssize_t* sources, const Py_ssize_t* targets, Py_ssize_t depth, const Recording* kept
     ) noexcept nogil:
         cdef Borders borders = self.borders
         cdef Py_ssize_t[3] corner
@@ -184,7 +187,7 @@ cdef class Sweeper:
         for step in range(1, depth + 1):
             box = self.needed(tile, depth - step, &borders)
             self.apply(layout, box, tile.start[2])
-            self.keep(recording, step, layout, tile)
+            self.keep(kept, step, layout, tile)
             for c in range(self.channels):
                 oldest = self.planes[(self.lags - 1) * self.width + c]
                 for lag in range(self.lags - 1, 0, -1):
@@ -215,7 +218,7 @@ cdef class Sweeper:
         return clipped(self.widened(tile, steps_left), borders)
 
     cdef void apply(self, Layout layout, Box box, Py_ssize_t aligned_x) noexcept nogil:
-        """One step, from `planes` to `outputs`. Rows grow to whole vectors, into padding or cells that nothing reads."""
+        """One step, from `planes` to `outputs`. Rows grow to whole vectors, into cells that nothing reads."""
         cdef Py_ssize_t start = box.start[2] - ((box.start[2] - aligned_x) & (LANES - 1))
         cdef Py_ssize_t k, z, y
         cdef Rows rows = Rows(

@@ -40,15 +40,17 @@ cdef inline const real* next_input(Reader* reader) noexcept nogil:
     return x
 
 
-cdef inline void combine(vec* term, int form, int count, const real* numbers, Reader* reader, int vectors) noexcept nogil:
+cdef inline void combine(
+    vec* term, int form, int count, const real* numbers, Reader* reader, int vectors
+) noexcept nogil:
     cdef const real* x = next_input(reader)
     cdef vec value
-    cdef int k, v
+    cdef int _, k, v
     if form == SQUARES:
         for v in range(vectors):
             value = vload(x + v * LANES)
             term[v] = value * value
-        for k in range(1, count):
+        for _ in range(1, count):
             x = next_input(reader)
             for v in range(vectors):
                 value = vload(x + v * LANES)
@@ -56,7 +58,7 @@ cdef inline void combine(vec* term, int form, int count, const real* numbers, Re
     elif form == POOLED:
         for v in range(vectors):
             term[v] = vload(x + v * LANES)
-        for k in range(1, count):
+        for _ in range(1, count):
             x = next_input(reader)
             for v in range(vectors):
                 term[v] = term[v] + vload(x + v * LANES)
@@ -70,14 +72,14 @@ cdef inline void combine(vec* term, int form, int count, const real* numbers, Re
     elif form == PRODUCT:
         for v in range(vectors):
             term[v] = vload(x + v * LANES)
-        for k in range(1, count):
+        for _ in range(1, count):
             x = next_input(reader)
             for v in range(vectors):
                 term[v] = term[v] * vload(x + v * LANES)
     else:
         for v in range(vectors):
             term[v] = fold(vload(x + v * LANES), vsplat(numbers[1]))
-        for k in range(1, count):
+        for _ in range(1, count):
             x = next_input(reader)
             for v in range(vectors):
                 term[v] = term[v] + fold(vload(x + v * LANES), vsplat(numbers[1]))

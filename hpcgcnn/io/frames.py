@@ -111,9 +111,14 @@ class FrameStore:
         return self.stored
 
     def abandon(self) -> None:
+        """After a failure, give back the disk that the open segment took."""
         for shard in list(self._open):
             with suppress(OSError, RuntimeError):
+                self._segment_path(shard).unlink()
                 self._open.pop(shard).file.close()
+
+    def segment_paths(self) -> list[Path]:
+        return [self.result.parent / name for segment in self.stored.segments for name in segment.files]
 
     def _join(self, shard: int) -> None:
         with writing(self.result):

@@ -3,6 +3,7 @@
 import fcntl
 import shutil
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from hpcgcnn.settings.deck import require_unchanged
 from hpcgcnn.settings.sections import Deck
 
 LOCK_SECONDS = 5.0  # the ranks of a killed job can outlive their launcher for a moment
-OWN_FILES = ("checkpoint.h5", "lock", "segment-*.h5", "state-*.h5", ".*.partial")
+OWN_FILES = ("checkpoint.h5", "segment-*.h5", "state-*.h5", ".*.partial")
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,14 @@ class Workspace:
             time.sleep(0.05)
         self._lock = lock
 
-    def clear(self) -> None:
-        """Discard an earlier run's work. The checkpoint goes first, so it never refers to files that are gone."""
-        for pattern in OWN_FILES:
-            for path in self.folder.glob(pattern):
-                if path.name != "lock":
-                    path.unlink()
+    def _own_files(self) -> list[Path]:
+        return [path for pattern in OWN_FILES for path in self.folder.glob(pattern)]
+
+    def clear(self, keep: Collection[Path] = ()) -> None:
+        """Discard earlier work. The checkpoint goes first, so that it never refers to files that are gone."""
+        for path in self._own_files():
+            if path not in keep:
+                path.unlink()
 
     def release(self, keep_checkpoint: bool) -> None:
         if self._lock is None:
@@ -68,7 +71,9 @@ class Workspace:
         self._lock.close()
 
     def free_bytes(self) -> int:
-        return shutil.disk_usage(next(folder for folder in self.folder.parents if folder.exists())).free
+        """The room that a run has, with what it has already taken."""
+        free = shutil.disk_usage(next(folder for folder in self.folder.parents if folder.exists())).free
+        return free + sum(path.stat().st_size for path in self._own_files())
 
     def write_checkpoint(self, deck: Deck, checkpoint: Checkpoint) -> None:
         snapshots = {str(job): np.frombuffer(data, np.uint8) for job, data in enumerate(checkpoint.snapshots)}

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -177,10 +177,15 @@ class Simulation(Job):
         shards = range(len(self.state_sharding.boxes))
         return [self.workspace.folder / f"{self._state_name}-{shard}.h5" for shard in shards]
 
+    def _discard_unneeded(self) -> None:
+        """Remove all but the checkpoint on disk, its state, and the closed segments."""
+        needed = {self.workspace.checkpoint, *self._state_paths(), *self.store.segment_paths()}
+        self.world.on_root(lambda: self.workspace.clear(keep=needed))
+
     def snapshot(self) -> bytes:
-        needed = self._state_paths()  # by the checkpoint on disk, until the next one has replaced it
-        stale = (path for path in self.workspace.folder.glob(f"{STATE}-*.h5") if path not in needed)
-        self._state_name = self.world.from_root(lambda: _renewed(stale), str)
+        segments = self.store.close_segment()
+        self._discard_unneeded()
+        self._state_name = self.world.broadcast(f"{STATE}-{secrets.token_hex(4)}", str)
         paths, datasets = self._state_paths(), dict[int, h5py.Dataset]()
 
         def dataset(shard: int) -> h5py.Dataset:
@@ -199,19 +204,13 @@ class Simulation(Job):
         self.write_levels(self.state_sharding, dataset)
         self.world.together(close)
         growth = self.twin.growth if self.twin else None
-        milestone = Milestone(self.stepper.step, self.store.close_segment(), self.instruments.table, growth)
+        milestone = Milestone(self.stepper.step, segments, self.instruments.table, growth)
         return pack((milestone, self._state_name))
 
     def restore(self, snapshot: bytes) -> None:
         milestone, self._state_name = unpack(snapshot, tuple[Milestone, str])
         self.resume(milestone, partial(self.state_sharding.read, self._state_paths(), STATE))
+        self._discard_unneeded()
 
     def snapshot_bytes(self) -> int:
         return len(self.steppers) * self.stepper.program.lags * self.state_sharding.frame_bytes
-
-
-def _renewed(stale: Iterable[Path]) -> str:
-    """Remove states that no checkpoint needs, and name the next one."""
-    for path in list(stale):
-        path.unlink()
-    return f"{STATE}-{secrets.token_hex(4)}"
