@@ -27,11 +27,15 @@ def orbit(state: np.ndarray, frames: int) -> np.ndarray:
     return np.array(run)[:, None]
 
 
+def noisy_film(rng: np.random.Generator) -> np.ndarray:
+    film = orbit(rng.random((100, 100)), 100)
+    return film + rng.normal(0, NOISE, film.shape)
+
+
 def score_eq27(fit: Callable[[np.ndarray], Rollout], seed: int) -> tuple[float, float]:
     """RMSE of a clean lattice's frame 20, predicted from frames 19 and 10."""
     rng = np.random.default_rng(seed)
-    film = orbit(rng.random((100, 100)), 100)
-    rollout = fit(film + rng.normal(0, NOISE, film.shape))
+    rollout = fit(noisy_film(rng))
     test = orbit(rng.random((128, 128)), 21)
     one, ten = (float(np.sqrt(np.mean((rollout(test[: 21 - k], k)[-1] - test[20]) ** 2))) for k in (1, 10))
     return one, ten

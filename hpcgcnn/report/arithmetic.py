@@ -43,7 +43,8 @@ def weighted_sum(constant: float, weights: Iterable[float], names: Iterable[str]
         elif len(members) == 1:
             terms.append((negative, f"{size}*{name}"))
         else:
-            terms.append((negative, f"{size}*({signed_sum((sign != negative, name) for sign, name in members)})"))
+            group = signed_sum((sign != negative, name) for sign, name in members)
+            terms.append((negative, f"{size}*({group.replace(' ', UNBREAKABLE) if len(group) < WIDTH / 2 else group})"))
     return signed_sum(terms)
 
 

@@ -12,7 +12,7 @@ from hpcgcnn.report.monomials import MOST_PRODUCTS, Polynomial, expand, tied
 from hpcgcnn.report.sample import Sample
 from hpcgcnn.streams import stream
 
-FAR = 10  # a channel whose middle is this many of its ranges from zero would give huge terms that cancel
+FAR = 5  # a channel whose middle is this many of its ranges from zero would give huge terms that cancel
 MOST_FREE = 300  # coefficients of one channel that are resampled
 MOST_VALUES = 4_000_000  # of monomials at cells; past this, fewer cells are resampled
 SHOWN = 16  # rows for each channel

@@ -90,7 +90,7 @@ def transport_text(tree: Tree, channel_names: Sequence[str], space: str) -> str:
             rows.append({"rate_of": channel_names[pair[0]], "from": channel_names[pair[1]], **rates})
     state = ", ".join(f"{name} = {value:.6g}" for name, value in zip(channel_names, tree["state"], strict=True))
     lines = [
-        f"The linear part about {state}, in the units of dx and dt:",
+        f"The linear part, for small departures from {state}, in the units of dx and dt:",
         "du/dt = reaction*u - advection*du/dx + diffusion*d2u/dx2",
         *as_text({"": rows}).splitlines()[1:],
     ]

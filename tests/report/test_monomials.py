@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from sklearn.preprocessing import PolynomialFeatures
 
+from benchmarks.accuracy.coverage import TRUTH
 from benchmarks.accuracy.eq27 import orbit
 from hpcgcnn.lattice.sampling import Places
 from hpcgcnn.network import Activation, Network
@@ -46,12 +45,7 @@ def test_terms_that_cancel_vanish():
 @pytest.mark.parametrize("scale", [1, 2.0**-300, 1e6])
 def test_eq27_has_its_sixteen_monomials(scale):
     monomials = report_on(in_other_units(eq27_law(), scale, 0), FILM * scale)[0]["monomials"]
-    corners = ["u[t,y-1,x-1]", "u[t,y-1,x+1]", "u[t,y+1,x-1]", "u[t,y+1,x+1]"]
-    expected = {"u[t,y,x]**2": -0.96}
-    expected |= {f"u[t,{side}]**2": -0.112 for side in ("y-1,x", "y+1,x", "y,x-1", "y,x+1")}
-    expected |= {f"{corner}**2": -0.012 for corner in corners}
-    expected |= {f"{a}*{b}": -0.024 for a, b in itertools.combinations(corners, 2)}
-    expected = {"1": scale} | {name: value / scale for name, value in expected.items()}
+    expected = {name: value * scale if name == "1" else value / scale for name, value in TRUTH.items()}
     found = dict(zip(monomials["names"], monomials["coefficients"][0], strict=True))
     assert found == pytest.approx(expected, rel=1e-12, abs=0)
     shares = monomials["standard_errors"] / np.abs(monomials["coefficients"])
