@@ -50,6 +50,8 @@ def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) ->
     trust = Trust(skill, run, noise)
     summary = {
         "method": deck.fit.method,
+        "axes": model.axes,
+        "recordings": len({clip.recording for clip in footage.clips}),
         "units": law.network.n_units,
         "radius": max(law.stencil.reach),
         "lags": law.stencil.lags,
