@@ -67,7 +67,7 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
             return _hdf5_arrays(path)
         if start.startswith(b"MATLAB"):
             return _matlab_arrays(path)
-    raise InputError(f"{path} is {'not a .npy, .npz, .mat or HDF5 file' if start else 'empty'}")
+    raise InputError(f"{path} is {'not a .npy, .npz, .mat, HDF5 or NetCDF-4 file' if start else 'empty'}")
 
 
 def _npy_array(path: Path) -> StoredArray:

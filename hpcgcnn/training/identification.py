@@ -11,6 +11,7 @@ from hpcgcnn.lattice.footage import Footage, footage_of
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.lattice.sampling import choose_places, pairs_at
+from hpcgcnn.lattice.scoring import horizon_errors, pooled
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.network import Network
 from hpcgcnn.running.driver import Driver
@@ -22,7 +23,8 @@ from hpcgcnn.training.scaling import Scaling, unscaled
 
 MOST_INPUTS = 4096
 BASELINE_SAMPLES = 20_000
-BASELINE_CUTOFF = 1e-9  # directions of the inputs that vary less than this, relatively, get no weight
+BASELINE_RIDGES = (1e-14, 1e-10, 1e-7, 1e-5, 1e-3, 1e-1)  # as shares of an input's variance
+BASELINE_STEPS, BASELINE_ORIGINS = 20, 2
 FIELD_NAMES = "uvw"
 
 
@@ -70,7 +72,11 @@ def identify(evidence: Evidence, deck: Deck, driver: Driver) -> tuple[LatticeMod
 
 
 def linear_baseline(footage: Footage, law: Law, seed: int) -> Law:
-    """The least-squares linear law that reaches as far as `law` does, and at least to the nearest cells."""
+    """The linear law that reaches as far as `law` does, and at least to the nearest cells.
+
+    Plain least squares often explodes when iterated, and a baseline that explodes flatters the model. So it is
+    given the ridge with which it best follows the footage over several steps.
+    """
     radii = np.maximum(law.stencil.reach, footage.stencil(1).reach).tolist()
     stencil = Stencil.box(radii, law.stencil.lags, footage.channels, footage.drive_channels)
     places = choose_places(footage, stencil, law.boundary, BASELINE_SAMPLES, stream(seed, "baseline"))
@@ -78,5 +84,9 @@ def linear_baseline(footage: Footage, law: Law, seed: int) -> Law:
         return Law.last_frame(footage.channels, law.boundary, footage.drive_channels)
     x, y = pairs_at(footage, stencil, law.boundary, places)
     inputs, outputs = Scaling.to_unit_variance(x), Scaling.to_unit_variance(y)
-    weights = np.linalg.lstsq(inputs(x), outputs(y), BASELINE_CUTOFF)[0]
-    return Law(stencil, unscaled(Network.linear(0.0, weights.T), inputs, outputs), law.boundary)
+    left, sizes, right = np.linalg.svd(inputs(x), full_matrices=False)
+    projected = outputs(y).T @ left
+    networks = [Network.linear(0.0, projected * sizes / (sizes**2 + ridge * len(x)) @ right) for ridge in BASELINE_RIDGES]
+    laws = [Law(stencil, unscaled(network, inputs, outputs), law.boundary) for network in networks]
+    errors = pooled(horizon_errors(laws, footage, BASELINE_STEPS, BASELINE_ORIGINS))
+    return laws[int(np.argmin(np.nansum(errors, 1)))]
