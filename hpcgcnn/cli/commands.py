@@ -14,6 +14,7 @@ import click
 import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.results import Summary, as_json, model_group, open_result, stored_summary
 from hpcgcnn.parallel.launch import NO_MPI, SERIAL_VARIABLE, library
 from hpcgcnn.parallel.world import World
@@ -181,7 +182,6 @@ def check(session: Session, path: Path, settings: tuple[str, ...]) -> None:
 @click.pass_obj
 def show(session: Session, result: Path, in_json: bool) -> None:
     """A run's summary, and its model in readable form."""
-    from hpcgcnn.io.frames import require_shards
 
     def read() -> None:
         with open_result(result) as file:

@@ -1,5 +1,6 @@
 """The local law of a film."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -76,6 +77,10 @@ class GCNN(Estimator):
             evidence = driver.world.from_root(
                 lambda: Evidence.of(film_of_arrays(frames, drive, deck.data), deck), Evidence
             )
+            shapes = [clip.frames.shape for clip in evidence.footage.clips]
+            if isinstance(frames, list) and deck.data.axes is None and len(frames) > 3 and len(set(shapes)) == 1:
+                reading = f'{len(frames)} recordings with axes="{evidence.axes}"'
+                warnings.warn(f"the list is read as {reading}; if it holds frames, stack them", stacklevel=2)
             model, fitted = identify(evidence, deck, driver)
             self._adopt(*assess(evidence.footage, model, fitted, deck))
         return self

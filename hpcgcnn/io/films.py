@@ -176,6 +176,7 @@ def film_of_arrays(frames: Any, drive: Any, data: Data, guess: Guess = film_axes
 
     def sources(arrays: Any, name: str) -> list[Source]:
         several = isinstance(arrays, list | tuple) and arrays and all(hasattr(array, "shape") for array in arrays)
-        return [Source({"": StoredArray.of(array, name)}, {}) for array in (arrays if several else [arrays])]
+        named = {f"recording {i} of {name}": array for i, array in enumerate(arrays)} if several else {name: arrays}
+        return [Source({"": StoredArray.of(array, label)}, {}) for label, array in named.items()]
 
     return _film(sources(frames, name), [] if drive is None else sources(drive, "the drive"), data, guess)

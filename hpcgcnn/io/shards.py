@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import h5py
@@ -28,7 +29,7 @@ class Sharding:
     writers: int = 1
     compression: str = "none"
 
-    @property
+    @cached_property
     def boxes(self) -> list[Box]:
         count = min(self.writers, self.shape[0])
         rows = [share(self.shape[0], shard, count) for shard in range(count)]

@@ -74,6 +74,6 @@ class ChosenLaw:
         channels, dimensions = len(self.channel_names), self.dimensions or len(recording.shape)
         if (recording.channels, len(recording.shape)) != (channels, dimensions):
             raise InputError(
-                f"{self.name} needs {channels} channels on a {dimensions}-D lattice, but {recording.name} has "
-                f'{recording.channels} on cells {recording.shape}, read with data.axes = "{recording.axes}"'
+                f"{self.name} is {dimensions}-D with {channels} channel(s), but {recording.name} has "
+                f'{recording.channels} on cells {recording.shape}, if its axes are "{recording.axes}" (data.axes)'
             )

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hpcgcnn.running.driver import Job, Progress
@@ -18,24 +18,27 @@ class ProgressDisplay:
         self._due = self._began + QUIET_SECONDS
         self._gap = FIRST_LINE_GAP
         self._bar: Any = None
-        self._job: Job | None = None
+        self._work: object = None
 
     def __call__(self, jobs: Sequence[Job]) -> None:
+        self.show(jobs[-1], jobs[-1].progress)
+
+    def show(self, work: object, progress: Callable[[], Progress]) -> None:
+        """Each new `work` gets a bar of its own."""
         now = time.monotonic()
         if now < self._due:
             return
         if sys.stderr.isatty():
-            self._draw(jobs[-1])
+            self._draw(work, progress())
         else:
-            self._print(jobs[-1].progress(), now)
+            self._print(progress(), now)
 
-    def _draw(self, job: Job) -> None:
+    def _draw(self, work: object, progress: Progress) -> None:
         from tqdm import tqdm
 
-        progress = job.progress()
-        if job is not self._job:
+        if work is not self._work:
             self.close()
-            self._job = job
+            self._work = work
             self._bar = tqdm(desc=progress.label, total=progress.total, initial=progress.completed, leave=False)
         self._bar.set_postfix_str(progress.note, refresh=False)
         self._bar.update(progress.completed - self._bar.n)

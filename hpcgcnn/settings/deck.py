@@ -148,6 +148,14 @@ def as_toml(deck: Deck) -> str:
     return tomli_w.dumps(nested)
 
 
+def require_unset(deck: Deck, keys: Iterable[str], case: str) -> None:
+    """Refuse settings that would be ignored."""
+    values = values_of(deck)
+    for key in keys:
+        if values.get(key) != SETTINGS[key].default:
+            raise InputError(f"{key} has no effect on {case}")
+
+
 def require_unchanged(earlier: Deck, now: Deck, source: object) -> None:
     """Refuse to continue, under one deck, a run that began under another."""
     before, after = values_of(earlier), values_of(now)

@@ -18,7 +18,7 @@ from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import assess, readable_law
 from hpcgcnn.report.picture import draw_prediction
 from hpcgcnn.report.text import byte_size
-from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck, LawChoice
 from hpcgcnn.streams import stream
 from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
@@ -50,6 +50,9 @@ def _evidence(deck: Deck, world: World) -> tuple[Evidence, float]:
     """What every rank needs of the film, and roughly the bytes that a rank's arrays will take."""
     if (deck.data.path is None) == (deck.data.source is None):
         raise InputError("set one of data.path and data.source")
+    require_unset(deck, ("law.model", "lattice.initial"), "identify")
+    if deck.data.path is not None:
+        require_unset(deck, ("data.noise", "law.parameters", "lattice.shape"), "a film from data.path")
     evidence = world.from_root(
         lambda: Evidence.of(open_film(deck.data) if deck.data.path else _generated(deck), deck), Evidence
     )

@@ -1,5 +1,7 @@
 """`score` for a lattice law: its errors on a film of any size, beside the baselines."""
 
+from contextlib import closing
+
 import numpy as np
 
 from hpcgcnn.errors import DivergenceError, InputError
@@ -16,6 +18,8 @@ from hpcgcnn.lattice.statistics import Moments
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
+from hpcgcnn.running.driver import Progress
+from hpcgcnn.running.progress import ProgressDisplay
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.tasks.resources import require_memory
 
@@ -38,10 +42,13 @@ def score_on_film(deck: Deck, world: World) -> Summary:
         raise InputError(f"{deck.data.path} is too short: scoring this law needs {stencil.lags + 1} frames in a row")
     still = Law.last_frame(stencil.channels, model.law.boundary, stencil.drive_channels)
     laws = {"model": model.law, "last_frame": still, "linear": model.linear}
-    trials = [
-        _trial(list(laws.values()), films[i], drives[i] if drives else None, origin, horizon, deck, world)
-        for i, origin in origins
-    ]
+    trials = []
+    with closing(ProgressDisplay()) as display:
+        for index, origin in origins:
+            drive = drives[index] if drives else None
+            trials.append(_trial(list(laws.values()), films[index], drive, origin, horizon, deck, world))
+            if world.is_root:
+                display.show(trials, lambda: Progress("origins", len(trials), len(origins)))
     sizes, counts = np.moveaxis(np.array(trials), 1, 0)
     with np.errstate(invalid="ignore"):
         rmse = np.hypot.reduce(sizes, 0) / np.sqrt(counts.sum(0))

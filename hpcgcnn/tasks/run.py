@@ -3,11 +3,13 @@
 import hashlib
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
 from hpcgcnn.io.results import Summary, header, open_result, stored_deck, stored_summary
 from hpcgcnn.io.workspace import Checkpoint, Workspace
@@ -28,6 +30,19 @@ class Mode(Enum):
     RESUME = auto()
 
 
+@dataclass(frozen=True)
+class Finished:
+    """A result that --resume found."""
+
+    fingerprint: str
+    summary: Summary
+    goes_on: bool  # whether it is a simulation with steps still to take
+
+
+class _NothingLeft(Exception):
+    """Leaves a task whose result is already whole."""
+
+
 class Run:
     """One run of a deck, whose result is `deck.output.path`. Every rank calls each method together."""
 
@@ -38,7 +53,8 @@ class Run:
         self.early_path = self.path.with_suffix(f".early{self.path.suffix}")
         self.workspace = Workspace(self.path)
         self.checkpoint: Checkpoint | None = None
-        self.extends = False  # whether the result exists, and is to be continued to more steps
+        self.finished: Finished | None = None
+        self._fingerprint = ""
         self._display = ProgressDisplay()
         self._wrote_early = False
 
@@ -46,11 +62,13 @@ class Run:
         """The task's summary; or the stored one, if there is nothing left to resume."""
         published = False
         try:
-            self.checkpoint, self.extends, finished = self.world.from_root(
-                self._begin, tuple[Checkpoint | None, bool, dict[str, Any] | None]
+            self.checkpoint, self.finished = self.world.from_root(
+                self._begin, tuple[Checkpoint | None, Finished | None]
             )
-            summary = task(self) if finished is None else finished
+            summary = task(self)
             published = True
+        except _NothingLeft as done:
+            (summary,) = done.args
         except DivergenceError:
             published = True
             raise
@@ -61,28 +79,24 @@ class Run:
             self.early_path.unlink(missing_ok=True)
         return summary
 
-    def _begin(self) -> tuple[Checkpoint | None, bool, Summary | None]:
+    def _begin(self) -> tuple[Checkpoint | None, Finished | None]:
         self._protect_inputs()
         self.require_new(self.path)
         self.workspace.claim()
-        if self.workspace.checkpoint.exists():
-            if self.mode is Mode.NEW:
-                raise InputError(
-                    f"{self.workspace.folder} holds a checkpoint. Use --resume, or --overwrite to discard it"
-                )
-            if self.mode is Mode.RESUME:
-                return self.workspace.read_checkpoint(self.deck), False, None
-        elif self.mode is Mode.RESUME and self.path.exists():
+        if self.workspace.checkpoint.exists() and self.mode is Mode.NEW:
+            raise InputError(f"{self.workspace.folder} holds a checkpoint. Use --resume, or --overwrite to discard it")
+        if self.mode is Mode.RESUME and self.workspace.checkpoint.exists():
+            return self.workspace.read_checkpoint(self.deck), None
+        if self.mode is Mode.RESUME and self.path.exists():
             with open_result(self.path) as file:
                 earlier = stored_deck(file)
                 require_unchanged(earlier, self.deck, self.path)
-                if self.deck.task == SIMULATE or "frames" in file:
-                    if earlier.run.steps != self.deck.run.steps or file.attrs.get("diverged_at_step"):
-                        return None, True, None
-                elif earlier.run.steps != self.deck.run.steps:
+                require_shards(file)
+                goes_on = earlier.run.steps != self.deck.run.steps or "diverged_at_step" in file.attrs
+                if goes_on and self.deck.task != SIMULATE:
                     raise InputError(f"cannot resume from {self.path}: run.steps was {earlier.run.steps}")
-                return None, False, stored_summary(file)
-        return None, False, None
+                return None, Finished(file.attrs.get("fingerprint", ""), stored_summary(file), goes_on)
+        return None, None
 
     def require_new(self, path: Path) -> None:
         """Refuse to replace a file, unless the user has asked for that."""
@@ -99,13 +113,15 @@ class Run:
                         raise InputError(f"the result {self.path} would replace {key}. Use -o to name another")
 
     def driver(self, data: object = None) -> Driver:
-        """The driver for this run's jobs. `data` is what they work on: a checkpoint is refused if that has changed."""
-        self.fingerprint = fingerprint = hashlib.sha256(pack(data)).hexdigest()
+        """The driver for this run's jobs. `data` is what they work on: --resume is refused if that has changed."""
+        self._fingerprint = fingerprint = hashlib.sha256(pack(data)).hexdigest()
+        if (earlier := self.checkpoint or self.finished) and earlier.fingerprint != fingerprint:
+            raise InputError(f"cannot resume {self.path}: the data or the model has changed")
+        if self.finished and not self.finished.goes_on:
+            raise _NothingLeft(self.finished.summary)
         if self.checkpoint is None:
             # Only now, with the deck and the data accepted, does --overwrite discard earlier work.
             self.world.on_root(self.workspace.clear)
-        elif self.checkpoint.fingerprint != fingerprint:
-            raise InputError(f"cannot resume from {self.workspace.checkpoint}: the data or the model has changed")
 
         def write(snapshots: list[bytes]) -> None:
             self.workspace.write_checkpoint(self.deck, Checkpoint(fingerprint, snapshots))
@@ -116,7 +132,7 @@ class Run:
 
     def header(self, summary: Summary) -> dict[str, Any]:
         seconds = round(time.monotonic() - self.stop.began, 3)
-        return header(self.deck, summary, self.world.size) | {"seconds": seconds}
+        return header(self.deck, summary, self.world.size) | {"seconds": seconds, "fingerprint": self._fingerprint}
 
     def publish(self, contents: Tree, summary: Summary, early: bool = False) -> Summary:
         """Write the result; or, while training goes on, an early one beside it. Only rank 0's arguments count."""

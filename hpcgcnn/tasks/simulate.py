@@ -74,7 +74,7 @@ def execute(run: Run) -> Summary:
     simulation.allocate()
     began = time.monotonic()
     try:
-        if run.extends:
+        if run.finished:
             extend(simulation, run)
         driver.complete(simulation)
         summary = _summary(simulation, time.monotonic() - began)

@@ -79,7 +79,6 @@ def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summar
     channel = {"channel": np.array(start.chosen.channel_names)} if len(start.chosen.channel_names) > 1 else {}
     restart = {
         "step": step,
-        "fingerprint": run.fingerprint,
         **(vars(simulation.twin.growth) if simulation.twin else {}),
     }
     contents = {
@@ -120,8 +119,6 @@ def extend(simulation: Simulation, run: Run) -> None:
     def read() -> tuple[Milestone, str | None, int]:
         with open_result(run.path) as file:
             restart = dict(file["restart"].attrs)
-            if restart["fingerprint"] != run.fingerprint:
-                raise InputError(f"cannot resume from {run.path}: the law or the lattice has changed")
             if restart["step"] > run.deck.run.steps:
                 raise InputError(
                     f"cannot resume: run.steps is {run.deck.run.steps}, but {run.path} has {restart['step']}"

@@ -86,7 +86,9 @@ def linear_baseline(footage: Footage, law: Law, seed: int) -> Law:
     inputs, outputs = Scaling.to_unit_variance(x), Scaling.to_unit_variance(y)
     left, sizes, right = np.linalg.svd(inputs(x), full_matrices=False)
     projected = outputs(y).T @ left
-    networks = [Network.linear(0.0, projected * sizes / (sizes**2 + ridge * len(x)) @ right) for ridge in BASELINE_RIDGES]
+    networks = [
+        Network.linear(0.0, projected * sizes / (sizes**2 + ridge * len(x)) @ right) for ridge in BASELINE_RIDGES
+    ]
     laws = [Law(stencil, unscaled(network, inputs, outputs), law.boundary) for network in networks]
     errors = pooled(horizon_errors(laws, footage, BASELINE_STEPS, BASELINE_ORIGINS))
     return laws[int(np.argmin(np.nansum(errors, 1)))]

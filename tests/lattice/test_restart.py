@@ -62,6 +62,8 @@ def test_a_killed_identification_resumes_to_the_same_model(cli, python, tmp_path
         assert "data or the model has changed" in cli(*IDENTIFICATION, "-o", "cut.h5", "--resume", code=2).stderr
         np.save(tmp_path / "film.npy", np.load(tmp_path / "film.npy") / 2)
     cli(*IDENTIFICATION, "-o", "cut.h5", "--resume", ranks=4)
+    np.save(tmp_path / "film.npy", np.load(tmp_path / "film.npy")[1:])
+    assert "data or the model has changed" in cli(*IDENTIFICATION, "-o", "cut.h5", "--resume", code=2).stderr
     whole, cut = (hpcgcnn.load(tmp_path / name) for name in ("whole.h5", "cut.h5"))
     np.testing.assert_equal(vars(cut.model_.law.network), vars(whole.model_.law.network))
 
@@ -98,6 +100,9 @@ def test_resume_extends_a_finished_run(cli, tmp_path, settings, steps, resumed):
     np.testing.assert_equal(contents(tmp_path / "cut.h5"), contents(tmp_path / "whole.h5"))
     with h5py.File(tmp_path / "cut.h5") as file:
         assert file.attrs["resumed_from_step"] == resumed
+    written = (tmp_path / "cut.h5").stat().st_mtime_ns
+    assert "steps: 30" in cli(*command, "run.steps=30", "-o", "cut.h5", "--resume").stdout
+    assert (tmp_path / "cut.h5").stat().st_mtime_ns == written
     assert "run.steps is 20" in cli(*command, "run.steps=20", "-o", "cut.h5", "--resume", code=2).stderr
     assert len(list(tmp_path.glob("cut.shard-*"))) == 2 * ("output.writers=2" in settings)
 
