@@ -76,15 +76,15 @@ def _plain(value: object) -> object:
     raise TypeError(f"a {type(value).__name__} is not a value that a setting takes")
 
 
-def _choices(kind: Any) -> list[str]:
+def choices_of(kind: Any) -> list[str]:
     if typing.get_origin(kind) is typing.Literal:
         return list(typing.get_args(kind))
-    return list(dict.fromkeys(choice for part in typing.get_args(kind) for choice in _choices(part)))
+    return list(dict.fromkeys(choice for part in typing.get_args(kind) for choice in choices_of(part)))
 
 
 def convert(key: str, value: object, kind: Any) -> Any:
     """`value` as the type `kind`, or an error that names `key`. A choice may be spelt in any letter case."""
-    choices = _choices(kind)
+    choices = choices_of(kind)
     try:
         plain = msgspec.to_builtins(value, enc_hook=_plain)
         return msgspec.convert(plain.lower() if choices and isinstance(plain, str) else plain, kind)

@@ -66,7 +66,7 @@ class Lattice:
     shape: Count | Annotated[tuple[Count, ...], PerAxis] | None = setting(None, "Cells along each axis", LATTICE)
     initial: str = setting("random", 'The start: "random" or a file', LATTICE, is_path=True)
     boundary: BoundaryName | Annotated[tuple[BoundaryName, ...], PerAxis] | None = setting(
-        None, "periodic, reflect, edge or fixed: one for all axes, or one each", LATTICE
+        None, "What lies beyond the ends: one for all axes, or one each", LATTICE
     )
     fixed_value: Number | None = setting(None, "The value beyond a fixed boundary: a model's own, or 0", LATTICE)
 
