@@ -3,8 +3,8 @@
 import itertools
 import json
 
-from hpcgcnn.settings.declare import EVERY_TASK
 from hpcgcnn.settings.deck import SETTINGS, Setting, choices_of
+from hpcgcnn.settings.declare import EVERY_TASK
 
 INTRODUCTION = """\
 # Settings
@@ -22,7 +22,7 @@ A setting has one name: `radius` under `[fit]` in a deck, `fit.radius=2` on the 
 
 def row(key: str, declared: Setting) -> str:
     declaration = declared.declaration
-    defaults = [] if declared.default in (None, ()) else [f"`{json.dumps(declared.default)}`"]
+    defaults = [] if declared.default in (None, ()) or key == "task" else [f"`{json.dumps(declared.default)}`"]
     defaults += [f"{case}: `{json.dumps(value)}`" for case, value in declaration.defaults.items()]
     tasks = "all" if declaration.tasks == EVERY_TASK else ", ".join(declaration.tasks)
     choices = [f"`{choice}`" for choice in choices_of(declared.kind)]
