@@ -29,6 +29,7 @@ from hpcgcnn.settings.deck import per_axis
 from hpcgcnn.settings.sections import Deck, Output
 
 BATCH_VALUES = 2**19  # small frames are stored and measured this many values at a time
+ADVANCE_COST = SWEEP_COST / 8  # so that a signal is heard within a moment, unless one sweep takes longer
 MOST_SWEEPS = 2000  # in one step of the job, however small the lattice
 STATE = "state"
 
@@ -81,7 +82,7 @@ class Simulation(Job):
         self.instruments = Instruments(diagnostics, self.stepper, needs_extremes=start.chosen.model is not None)
         self.step_cost = len(self.steppers) * math.prod(self.decomposition.largest) * self.stepper.program.cost
         self._most_steps = self.stepper.depth * min(
-            max(int(SWEEP_COST / self.step_cost / self.stepper.depth), 1), MOST_SWEEPS
+            max(int(ADVANCE_COST / self.step_cost / self.stepper.depth), 1), MOST_SWEEPS
         )
 
         self.divergence: DivergenceError | None = None
