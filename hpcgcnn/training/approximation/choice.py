@@ -18,7 +18,7 @@ class Trial:
 
     hidden: int
     recipe: str
-    cross_validated_rmse: float  # of single networks
+    cross_validated_rmse: float  # of single networks; or of pairs, for both recipes together
     disagreement: float  # their standard deviation, between the rows
 
     @property

@@ -43,11 +43,11 @@ class Trained:
     curve: np.ndarray  # the training RMSE at the start, and after each epoch or round of the refit
 
 
-def affordable_steps(recipe: str, rows: int, inputs: int, hidden: int, fit: Fit) -> int:
+def affordable_steps(recipe: str, rows: int, inputs: int, hidden: int, fit: Fit, effort: float = 1.0) -> int:
     """Of the refit: none, if too few could be afforded to be of use."""
     weights = weight_count(inputs, hidden)
     step = rows * weights * (weights + 100) / 2 + weights**3  # the 100 stands for the work outside J'J
-    steps = int(max(REFIT_OPERATIONS, REFIT_OPERATIONS_PER_ROW * rows) / step)
+    steps = int(effort * max(REFIT_OPERATIONS, REFIT_OPERATIONS_PER_ROW * rows) / step)
     return min(steps, MOST_STEPS[recipe], max(fit.epochs or steps, FEWEST_STEPS[recipe])) * (
         steps >= FEWEST_STEPS[recipe]
     )
@@ -67,9 +67,9 @@ def linear(training: Examples, fit: Fit) -> Trained:
     return untrained(Network.linear(training.y.mean(), np.zeros(training.x.shape[1])), training)
 
 
-def refitted(trained: Trained, recipe: str, training: Examples, fit: Fit) -> Trained:
+def refitted(trained: Trained, recipe: str, training: Examples, fit: Fit, effort: float = 1.0) -> Trained:
     network = trained.network
-    steps = affordable_steps(recipe, len(training), network.n_inputs, network.n_units, fit)
+    steps = affordable_steps(recipe, len(training), network.n_inputs, network.n_units, fit, effort)
     if not steps:
         return trained
     refit = refine_by_evidence(

@@ -21,17 +21,29 @@ from hpcgcnn.training.descent.trajectories import tanh_network, weight_count
 from hpcgcnn.training.refinement import flatten
 from hpcgcnn.training.scaling import Scaling, unscaled
 
+BOTH = "both"  # trajectories take the two recipes in turn
 TRAJECTORIES, FEWEST_FOLDS = 8, 5
 FEWEST_ROWS = 5
 SIZES = (2, 4, 8, 16, 32, 64, 128)
 WEIGHTS_PER_ROW = 4  # at most, with the first size always tried
 FAIR_TRIAL = 16  # units that a recipe gets before it can be dropped: fewer cannot follow a wave at all
 GAIN = 0.98  # a size must reach this share of the error so far to count as progress
+AMPLE_STEPS, STRONG_GAIN = 30, 0.88  # a size whose refit must be hurried is tried only while the error falls fast
 BEHIND = 1.03  # a recipe this far above the other is dropped, unless it is catching up
 SIMPLER_WINS = 1.002
 EXACT = 1e-6  # of the target's spread
 PROBES, NEIGHBOURHOOD, NEIGHBOURS = 256, 2048, 4
+NORMAL_QUARTILES, NARROWEST = 1.349, 1 / 3  # in standard deviations
+FINAL_EFFORT = 2.5  # the networks that are kept get this many times the work
 STRAGGLER = 1.5  # times the median training error: left out of the mean
+
+
+def _to_the_bulk(x: np.ndarray) -> Scaling:
+    """Spreads out the middle half of a skewed column, where most of the detail is."""
+    standard = Scaling.to_unit_variance(x)
+    low, middle, high = np.quantile(standard(x), [0.25, 0.5, 0.75], axis=0)
+    narrowing = np.where(high > low, np.clip((high - low) / NORMAL_QUARTILES, NARROWEST, 1), 1)
+    return Scaling(standard.centre + standard.spread * middle, standard.spread * narrowing)
 
 
 def _between_neighbours(x: np.ndarray) -> np.ndarray:
@@ -47,7 +59,7 @@ class Search:
 
     def __init__(self, training: Examples, deck: Deck, driver: Driver) -> None:
         self.fit, self.seed, self.driver = deck.fit, deck.seed, driver
-        self.scalings = Scaling.to_unit_variance(training.x), Scaling.to_unit_variance(training.y)
+        self.scalings = _to_the_bulk(training.x), Scaling.to_unit_variance(training.y)
         self.scaled = Examples(self.scalings[0](training.x), self.scalings[1](training.y))
         self.scaled = self.scaled[stream(deck.seed, "folds").permutation(len(training))]
         self.spread, self.inputs = float(self.scalings[1].spread[0]), training.x.shape[1]
@@ -79,34 +91,50 @@ class Search:
     def validate(self, kinds: Sequence[str], hidden: int) -> None:
         work = [functools.partial(self._train, kind, hidden, k) for kind in kinds for k in range(self.count)]
         results = self.driver.map(tuple[Trained, np.ndarray], work, f"validating {hidden} units")
-        for first, kind in zip(range(0, len(work), self.count), kinds, strict=True):
-            trained, errors = zip(*results[first : first + self.count], strict=True)
-            outputs = np.array([one.network(self.probes) for one in trained])
-            figures = rmse(np.concatenate(errors)), rmse(outputs - outputs.mean(0))
-            self.tried[Trial(hidden, kind, *(self.spread * figure for figure in figures))] = list(trained)
+        trained = [[one for one, _ in results[k : k + self.count]] for k in range(0, len(work), self.count)]
+        errors = np.concatenate([misses for _, misses in results]).reshape(len(kinds), -1)
+        for kind, networks, misses in zip(kinds, trained, errors, strict=True):
+            self._record(kind, networks, misses)
+        if len(kinds) > 1 and self.count > 1:
+            # Two networks held out each row, so this is what averaging truly gains.
+            self._record(BOTH, [trained[k % 2][k] for k in range(self.count)], errors.mean(0))
+
+    def _record(self, recipe: str, trained: list[Trained], errors: np.ndarray) -> None:
+        outputs = np.array([one.network(self.probes) for one in trained])
+        figures = self.spread * rmse(errors), self.spread * rmse(outputs - outputs.mean(0))
+        self.tried[Trial(trained[0].network.n_units, recipe, *figures)] = trained
 
     def affordable(self, hidden: int) -> list[str]:
         grows = recipes.affordable_steps(GROWN, len(self.scaled), self.inputs, hidden, self.fit)
         return [GROWN, SHARP] if grows else [SHARP]
 
-    def is_worth_more(self, recipe: str) -> bool:
-        """Whether this recipe is worth a larger size."""
-        trials = self._trials(LINEAR, recipe)
-        errors, least = [trial.expected_rmse for trial in trials], min(trial.expected_rmse for trial in self.tried)
-        if least <= self.target or trials[-1].hidden < FAIR_TRIAL:
-            return least > self.target
+    def is_worth_more(self, recipe: str, hidden: int) -> bool:
+        """Whether this recipe is worth trying at this larger size."""
+        trials, leader = self._trials(LINEAR, recipe), self.best(list(self.tried))
+        if leader.expected_rmse <= self.target or trials[-1].hidden < FAIR_TRIAL:
+            return leader.expected_rmse > self.target
+        if (leader.recipe, leader.hidden) == (BOTH, trials[-1].hidden):
+            trials = [*(trial for trial in self.tried if trial.hidden < leader.hidden), leader]
+        errors = [trial.expected_rmse for trial in trials]
         gain = errors[-1] / min(errors[:-1])
-        return gain < GAIN and errors[-1] * gain < BEHIND * least
+        is_hurried = recipes.affordable_steps(recipe, len(self.scaled), self.inputs, hidden, self.fit) < AMPLE_STEPS
+        return gain < (STRONG_GAIN if is_hurried else GAIN) and errors[-1] * gain < BEHIND * leader.expected_rmse
 
     def best(self, trials: Sequence[Trial]) -> Trial:
         least = min(trial.expected_rmse for trial in trials)
         return next(trial for trial in trials if trial.expected_rmse <= SIMPLER_WINS * least)
 
+    def entries(self, hidden: int) -> list[tuple[str, Trained]]:
+        """The trajectories of this size to keep, each with its recipe."""
+        best = self.best([trial for trial in self.tried if trial.hidden == hidden])
+        kinds = (GROWN, SHARP) if best.recipe == BOTH else (best.recipe,)
+        return [(kinds[k % len(kinds)], trained) for k, trained in enumerate(self.tried[best])]
+
     def on_every_row(self, recipe: str, trained: Trained) -> Trained:
         if recipe == LINEAR:
             trained = recipes.linear(self.scaled, self.fit)
         else:
-            trained = recipes.refitted(trained, recipe, self.scaled, self.fit)
+            trained = recipes.refitted(trained, recipe, self.scaled, self.fit, FINAL_EFFORT)
         return replace(trained, curve=np.r_[trained.curve, recipes.error_of(trained.network, self.scaled)])
 
     def choice(self, trained: Sequence[Trained], hidden: int | None, chosen_by: str) -> Choice:
@@ -172,14 +200,13 @@ def search(
         if given:
             kinds = [kind for kind in state.affordable(hidden) if hidden in given or kind == GROWN]
         else:
-            kinds = [kind for kind in state.affordable(hidden) if kind in kinds and state.is_worth_more(kind)]
+            kinds = [kind for kind in state.affordable(hidden) if kind in kinds and state.is_worth_more(kind, hidden)]
         if not kinds:
             continue
         if early and len(state.tried) > 1:
             leader = state.best(list(state.tried))
             early(state.choice(state.tried[leader], leader.hidden, "cross-validation"))
         state.validate(kinds, hidden)
-    kept = [state.best([trial for trial in state.tried if trial.hidden == size]) for size in given]
-    kept = kept or [state.best(list(state.tried))]
-    entries = [(trial.recipe, trained) for trial in kept for trained in state.tried[trial]]
-    return state.finish(entries, state.best(kept).hidden, "cross-validation")
+    winner = state.best([trial for trial in state.tried if trial.hidden in given or not given]).hidden
+    entries = [entry for size in given or [winner] for entry in state.entries(size)]
+    return state.finish(entries, winner, "cross-validation")
