@@ -16,6 +16,7 @@ from hpcgcnn.settings.deck import suggestion
 from hpcgcnn.settings.sections import Data
 from hpcgcnn.streams import stream
 
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy")  # of the files in a folder
 MOST_COLUMNS = 200
 
 
@@ -74,7 +75,7 @@ def read_series(data: Data, seed: int, model_columns: Sequence[str | int] = ()) 
     if data.path is None:
         series = _generated(data, seed)
     else:
-        files = files_named("data.path", data.path)
+        files = files_named("data.path", data.path, SUFFIXES)
         series = joined([series_of(_table(str(file), data), data, model_columns) for file in files])
     observed = np.flatnonzero(~np.isnan(series.record.target[: data.length]))
     observed = observed[observed >= data.skip]

@@ -1,12 +1,13 @@
 """`forecast`: a series in; a backtest, a model and the values ahead out."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report
@@ -25,6 +26,13 @@ from hpcgcnn.training.forecasting.stored import Stored, model_tree
 
 RECORD_COPIES = 40  # scaled, bent and filled, and the paper's patterns
 SEARCH_BYTES = 100e6
+
+
+class Judged(NamedTuple):
+    """A model to score, and the rows at the start of the series that it has seen."""
+
+    fitted: Fitted
+    seen: int
 
 
 class Plan:
@@ -58,36 +66,16 @@ def check(deck: Deck, world: World) -> Summary:
 def execute(run: Run) -> Summary:
     deck, plan = run.deck, Plan(run.deck, run.world)
     driver = run.driver((plan.series, plan.test, plan.earlier))
-    judged, judged_rows, notes = _judged(plan, deck, driver)
+    judged, notes = _judged(plan, deck, driver)
     if plan.earlier:
         fitted = update_series(plan.earlier.fitted, plan.record.until(plan.seen), deck, driver)
     else:
         fitted = fit_series(plan.record, plan.seen, plan.horizons, deck, driver, plan.test)
     if plan.seen < len(plan.record):
-        judged, judged_rows = fitted, plan.seen
+        judged = Judged(fitted, plan.seen)
 
-    def assess() -> tuple[dict[str, Any], Summary]:
-        contents, summary = _ahead(fitted, plan.series, deck)
-        contents |= {"model": model_tree(fitted, plan.series.columns, plan.seen), **fitted.details}
-        summary["notes"] += notes
-        for name, model, record, rows in [
-            ("backtest", judged, plan.record, judged_rows),
-            ("test", fitted, plan.test, 0),
-        ]:
-            if model and record and rows + plan.horizons[0] <= len(record):
-                backtest = Backtest.of(model.model, record, rows, deck.fit.coverage)
-                contents[name], summary[name] = vars(backtest), backtest.table()
-                summary["notes"] += report.backtest_notes(backtest)
-        # The paper's errors after training come from the fit that left some of the series out.
-        of_method = dict(fitted.summary)
-        if judged and deck.fit.method == "paper":
-            of_method |= {key: value for key, value in judged.summary.items() if key != "chosen"}
-            contents |= judged.details
-        summary["trend"] |= {"signature": of_method.pop("signature")} if "signature" in of_method else {}
-        head = {"method": deck.fit.method, "points_fitted": plan.seen, "season": fitted.model.period or None}
-        return contents, report.facts(plan.series) | head | of_method | _forecast_last(summary)
-
-    return run.publish(*(run.world.on_root(assess) or ({}, {})))
+    outcome = run.world.on_root(lambda: _assessed(plan, deck, fitted, judged, notes))
+    return run.publish(*(outcome or ({}, {})))
 
 
 def predict(run: Run) -> Summary:
@@ -118,29 +106,52 @@ def describe(file: h5py.File) -> str:
     return report.readable_forecaster(stored.fitted, stored.columns, stored.deck.fit.method == "paper")
 
 
-def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Fitted | None, int, list[str]]:
-    """A model that has not seen the end of the series, and the rows that it has; or why there is none."""
+def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list[str]]:
+    """A model for the backtest, where the final one will have seen the whole series; or why there is none."""
     if plan.seen < len(plan.record) or not deck.fit.backtest:
-        return None, 0, []
+        return None, []
     if plan.earlier:
-        if _begins_with(plan.record, plan.earlier.record):
-            return plan.earlier.fitted, len(plan.earlier.record), ["The backtest is of the model before its update."]
-        return None, 0, ["There is no backtest, as the series does not continue the one that the model was fitted to."]
+        if not _begins_with(plan.record, plan.earlier.record):
+            return None, ["There is no backtest, as the series does not continue the one that the model was fitted to."]
+        return Judged(plan.earlier.fitted, len(plan.earlier.record)), [
+            "The backtest is of the model before its update."
+        ]
     rows = round((1 - deck.fit.backtest) * len(plan.record))
     if cause := shortfall(plan.record.until(rows), plan.horizons, deck.fit):
-        return None, 0, [f"There is no backtest: without its end, {cause}."]
-    note = f"The backtest is of a separate fit to the first {rows} points."
-    return fit_series(plan.record, rows, plan.horizons, deck, driver, plan.test), rows, [note]
+        return None, [f"There is no backtest: without its end, {cause}."]
+    fitted = fit_series(plan.record, rows, plan.horizons, deck, driver, plan.test)
+    return Judged(fitted, rows), [f"The backtest is of a separate fit to the first {rows} points."]
+
+
+def _assessed(plan: Plan, deck: Deck, fitted: Fitted, judged: Judged | None, notes: list[str]) -> tuple[Tree, Summary]:
+    """The result file's contents and its summary."""
+    contents, ahead = _ahead(fitted, plan.series, deck)
+    contents |= {"model": model_tree(fitted, plan.series.columns, plan.seen), **fitted.details}
+    summary: Summary = report.facts(plan.series) | {"method": deck.fit.method, "points_fitted": plan.seen}
+    summary |= {"season": fitted.model.period or None, **fitted.summary}
+    if judged and deck.fit.method == "paper":  # only a fit that left the end out has errors after training
+        summary |= {key: value for key, value in judged.fitted.summary.items() if key != "chosen"}
+        contents |= judged.fitted.details
+    if "signature" in summary:
+        ahead["trend"]["signature"] = summary.pop("signature")
+    ahead["notes"] += summary.pop("notes", []) + notes
+    for name, scored, record in [("backtest", judged, plan.record), ("test", Judged(fitted, 0), plan.test)]:
+        if scored and record:
+            try:
+                backtest = Backtest.of(scored.fitted.model, record, scored.seen, deck.fit.coverage)
+            except InputError as cause:  # the fit is worth keeping all the same
+                ahead["notes"].append(f"There is no {name}: {cause}.")
+                continue
+            contents[name], summary[name] = vars(backtest), backtest.table()
+            ahead["notes"] += report.backtest_notes(backtest)
+    return contents, summary | ahead
 
 
 def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], Summary]:
-    forecast, summary = report.outlook(fitted.model, series, deck.fit.coverage)
-    findings = {"trend": report.verdict(series), "notes": series.notes + report.window_notes(fitted.model, series)}
-    return {"series": report.series_tree(series), "forecast": forecast}, summary | findings
-
-
-def _forecast_last(summary: Summary) -> Summary:
-    return {key: summary[key] for key in ("backtest", "test", "trend") if key in summary} | summary
+    forecast, outlook = report.outlook(fitted.model, series, deck.fit.coverage)
+    notes = series.notes + report.window_notes(fitted.model, series)
+    summary = {"trend": report.verdict(series), **outlook, "notes": notes}
+    return {"series": report.series_tree(series), "forecast": forecast}, summary
 
 
 def _series(deck: Deck, world: World, stored: Stored | None) -> Series:

@@ -105,6 +105,14 @@ def test_a_constant_and_a_line_continue(series):
     assert np.isfinite(forecaster.predict_interval()).all()
 
 
+def test_a_glitch_is_left_out_of_the_fit_and_reported():
+    spoiled = SERIES[:200].copy()
+    spoiled[70] = -999
+    forecaster = Forecaster(1, hidden=0).fit(spoiled)
+    assert "-999 in row 70" in forecaster.summary_["notes"][0]
+    assert errors(forecaster, SERIES, 300) < 0.3 * 1.2
+
+
 def test_what_the_user_fixes_is_kept():
     forecaster = Forecaster(2, lags=3, base_step=2, hidden=4, trajectories=2).fit(henon(200))
     for predictor in forecaster.model_.predictors:

@@ -63,10 +63,10 @@ def test_empty_rows_at_either_end_are_dropped(read):
     assert series.timeline.times(np.array([3])) == 4
 
 
-def test_several_files_are_a_list_of_recordings(tmp_path):
+def test_a_folder_of_files_is_a_list_of_recordings(tmp_path):
     for name, text in (("run2.csv", "1\n2\n3\n"), ("run10.csv", "7\n8\n")):
         (tmp_path / name).write_text(text)
-    record = read_series(deck_of("forecast", path=str(tmp_path / "run*.csv")).data, 0).record
+    record = read_series(deck_of("forecast", path=str(tmp_path)).data, 0).record
     assert (record.target.tolist(), record.starts.tolist()) == ([1, 2, 3, 7, 8], [0, 3])
 
 

@@ -16,7 +16,7 @@ class Window:
     columns: tuple[int, ...]
     means: int = 0  # if not 0, each column's lags are reduced to this many local means
     base_step: int = 1
-    is_picked: bool = False  # whether its lags were picked one by one
+    is_picked: bool = False  # whether its lags, or its season, were picked from many
 
     @classmethod
     def spaced(cls, count: int, base_step: int = 1, columns: Sequence[int] = (0,)) -> Self:

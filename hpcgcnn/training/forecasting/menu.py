@@ -9,7 +9,7 @@ from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.forecasting.designs import Design, Orders, Window
 from hpcgcnn.training.forecasting.folds import Folds
 from hpcgcnn.training.forecasting.picking import picked_windows
-from hpcgcnn.training.forecasting.structure import is_smooth, leaves_its_range, likeliest_bend, season
+from hpcgcnn.training.forecasting.structure import CALENDAR_PERIODS, is_smooth, leaves_its_range, likeliest_bend, season
 
 LONGEST_WINDOW = 1024
 WINDOW_SHARE = 0.45  # of the first fold
@@ -35,6 +35,8 @@ class Menu:
         self.is_free = not (self.lags or self.base_steps)
         self.longest = int(np.clip(WINDOW_SHARE * self.rows, 1, LONGEST_WINDOW))
         self.period = season(self.record, self.longest) if fit.period is None else fit.period
+        # Any other period was picked from hundreds, and may be a cycle that does not keep time.
+        self.is_period_sure = fit.period is not None or self.period in CALENDAR_PERIODS
         self.bend, self.is_trending = likeliest_bend(self.record), leaves_its_range(self.record)
         self.is_smooth = is_smooth(self.record)
         self.has_room_for_units = self.rows >= FEWEST_NETWORK_ROWS
@@ -43,7 +45,8 @@ class Menu:
         return not self.sizes or design.hidden in self.sizes
 
     def picked_windows(self, lead: int) -> list[Window]:
-        return picked_windows(self.record.bent(self.bend), lead, self.longest) if self.is_free else []
+        record, steps = self.record.bent(self.bend), () if self.lags else self.base_steps or (1,)
+        return [window for step in steps for window in picked_windows(record, lead, self.longest, step)]
 
     def baseline_window(self) -> Window:
         return Window.spaced(min(max(self.period + 2, BASELINE_LAGS), self.longest, LINEAR_LAGS[-1]))
@@ -84,6 +87,7 @@ class Menu:
         designs = []
         for order in orders:
             window = Window.spaced(min(max(FILTER_LAGS, FILTER_SEASONS * order.period), self.rows, LONGEST_WINDOW))
+            window = replace(window, is_picked=bool(order.period) and not self.is_period_sure)
             # A constant is a mean, a drift or, after two differences, an acceleration.
             constants = (True, False) if order.differences else (True,)
             designs += [Design(window, 1, 0, False, bend, c, order) for bend in (0.0, self.bend) for c in constants]

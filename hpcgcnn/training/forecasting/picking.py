@@ -20,13 +20,14 @@ PATIENCE = 2
 JITTER = 1e-13
 
 
-def picked_windows(record: Record, lead: int, longest: int) -> list[Window]:
+def picked_windows(record: Record, lead: int, longest: int, base_step: int = 1) -> list[Window]:
     """The best few lags; and the best far one alone, since in a smooth series the near ones can hide a delay."""
-    step = -(-longest // FAR_LAGS)
-    inputs = [(lag, 0) for lag in range(longest) if lag < NEAR_LAGS or lag % step == 0]
-    far = np.flatnonzero([lag >= NEAR_LAGS for lag, _ in inputs])
-    depth = min(max(2 * FAR_LAGS // record.n_columns, 1), NEAR_LAGS, longest)
-    inputs += [(lag, column) for column in range(1, record.n_columns) for lag in range(depth)]
+    step = base_step * -(-longest // (FAR_LAGS * base_step))
+    near = range(0, min(NEAR_LAGS * base_step, longest), base_step)
+    inputs = [(lag, 0) for lag in sorted({*near, *range(0, longest, step)})]
+    far = np.flatnonzero([lag >= max(NEAR_LAGS, 2 * step) for lag, _ in inputs])
+    depth = max(2 * FAR_LAGS // record.n_columns, 1)
+    inputs += [(lag, column) for column in range(1, record.n_columns) for lag in near[:depth]]
     origins = evenly_thinned(record.origins(lead, longest - 1), ROWS)
     if len(origins) <= BLOCKS * TERMS:
         return []

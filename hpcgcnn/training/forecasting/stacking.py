@@ -12,7 +12,7 @@ from hpcgcnn.training.forecasting.fitting import Trial
 from hpcgcnn.training.forecasting.folds import Folds
 from hpcgcnn.training.forecasting.structure import correlation_time
 
-BLOCKS, RESAMPLES, PICKS = 24, 256, 12
+BLOCKS, RESAMPLES, PICKS = 24, 2048, 12
 OWN_ERROR_WEIGHT = 0.25  # errors that cancel in validation seldom do so again, so a member answers for its own too
 SMALLEST_SHARE = 0.02
 # Handicaps, in standard errors of the best squared error: a freer design must win by more than luck would give.
@@ -66,15 +66,16 @@ def greedy_shares(errors: np.ndarray, handicaps: np.ndarray, random: np.random.G
     """
     best = errors[np.argmin((errors**2).sum(1))]
     standard_error = 1 / np.sqrt(_independent_errors(best))
-    blocks = np.array([block @ block.T for block in np.array_split(errors, BLOCKS, axis=1)])
-    grams = np.tensordot(random.dirichlet(np.ones(BLOCKS), RESAMPLES) * BLOCKS / (best @ best + TINY), blocks, 1)
-    prices = OWN_ERROR_WEIGHT * np.einsum("rii->ri", grams) + handicaps * standard_error
-    grams += EVENNESS * standard_error * np.eye(len(errors))
-    own = np.einsum("rii->ri", grams)
-    overlap, counts = np.zeros_like(own), np.zeros(len(errors))
+    grams = np.stack([block @ block.T for block in np.array_split(errors, BLOCKS, axis=1)], 1)
+    weights = random.dirichlet(np.ones(BLOCKS), RESAMPLES) * BLOCKS / (best @ best + TINY)
+    own, evenness = weights @ np.einsum("ibi->bi", grams), EVENNESS * standard_error
+    prices = OWN_ERROR_WEIGHT * own + handicaps * standard_error
+    growth, counts = own + evenness, np.zeros(len(errors))  # of the summed members' squared error, by each candidate
     for size in range(1, PICKS + 1):
-        picks = np.argmin((1 - OWN_ERROR_WEIGHT) * (own + 2 * overlap) / size + prices, 1)
-        overlap += grams[np.arange(RESAMPLES), picks]
+        picks = np.argmin((1 - OWN_ERROR_WEIGHT) * growth / size + prices, 1)
+        for pick in np.unique(picks):
+            growth[picks == pick] += 2 * weights[picks == pick] @ grams[pick]
+            growth[picks == pick, pick] += 2 * evenness
         counts += np.bincount(picks, minlength=len(errors))
     counts[counts < min(SMALLEST_SHARE * counts.sum(), counts.max())] = 0
     return counts / counts.sum()

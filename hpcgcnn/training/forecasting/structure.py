@@ -11,10 +11,13 @@ FEWEST_SEASONS = 3
 SEASON_ROWS = 20_000
 PADDING, NEIGHBOURS, HARMONICS = 8, 12, 12
 HARMONIC_PRICE, SEASON_SCORE = 1.5, 1.3  # in log(1 + power / the power around); noise gives 0.6 for a harmonic
+CALENDAR_PERIODS = (2, 4, 5, 6, 7, 12, 24, 26, 48, 52, 60, 96, 144, 168, 288, 365)  # likelier than their neighbours
+CALENDAR_BONUS = 0.3
 LENGTH_PRICE = 0.7
 SKIRTS = 1e-3  # what the taper lets a peak leak, as a share of its power
 ROUNDING = 1e-9
 UNCORRELATED = 0.05
+GLITCH_SHARE, GLITCH_RANGES = 0.01, 3.0
 SMOOTH = 0.5
 NEW_LEVELS = 0.1
 ROWS = 3000
@@ -49,8 +52,18 @@ def season(record: Record, longest: int) -> int:
     heights = np.log1p(np.interp(places * PADDING, np.arange(len(power)), power) / floor)
     scores = np.cumsum(np.where(frequencies <= 0.5, heights - HARMONIC_PRICE, 0), 1).max(1)
     # A long period has close harmonics, some of which catch the skirts of a shorter one's peak.
-    best = np.argmax(np.where(scores > SEASON_SCORE, scores - LENGTH_PRICE * np.log(periods), -np.inf))
+    priors = CALENDAR_BONUS * np.isin(periods, CALENDAR_PERIODS) - LENGTH_PRICE * np.log(periods)
+    best = np.argmax(np.where(scores > SEASON_SCORE, scores + priors, -np.inf))
     return int(periods[best]) if scores[best] > SEASON_SCORE else 0
+
+
+def glitches(values: np.ndarray) -> np.ndarray:
+    """The rows of the few values that lie far outside the range of all the others."""
+    ordered = np.sort(values[~np.isnan(values)])
+    few = max(int(GLITCH_SHARE * len(ordered)), 1)
+    low, high = ordered[few], ordered[-1 - few]
+    allowance = GLITCH_RANGES * (high - low) or np.inf
+    return np.flatnonzero((values < low - allowance) | (values > high + allowance))
 
 
 def is_smooth(record: Record) -> bool:
