@@ -67,6 +67,10 @@ class Stepper:
         """A view, (channel, *block), of the newest frame or of an older one. It is valid until the next step."""
         return self.block.squeezed(self.block.cells(self.block.field_planes(lag)))
 
+    def spare(self) -> np.ndarray:
+        """Room for a frame, which the next step overwrites."""
+        return self.field(self.program.lags + 1)
+
     def _drive(self, lag: int) -> np.ndarray:
         return self.block.squeezed(self.block.cells(self.block.drive_planes(lag)))
 

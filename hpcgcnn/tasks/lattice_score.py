@@ -1,9 +1,11 @@
 """`score` for a lattice law: its errors on a film of any size, beside the baselines."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
+from hpcgcnn.boxes import cells_in, slabs, whole
 from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.io.films import open_film
 from hpcgcnn.io.recording import Film
@@ -42,51 +44,48 @@ def score_on_film(deck: Deck, world: World) -> Summary:
         raise InputError(f"{deck.data.path} is too short: scoring this law needs {stencil.lags + 1} frames in a row")
     still = Law.last_frame(stencil.channels, model.law.boundary, stencil.drive_channels)
     laws = {"model": model.law, "last_frame": still, "linear": model.linear}
-    trials = []
+    sizes, counts = results = np.zeros((2, len(origins), horizon, len(laws)))
     with closing(ProgressDisplay()) as display:
-        for index, origin in origins:
+        for trial, (index, origin) in enumerate(origins):
             drive = drives[index] if drives else None
-            trials.append(_trial(list(laws.values()), films[index], drive, origin, horizon, deck, world))
+            for column, law in enumerate(laws.values()):  # one at a time, so that a rank holds one lattice
+                stepper = Stepper(law, Decomposition.of(films[index].outline.shape, world), deck.run.precision)
+                results[:, trial, :, column] = _errors(stepper, films[index], drive, origin, horizon)
             if world.is_root:
-                display.show(trials, lambda: Progress("origins", len(trials), len(origins)))
-    sizes, counts = np.moveaxis(np.array(trials), 1, 0)
+                display.show(results, partial(Progress, "origins", trial + 1, len(origins)))
     with np.errstate(invalid="ignore"):
         rmse = np.hypot.reduce(sizes, 0) / np.sqrt(counts.sum(0))
     rows = [{"steps": step + 1, **dict(zip(laws, errors, strict=True))} for step, errors in enumerate(rmse.tolist())]
     return {"origins": len(origins), "rmse": rows}
 
 
-def _trial(
-    laws: list[Law], film: Feed, drive: Feed | None, origin: int, horizon: int, deck: Deck, world: World
-) -> np.ndarray:
-    """From one origin: the root of the summed squared errors, and their count, each as (step, law)."""
-    decomposition = Decomposition.of(film.outline.shape, world)
-    steppers = [Stepper(law, decomposition, deck.run.precision) for law in laws]
-    require_memory(
-        world, 1.5 * sum(stepper.bytes for stepper in steppers), f"scoring on cells {list(decomposition.shape)}"
-    )
-    for law, stepper in zip(laws, steppers, strict=True):
-        require_drive(law, *((drive.outline.channels, drive.outline.frames) if drive else (0, 0)), origin - 1 + horizon)
-        stepper.allocate()
-        fill_history(stepper, film, origin - 1)
-    results = np.zeros((2, horizon, len(laws)))
-    truth, error = (np.empty(steppers[0].field().shape) for _ in range(2))
-    if not Moments.of(as_frames(steppers[0].field(), len(decomposition.shape)), world).count.all():
+def _errors(stepper: Stepper, film: Feed, drive: Feed | None, origin: int, horizon: int) -> np.ndarray:
+    """At each step from one origin: the root of the summed squared errors, and their count."""
+    decomposition, results = stepper.decomposition, np.zeros((2, horizon))
+
+    def moments_of(field: np.ndarray) -> Moments:
+        return Moments.of(as_frames(field, len(decomposition.shape)), stepper.world)
+
+    channels, frames = (drive.outline.channels, drive.outline.frames) if drive else (0, 0)
+    require_drive(stepper.law, channels, frames, origin - 1 + horizon)
+    require_memory(stepper.world, stepper.bytes, f"scoring on cells {list(decomposition.shape)}")
+    stepper.allocate()
+    fill_history(stepper, film, origin - 1)
+    if not moments_of(stepper.field()).count.all():
         return results  # nothing is known of the start
-    for stepper in steppers:
-        begin_driven(stepper, drive, origin - 1)
+    begin_driven(stepper, drive, origin - 1)
     for step in range(horizon):
-        film.fill(decomposition, origin + step, truth)
-        truth[np.isinf(truth)] = np.nan
-        for index, stepper in enumerate(steppers):
-            try:
-                stepper.advance(step + 1 - stepper.step)
-            except DivergenceError:
-                results[:, step, index] = np.inf, 1
-                continue
-            moments = Moments.of(
-                as_frames(np.subtract(stepper.field(), truth, out=error), len(decomposition.shape)), world
-            )
-            sizes = np.sqrt(moments.count) * np.hypot(moments.mean, np.sqrt(moments.spread) * moments.unit)
-            results[:, step, index] = np.hypot.reduce(sizes[moments.count > 0], initial=0), moments.count.sum()
+        try:
+            stepper.advance(1)
+        except DivergenceError:
+            results[:, step:] = [[np.inf], [1]]
+            break
+        error = stepper.spare()
+        film.fill(decomposition, origin + step, error)
+        for part in (cells_in(error, slab) for slab in slabs(whole(error.shape[1:]))):
+            part[np.isinf(part)] = np.nan  # missing, as in a fit
+        error -= stepper.field()
+        moments = moments_of(error)
+        sizes = np.sqrt(moments.count) * np.hypot(moments.mean, np.sqrt(moments.spread) * moments.unit)
+        results[:, step] = np.hypot.reduce(sizes[moments.count > 0], initial=0), moments.count.sum()
     return results
