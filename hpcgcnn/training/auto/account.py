@@ -6,12 +6,13 @@ import numpy as np
 
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
-from hpcgcnn.training.auto.candidates import Candidate, LongRun, Origin
+from hpcgcnn.lattice.stencil import Stencil
+from hpcgcnn.training.auto.candidates import BASELINES, Candidate, LongRun, Origin
 from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES
 from hpcgcnn.training.auto.search import Search
 
 DEGREE_NAMES = ("constant", "linear", "quadratic", "cubic")
-NO_SKILL = 0.01  # in score: a law this close to the mean's predicts nothing
+ESCAPING = (LongRun.GROWS, LongRun.HELD, LongRun.DIVERGES)
 
 
 def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
@@ -27,6 +28,8 @@ def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
         "samples": kept.shape[1],
         "samples_dropped_for_missing_values": draw.spoilt(shop.taps(winner.structure), shop.boundary, kept.shape[1]),
     }
+    if shop.film.wild_values:
+        summary["wild_values_left_out"] = shop.film.wild_values
     if search.noise is not None:
         summary["noise"] = (search.noise * shop.scaling.spread[: shop.outputs]).tolist()
     return summary
@@ -57,13 +60,14 @@ def _reasons(search: Search, winner: Candidate, refitted: bool) -> list[str]:
     steps = shop.judge.horizons[-1]
     where = "held-out frames" if shop.film.is_split else "the frames that were fitted, since none could be held out"
     test = f"over {f'1 to {steps} steps' if steps > 1 else 'one step'} on {where}"
-    mean = next(c for c in ranking if c.origin == Origin.MEAN)
-    if winner.origin == Origin.LAST_FRAME or (winner.origin == Origin.MEAN and winner.is_exact):
-        return [f"No law beat {winner.origin} {test}, so that is the law."]
-    if winner.origin == Origin.MEAN or (winner.score > mean.score - NO_SKILL and not winner.draft.degree):
-        return [f"No law beat the mean {test}: this law predicts nothing."]
+    escaped = sum(c.score < winner.score and c.long_run in ESCAPING for c in ranking[1:])
+    stable = " that stays near the data" if escaped else ""
+    if winner.origin == Origin.MEAN and not winner.is_exact:
+        return [f"No law{stable} beat the mean {test}: this law predicts nothing."]
+    if winner.origin in BASELINES:
+        return [f"No law{stable} beat {winner.origin} {test}, so that is the law."]
 
-    reasons = [f"{_description(winner)} did best of {len(ranking)} candidates {test}."]
+    reasons = [f"{_description(winner, shop.law(winner).stencil)} did best of {len(ranking)} candidates {test}."]
     linear = [c for c in ranking if c.draft.is_linear and c.is_usable]
     if winner.is_exact:
         reasons.append("It is exact, to rounding.")
@@ -74,22 +78,27 @@ def _reasons(search: Search, winner: Candidate, refitted: bool) -> list[str]:
     else:
         share = math.exp(winner.score - min(c.score for c in linear))
         reasons.append(f"Its error is {share:.2g} times that of the best linear law.")
-    if unstable := sum(c.score < winner.score and c.long_run in (LongRun.DIVERGES, LongRun.GROWS) for c in ranking[1:]):
-        reasons.append(f"{unstable} with less error left the data's range in a long run.")
+    if escaped:
+        reasons.append(f"Of the laws with less error, {escaped} left the data's range in a long run.")
     if winner.long_run == LongRun.GROWS:
         reasons.append("In a long run it stays finite, but grows beyond the data's range.")
+    if winner.long_run == LongRun.HELD:
+        reasons.append(
+            "In a long run it leaves the data's range. Its linear part is written as a saturating unit, "
+            "which keeps such a run finite but not right."
+        )
     if shop.deck.lattice.boundary is None:
         reasons.append(f"The boundary that suits the ends best is {', '.join(shop.boundary.kinds)}.")
-    if not refitted and not shop.deck.fit.samples:
-        reasons.append("It was not refitted on the held-out frames, because that made it worse.")
+    if not (refitted or shop.deck.fit.samples or winner.is_exact):
+        reasons.append("It was not refitted on the held-out frames, because that made it worse or less stable.")
     return reasons
 
 
-def _description(candidate: Candidate) -> str:
-    draft, reach = candidate.draft, candidate.structure.reach
+def _description(candidate: Candidate, stencil: Stencil) -> str:
+    draft = candidate.draft
     activations = " and ".join(sorted({unit.activation.label for unit in draft.units}))
     units = f" with {activations} units" if draft.units else ""
     trained = ", trained through rollouts," if candidate.origin == Origin.ROLLOUTS else ""
-    lags = f"{reach.lags} lags" if reach.lags > 1 else "1 lag"
+    lags = f"{stencil.lags} lags" if stencil.lags > 1 else "1 lag"
     kind = f"{DEGREE_NAMES[draft.degree]} " if draft.degree > 1 or not draft.units else ""
-    return f"A {kind}law{units} within radius {reach.radius} and {lags}{trained}"
+    return f"A {kind}law{units} of radius {max(stencil.reach)} and {lags}{trained}"

@@ -11,10 +11,13 @@ from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.stencils import Reach
 
 EXACT = 1e-12  # errors below this share of the data's spread are rounding, and all equal
-# Prices are in the logarithm of the error. The first two grow with the digits that a law has already won.
-SIZE_PRICE = 0.004  # of e times as many parameters
-LAG_PRICE = 0.002
-NONLINEAR_PRICE = 0.01  # a nonlinear law is less safe outside the data
+QUANTUM = 2.0**-22  # of the spread: what a film's samples are rounded to, except in looking for an exact law
+NEARLY_EXACT = 4 * QUANTUM
+# Prices are in the logarithm of the error.
+SIZE_PRICE = 0.002  # of e times as many parameters
+LAG_PRICE = 0.001
+AMPLE = -3.0  # in score. Beyond it, digits come cheaper than a short law, and those two prices rise.
+NONLINEAR_PRICE = 0.02  # times the error: a law that explains little is least to be trusted outside the data
 GROWTH_PRICE = math.log(3)  # of leaving the data's range in a long run
 
 
@@ -31,13 +34,19 @@ class Origin(StrEnum):
     PURSUIT = "pursuit"
     RULE_TABLE = "rule table"
     NOISE_CORRECTION = "noise correction"
+    UNROUNDED = "unrounded samples"
+    STEADIED = "more jitter"
     ROLLOUTS = "rollouts"
+
+
+BASELINES = (Origin.LAST_FRAME, Origin.MEAN)
 
 
 class LongRun(StrEnum):
     NOT_TRIED = "not tried"
     BOUNDED = "bounded"
     GROWS = "grows"
+    HELD = "held"  # it would diverge, so its direct term passes through a saturating unit
     DIVERGES = "diverges"
 
 
@@ -67,8 +76,9 @@ class Candidate:
         if self.long_run == LongRun.DIVERGES:
             return math.inf
         bulk = SIZE_PRICE * math.log1p(self.draft.size) + LAG_PRICE * (self.structure.reach.lags - 1)
-        risk = NONLINEAR_PRICE * (not self.draft.is_linear) + GROWTH_PRICE * (self.long_run == LongRun.GROWS)
-        return self.score + bulk * max(-self.score, 1) + risk
+        risk = NONLINEAR_PRICE * math.exp(min(self.score, 0)) * (not self.draft.is_linear)
+        risk += GROWTH_PRICE * (self.long_run in (LongRun.GROWS, LongRun.HELD))
+        return self.score + bulk * (1 + 2 * max(AMPLE - self.score, 0)) + risk
 
     @property
     def is_usable(self) -> bool:

@@ -16,25 +16,33 @@ def without_noise_bias(
 
     Samples in which the law magnifies the noise count less, and columns that were only there to offset the bias go.
     """
-    spreads, values, network = on_inputs(noise, taps), draft.columns(inputs), draft.network()
-    carried = np.einsum("sot,t->os", network.jacobian(inputs.T) ** 2, spreads**2)
-    weights = 1 / (noise[:, None] ** 2 + carried + ROUNDING)
-    clean, added = values.copy(), np.zeros((len(targets), len(values), len(values)))
-    for step in np.diag(spreads)[(spreads > 0) & (network.direct.any(axis=0) | network.weights.any(axis=0)), :, None]:
-        above, below = draft.columns(inputs + step), draft.columns(inputs - step)
-        clean -= (above + below) / 2 - values
-        slope = (above - below) / 2
-        added += (weights[:, None] * slope) @ slope.T
-    coefficients = np.zeros_like(draft.coefficients)
-    for row, support, target, weight, excess in zip(coefficients, draft.supports, targets, weights, added, strict=True):
+    spreads, network = on_inputs(noise, taps), draft.network
+    read = network.direct.any(axis=0) | network.weights.any(axis=0)
+
+    def weighted_columns(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        variances = noise[:, None] ** 2 + (network.jacobian(at.T) ** 2 @ spreads**2).T + ROUNDING
+        values = draft.columns(at)
+        return values / variances[:, None], values
+
+    def normal_equations(at: np.ndarray) -> np.ndarray:
+        """For each output, the matrix with the right-hand side as its last column."""
+        weighted, values = weighted_columns(at)
+        return np.concatenate([weighted @ values.T, weighted @ targets[..., None]], axis=2)
+
+    # Noise adds half its variance times the second derivative to the mean of any function of an input.
+    plain = normal_equations(inputs)
+    steps = np.diag(spreads)[(spreads > 0) & read, :, None]
+    systems = plain - sum((normal_equations(inputs + s) + normal_equations(inputs - s)) / 2 - plain for s in steps)
+
+    coefficients, (weighted, values) = np.zeros_like(draft.coefficients), weighted_columns(inputs)
+    for output, support in enumerate(draft.supports):
         while len(support):
-            weighted = clean[support] * weight
-            inverse = np.linalg.pinv(weighted @ clean[support].T - excess[np.ix_(support, support)], hermitian=True)
-            solved = inverse @ (weighted @ target)
-            influence = inverse @ (weighted * (target - solved @ clean[support]))
+            inverse = np.linalg.pinv(systems[output][np.ix_(support, support)], hermitian=True)
+            solved = inverse @ systems[output, support, -1]
+            influence = inverse @ (weighted[output, support] * (targets[output] - solved @ values[support]))
             evidence = solved**2 / np.sum(influence**2, axis=1)  # by the sandwich estimate of the variance
             if not evidence.min() < SIGNIFICANCE:
-                row[support] = solved
+                coefficients[output, support] = solved
                 break
             support = np.delete(support, evidence.argmin())
     return draft.with_coefficients(coefficients)

@@ -1,6 +1,7 @@
 """A law while it is being fitted: polynomial terms and shared units, on standardised data."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -91,8 +92,17 @@ class Draft:
         result[:, :, count:] = self.unit_sensitivities(inputs).transpose(0, 2, 1)
         return result
 
-    def network(self, cubes_only: bool = False) -> Network:
+    @cached_property
+    def network(self) -> Network:
         """The same function as a plain network."""
+        return self._as_network(cubes_only=False)
+
+    @cached_property
+    def cubes(self) -> Network:
+        """Likewise, with no squaring units."""
+        return self._as_network(cubes_only=True)
+
+    def _as_network(self, cubes_only: bool) -> Network:
         terms, forms = self.terms, self.terms.forms
         of_terms, *of_units = np.split(self.coefficients, self._boundaries, axis=1)
         linear, on_forms, powers, output_weights = as_powers(

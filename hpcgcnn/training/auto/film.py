@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hpcgcnn.errors import InputError
 from hpcgcnn.lattice.boundary import FIXED, PERIODIC, Boundary
 from hpcgcnn.lattice.footage import Footage
+from hpcgcnn.training.auto.candidates import QUANTUM
+from hpcgcnn.training.auto.screening import split_moments, without_wild_values
 from hpcgcnn.training.scaling import Scaling
 
-SCALING_VALUES = 2**20
 LOOKS = 4  # places tried for a crop, of which the liveliest is kept
 
 
@@ -27,6 +29,12 @@ class Stretch:
 
     def between(self, start: int, stop: int) -> "Stretch":
         return replace(self, frames=self.frames[start:stop])
+
+    def runnable(self, lags: int, outputs: int) -> "Stretch | None":
+        """The stretch, its first `lags` frames masked wherever the drive has a gap; None if no cell is left."""
+        frames = self.frames.copy()
+        frames[:lags, :outputs, np.isnan(frames[:, outputs:]).any(axis=(0, 1))] = np.nan
+        return replace(self, frames=frames) if np.isfinite(frames[lags - 1]).all(axis=0).any() else None
 
     def known_part(self, boundary: Boundary) -> Boundary:
         """The boundary under which only true neighbours are read: beyond any end that does not wrap lies nothing."""
@@ -54,32 +62,27 @@ class Film:
     outputs: int
     scaling: Scaling
     levels: tuple[float, float] | None  # of a field that takes two values only
+    largest: float  # standardised magnitude of the field
     known_share: float  # of the cells, which are not masked
+    wild_values: int  # that were set aside as missing
     moments: np.ndarray  # rows (clip, time) of the frames that follow another
     training: np.ndarray  # those whose values are fitted
     held_out: np.ndarray  # those that judge
 
     @classmethod
     def of(cls, footage: Footage, holdout: float, lags: int) -> "Film":
-        """If `holdout` leaves nothing with `lags` frames before it on one side, all frames both train and judge."""
-        clips, outputs = [Stretch(clip.inputs, clip.cut) for clip in footage.clips], footage.channels
-        moments = np.array([(index, time) for index, clip in enumerate(clips) for time in range(1, len(clip.frames))])
-        earlier = sorted(footage.split(holdout)[0].clips, key=lambda clip: clip.start)
-        ends = {clip.recording: clip.start + len(clip.frames) for clip in earlier}
-        first_held = np.array([ends.get(clip.recording, 0) - clip.start for clip in footage.clips])
-        held, usable = moments[:, 1] >= first_held[moments[:, 0]], moments[:, 1] >= lags
-        parts = (moments[~held], moments[held]) if 0 < held[usable].sum() < usable.sum() else (moments, moments)
-        stride = max(sum(clip.frames[:, 0].size for clip in clips) // SCALING_VALUES, 1) | 1
-        values = np.vstack(
-            [np.moveaxis(clip.frames, 1, -1).reshape(-1, clip.frames.shape[1])[::stride] for clip in clips]
-        )
-        known = values[np.isfinite(values).all(axis=1)]
-        low, high = known[:, :outputs].min(), known[:, :outputs].max()
-        fields = (clip.frames[:, :outputs] for clip in clips)
-        binary = low < high and all(((field == low) | (field == high) | np.isnan(field)).all() for field in fields)
-        levels = (float(low), float(high)) if binary else None
-        scaling = Scaling.to_unit_variance(known)
-        return cls(clips, outputs, scaling, levels, len(known) / len(values), moments, *parts)
+        moments = split_moments(footage, holdout, lags)
+        if not (moments[0][:, 1] >= lags).any():
+            raise InputError(f"no cell has known values in {lags + 1} frames in a row, so there is nothing to fit")
+        arrays, wild = without_wild_values([np.ascontiguousarray(clip.inputs) for clip in footage.clips])
+        clips = [Stretch(frames, clip.cut) for frames, clip in zip(arrays, footage.clips, strict=True)]
+        values = np.vstack([np.moveaxis(frames, 1, -1).reshape(-1, frames.shape[1]) for frames in arrays])
+        known = values.compress(np.isfinite(values).all(axis=1), axis=0)
+        scaling, field = Scaling.to_unit_variance(np.asfortranarray(known)), known[:, : footage.channels]
+        low, high = float(field.min()), float(field.max())
+        levels = (low, high) if low < high and ((field == low) | (field == high)).all() else None
+        largest = float(np.abs(scaling(known)[:, : footage.channels]).max())
+        return cls(clips, footage.channels, scaling, levels, largest, len(known) / len(values), wild, *moments)
 
     @property
     def is_split(self) -> bool:
@@ -96,6 +99,15 @@ class Film:
     @property
     def dimensions(self) -> int:
         return len(self.clips[0].shape)
+
+    def standardised(self, values: np.ndarray, channels: np.ndarray, rounded: bool = True) -> np.ndarray:
+        """`channels` has the channel of each value, and is broadcast against them.
+
+        Selection among near-equal terms magnifies the last bits of the data, which differ with its units.
+        Rounding those bits away gives the same law in any units.
+        """
+        values = (values - self.scaling.centre[channels]) / self.scaling.spread[channels]
+        return np.rint(values / QUANTUM) * QUANTUM if rounded else values
 
     def starts(self, moments: np.ndarray, lags: int, steps: int) -> np.ndarray:
         """Those of `moments` that have `lags` frames before them, and begin a run of `steps` of the moments."""

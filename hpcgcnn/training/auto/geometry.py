@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.lattice.boundary import EDGE, KINDS, Boundary
-from hpcgcnn.training.auto.candidates import EXACT
+from hpcgcnn.training.auto.candidates import QUANTUM
 from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.film import Film
 from hpcgcnn.training.auto.forms import cell_forms
@@ -33,7 +33,7 @@ def find_symmetries(
         probe = _probe(taps, symmetries, *fitted, rng)
         return float(np.sqrt(np.mean((targets - probe.predict(inputs)) ** 2)))
 
-    allowed = SYMMETRY_TOLERANCE * error([]) + 1e3 * EXACT
+    allowed = SYMMETRY_TOLERANCE * error([]) + QUANTUM
     confirmed: list[Symmetry] = []
     for symmetry in possible_symmetries(training.film.dimensions):
         is_new = len(group_of([*confirmed, symmetry], taps)) > len(group_of(confirmed, taps))
@@ -57,7 +57,7 @@ def find_boundary(training: Draw, taps: np.ndarray, fixed_value: float, rng: np.
         errors = np.array(
             [np.linalg.norm(v[len(taps) :, known] - probe.predict(v[: len(taps), known])) for v in trials]
         )
-        kinds.append(KINDS[np.argmax(errors <= BOUNDARY_TOLERANCE * errors.min() + 1e3 * EXACT)])
+        kinds.append(KINDS[np.argmax(errors <= BOUNDARY_TOLERANCE * errors.min() + QUANTUM)])
     return Boundary(tuple(kinds), fixed_value)
 
 

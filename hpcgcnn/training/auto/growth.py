@@ -8,18 +8,14 @@ import numpy as np
 from hpcgcnn.network import Activation
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.auto.draft import Draft
-from hpcgcnn.training.auto.joint import JointFit, Projection, covariance
+from hpcgcnn.training.auto.joint import STEP_ITERATIONS, JointFit, Projection, covariance
 from hpcgcnn.training.auto.selection import DEPENDENT, ROUNDING
 from hpcgcnn.training.auto.units import Family, SharedUnit
 from hpcgcnn.training.swarm import Swarms
 
 SWARM_SAMPLES = 512
-STEP_ITERATIONS = 10
-FINAL_ITERATIONS = 15
-FINAL_ROUNDS = 3  # each with the smaller weight decay that the last one has earned
 MOST_WEIGHTS = 400  # that are refitted together
 PATIENCE = 2  # units in a row that may fail to pay for their parameters
-PARAMETER_PRICE = 4.0  # in error variances: twice Akaike's
 SPREADS = (0.5, 1.0, 2.5)  # of a proposal's sum: a swarm likes sharp units, but a refit starts better from soft ones
 
 
@@ -46,17 +42,8 @@ class Pursuit:
             unit = proposals[np.argmax([self._promise(unit, fit) for unit in proposals])]
             longer = replace(fit.draft, units=(*fit.draft.units, unit))
             fit = joint.refit(joint.project(longer, fit.decay), STEP_ITERATIONS)
-            best, misses = (fit, 0) if information(fit) < information(best) else (best, misses + 1)
+            best, misses = (fit, 0) if fit.information < best.information else (best, misses + 1)
         return best
-
-    def finish(self, fit: Projection) -> Draft:
-        """Refit to convergence, and drop the weights that the data cannot tell from zero."""
-        if not fit.draft.units:
-            return fit.draft
-        joint = JointFit(fit.draft, self.inputs, self.targets)
-        for _ in range(FINAL_ROUNDS):
-            fit = joint.refit(fit, FINAL_ITERATIONS)
-        return joint.prune(fit, STEP_ITERATIONS).draft
 
     def _is_full(self, draft: Draft) -> bool:
         copies = sum(len(unit.family.views) for unit in draft.units)
@@ -88,8 +75,3 @@ class Pursuit:
         pull = new @ fit.residual.T
         gain = np.sum(pull * np.linalg.solve(new @ new.T + ridge, pull))
         return float(gain / np.sqrt(len(unit.weights) + pull.size))
-
-
-def information(fit: Projection) -> float:
-    """An information criterion per fitted value, lower for a better law."""
-    return float(np.log(max(fit.variance, ROUNDING)) + PARAMETER_PRICE * fit.draft.size / fit.residual.size)

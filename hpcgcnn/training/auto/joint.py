@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
 
 from hpcgcnn.training.auto.draft import Draft
-from hpcgcnn.training.auto.selection import SIGNIFICANCE
+from hpcgcnn.training.auto.selection import ROUNDING, SIGNIFICANCE
 from hpcgcnn.training.auto.units import Family
 from hpcgcnn.training.least_squares import LevenbergMarquardt
 
@@ -14,6 +14,10 @@ TYPICAL_WEIGHT = 3.0  # the prior on weights: its pull fades with the error, so 
 VARIANCE_FLOOR = 1e-4  # keeps weights modest in the directions in which the inputs hardly vary
 LEAST_RIDGE = 1e-13
 TOLERANCE = 2e-3
+STEP_ITERATIONS = 10  # after a unit has come or gone
+FINAL_ITERATIONS, FINAL_ROUNDS = 15, 4  # each round has the smaller weight decay that the last one has earned
+STALLED = 0.8  # of the error variance: a round that leaves more is the last
+PARAMETER_PRICE = 4.0  # in error variances: twice Akaike's
 
 
 def covariance(family: Family, inputs: np.ndarray) -> np.ndarray:
@@ -39,6 +43,11 @@ class Projection:
     def decay(self) -> float:
         """The weight decay that suits this error."""
         return self.variance / TYPICAL_WEIGHT**2
+
+    @property
+    def information(self) -> float:
+        """An information criterion per fitted value, lower for a better law."""
+        return float(np.log(max(self.variance, ROUNDING)) + PARAMETER_PRICE * self.draft.size / self.residual.size)
 
     def outside(self, rows: np.ndarray) -> np.ndarray:
         """What the draft's columns cannot express of each row."""
@@ -73,7 +82,27 @@ class JointFit:
         descent.run(iterations, TOLERANCE)
         return problem.projection(descent.parameters)
 
-    def prune(self, fit: Projection, iterations: int) -> Projection:
+    def converged(self, draft: Draft) -> Projection:
+        fit = self.project(draft, 0.0)
+        for _ in range(FINAL_ROUNDS if draft.units else 0):
+            before, fit = fit, self.refit(fit, FINAL_ITERATIONS)
+            if fit.variance > STALLED * before.variance:
+                break
+        return fit
+
+    def finished(self, draft: Draft) -> Draft:
+        """Refit to convergence, and drop the units and the weights that the data cannot tell from zero."""
+        fit = self.converged(draft)
+        while len(units := fit.draft.units) > 1:
+            fewer = (replace(fit.draft, units=units[:index] + units[index + 1 :]) for index in range(len(units)))
+            least_missed = min((self.project(shorter, fit.decay) for shorter in fewer), key=lambda each: each.variance)
+            shorter = self.refit(least_missed, STEP_ITERATIONS)
+            if shorter.information > fit.information:
+                break
+            fit = shorter
+        return self._pruned(fit).draft if units else fit.draft
+
+    def _pruned(self, fit: Projection) -> Projection:
         """Drop the input weights that the data cannot tell from zero (Wald's test), if the refit bears it out."""
         decay = fit.decay
         spread = np.linalg.pinv(self.normal_equations(fit)[0] + decay * self.metric(fit.draft), hermitian=True)
@@ -95,7 +124,7 @@ class JointFit:
         for index in np.flatnonzero(dropped)[::-1]:
             owner = owners[index]
             units[owner] = units[owner].without_weight(int(index - np.searchsorted(owners, owner)))
-        pruned = self.refit(self.project(replace(fit.draft, units=tuple(units)), decay), iterations)
+        pruned = self.refit(self.project(replace(fit.draft, units=tuple(units)), decay), STEP_ITERATIONS)
         allowed = fit.variance * (1 + SIGNIFICANCE / 2 * dropped.sum() / fit.residual.size)
         return pruned if pruned.variance <= allowed else fit
 

@@ -1,9 +1,8 @@
 """Judge laws as they will be used: iterated by the kernel, from frames that no fit has seen."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,77 +19,99 @@ ENOUGH_CELLS = 12_000  # and where they are small
 STARTS = (2, 16)
 OPEN_MARGIN = (6, 8)  # a sixth of the side, up to 8 cells, is not scored beside an end that does not wrap
 CUT_MARGIN = (4, 24)
+LEAST_STARTS = 0.2  # the share of the held-out frames from which the longest rollout must fit
+AWAY_FROM_GAPS = 0.2  # the share of the known cells that must still be scored
+SCORE_DIGITS = 4  # so that rounding errors do not decide between two forms of one law
 BEYOND_USELESS = 0.2  # the weight of an error's excess over that of the mean
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Like stretches lie along one more axis, to be run at once."""
+
+    frames: np.ndarray
+    boundary: Boundary
+    scored: np.ndarray  # (horizon, *space)
 
 
 class Judge:
     def __init__(self, film: Film, boundary: Boundary, lags: int, rng: np.random.Generator) -> None:
         """`lags` is the most that any candidate will have, so that all start from the same frames."""
         self.film, self.lags = film, lags
-        usable = film.starts(film.held_out, lags, 1)
-        steps = HORIZONS[-1]
-        while steps > 1 and len(film.starts(usable, lags, steps)) < len(usable) / 3:
+        usable, steps = film.starts(film.held_out, lags, 1), int(HORIZONS[-1])
+        while steps > 1 and len(film.starts(usable, lags, steps)) < max(len(usable) * LEAST_STARTS, 2):
             steps -= 1
         self.horizons = np.unique(np.minimum(HORIZONS, steps))
         cells = int(np.clip(STARTS[0] * math.prod(film.clips[usable[-1, 0]].shape), ENOUGH_CELLS, JUDGED_CELLS))
-        stretches = film.stretches(film.starts(usable, lags, steps), lags, steps, cells, STARTS, rng)
-        stretches = [stretch for stretch in stretches if np.isfinite(stretch.frames[lags - 1]).all(axis=0).any()]
-        self.batches = _batches(stretches, boundary)
+        alike: dict[object, list[Stretch]] = {}
+        for index, stretch in enumerate(
+            film.stretches(film.starts(usable, lags, steps), lags, steps, cells, STARTS, rng)
+        ):
+            if (runnable := stretch.runnable(lags, film.outputs)) is not None:
+                alike.setdefault((stretch.shape, stretch.cut) if film.dimensions < 3 else index, []).append(runnable)
+        self.batches = [self._batch(stretches, boundary) for stretches in alike.values()]
+        self.cells = max(sum(int(batch.scored[0].sum()) for batch in self.batches), 1)
+        mean = film.scaling.centre[: film.outputs]
         self.useless = self._errors(
-            [
-                film.scaling.centre[: film.outputs].reshape(-1, *[1] * (batch.ndim - 2))
-                + 0 * batch[lags:, : film.outputs]
-                for batch, _, _ in self.batches
-            ]
+            lambda batch: np.tile(mean.reshape(-1, *[1] * batch.scored[0].ndim), (steps, *[1] * batch.scored.ndim))
         )
 
     def errors(self, law: Law) -> np.ndarray:
         """The RMSE at each horizon, as a share of the data's spread."""
-        outputs, steps = self.film.outputs, int(self.horizons[-1])
-        predictions = []
-        for frames, boundary, _ in self.batches:
-            drive = frames[:, outputs:] if self.film.channels > outputs else None
-            predictions.append(rollout(_lifted(law, boundary), frames[: self.lags, :outputs], steps, drive))
-        return self._errors(predictions)
+
+        def predict(batch: _Batch) -> np.ndarray:
+            field, drive = np.split(batch.frames, [self.film.outputs], axis=1)
+            return rollout(
+                _lifted(law, batch.boundary), field[: self.lags], len(field) - self.lags, drive if drive.size else None
+            )
+
+        return self._errors(predict)
 
     def score(self, errors: np.ndarray) -> float:
-        """The mean logarithm of the errors. Once a law has lost track, how far off it is matters little."""
-        if errors[0] < EXACT and (errors[-1] < math.sqrt(EXACT)):
+        """The mean logarithm of the errors, the later counting more. Past the mean's error, more matters little."""
+        if errors[0] < EXACT:  # later errors come from chaos, or from edges and gaps that no law can see beyond
             return math.log(EXACT)
-        logs = np.log(np.maximum(errors, EXACT))
-        excess = logs - np.log(np.maximum(self.useless, EXACT))
-        score = float(np.mean(logs - (1 - BEYOND_USELESS) * np.maximum(excess, 0)))
-        return score if math.isfinite(score) else math.inf
+        logs = np.log(np.maximum(errors, 2 * EXACT))
+        excess = np.maximum(logs - np.log(np.maximum(self.useless, 2 * EXACT)), 0)
+        score = float(np.average(logs - (1 - BEYOND_USELESS) * excess, weights=np.sqrt(self.horizons)))
+        return round(score, SCORE_DIGITS) if math.isfinite(score) else math.inf
 
-    def _errors(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
+    def _errors(self, predict: Callable[[_Batch], np.ndarray]) -> np.ndarray:
         outputs, squares, counts = self.film.outputs, np.zeros(len(self.horizons)), np.zeros(len(self.horizons))
-        for (frames, _, scored), predicted in zip(self.batches, predictions, strict=True):
-            inner = frames[(..., *scored)]
-            truth = inner[self.lags - 1 + self.horizons, :outputs]
-            known = np.isfinite(truth) & np.isfinite(inner[self.lags - 1]).all(axis=0)
-            spread = self.film.scaling.spread[:outputs].reshape(-1, *[1] * (frames.ndim - 2))
-            errors = np.where(known, (predicted[(self.horizons - 1, ..., *scored)] - truth) / spread, 0)
-            squares += np.sum(errors.reshape(len(errors), -1) ** 2, axis=1)
-            counts += known.reshape(len(known), -1).sum(axis=1)
+        for batch in self.batches:
+            errors = predict(batch)[self.horizons - 1] - batch.frames[self.lags - 1 + self.horizons, :outputs]
+            errors = np.where(batch.scored[:, None], errors, 0).reshape(len(errors), outputs, -1)
+            squares += np.sum((errors / self.film.scaling.spread[:outputs, None]) ** 2, axis=(1, 2))
+            counts += outputs * batch.scored.reshape(len(errors), -1).sum(axis=1)
         return np.nan_to_num(np.sqrt(squares / np.maximum(counts, 1)), nan=np.inf, posinf=np.inf)
 
+    def _batch(self, stretches: Sequence[Stretch], boundary: Boundary) -> _Batch:
+        kinds = tuple(EDGE if cut else kind for kind, cut in zip(boundary.kinds, stretches[0].cut, strict=True))
+        scored = [self._scored(stretch, kinds) for stretch in stretches]
+        if len(stretches) == 1:
+            return _Batch(stretches[0].frames, replace(boundary, kinds=kinds), scored[0])
+        frames = np.stack([stretch.frames for stretch in stretches], axis=2)
+        return _Batch(frames, replace(boundary, kinds=(PERIODIC, *kinds)), np.stack(scored, axis=1))
 
-def _batches(stretches: Sequence[Stretch], boundary: Boundary) -> list[tuple[np.ndarray, Boundary, Any]]:
-    """Frames, their boundary, and the cells to score. Like stretches lie along one more axis, to be run at once."""
-    alike: dict[object, list[Stretch]] = {}
-    for index, stretch in enumerate(stretches):
-        alike.setdefault((stretch.shape, stretch.cut) if len(stretch.shape) < 3 else index, []).append(stretch)
-    batches = []
-    for group in alike.values():
-        kinds, scored = [], []
-        for kind, cut, size in zip(boundary.kinds, group[0].cut, group[0].shape, strict=True):
-            share, most = CUT_MARGIN if cut else OPEN_MARGIN
-            margin = 0 if kind == PERIODIC and not cut else min(size // share, most)
-            kinds.append(EDGE if cut else kind)
-            scored.append(slice(margin, size - margin))
-        frames = group[0].frames if len(group) == 1 else np.stack([stretch.frames for stretch in group], axis=2)
-        batches.append((frames, replace(boundary, kinds=(PERIODIC,) * (len(group) > 1) + tuple(kinds)), scored))
-    return batches
+    def _scored(self, stretch: Stretch, kinds: Sequence[str]) -> np.ndarray:
+        """For each horizon, the known cells that are away from open ends and, while enough remain, from gaps."""
+        inner = np.zeros(stretch.shape, bool)
+        limits = [CUT_MARGIN if cut else OPEN_MARGIN for cut in stretch.cut]
+        margins = [
+            min(size // part, most) * (kind != PERIODIC)
+            for size, (part, most), kind in zip(stretch.shape, limits, kinds, strict=True)
+        ]
+        inner[tuple(slice(margin, size - margin) for margin, size in zip(margins, stretch.shape, strict=True))] = True
+        known = np.isfinite(stretch.frames).all(axis=1)
+        clear = [known[self.lags - 1]]
+        for _ in range(0 if clear[0].all() else self.horizons[-1] + 1):
+            farther = clear[-1]
+            for axis in range(farther.ndim):
+                farther = farther & np.roll(farther, 1, axis) & np.roll(farther, -1, axis)
+            if np.sum(farther & inner) < AWAY_FROM_GAPS * np.sum(clear[0] & inner):
+                break
+            clear.append(farther)
+        return np.array([inner & known[self.lags - 1 + h] & clear[min(h + 1, len(clear) - 1)] for h in self.horizons])
 
 
 def _lifted(law: Law, boundary: Boundary) -> Law:

@@ -1,5 +1,6 @@
 """A film, made ready for the search: its boundary and symmetries found, its samples and judges chosen."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -32,6 +33,8 @@ DRAWN = 60_000  # cells, of which each fit takes as many as it needs
 DRAWN_OF_AUTOMATA = 200_000  # whose rarest patterns matter as much as the rest
 LEAST_SAMPLES = 20
 HOLDOUT = 0.2  # judges the candidates where fit.holdout is 0
+CHECK_SAMPLES, FITTED_WEIGHT = 1000, 0.01
+CLEARLY_NEARER = 0.45  # of the gap between the levels of an automaton
 WINDOWS = (4, 1000)
 
 
@@ -40,14 +43,14 @@ class LatticeWorkshop(Workshop):
         fit, seed = deck.fit, deck.seed
         self.film = film = Film.of(footage, fit.holdout or HOLDOUT, fit.lags or 1)
         self.deck, self.outputs, self.scaling = deck, film.outputs, film.scaling
-        self.lags = fit.lags or int(
-            min(MOST_LAGS, *(np.median(part[:, 1]) + 0.5 for part in (film.training, film.held_out)))
-        )
+        history = min(float(np.median(part[:, 1])) for part in (film.training, film.held_out))
+        self.lags = fit.lags or min(math.ceil(history), MOST_LAGS, int(film.held_out[:, 1].max()))
         self.near = 2 if film.dimensions == 1 else 1  # the radius of the probe, and of what units read
         count = fit.samples or (DRAWN_OF_AUTOMATA if film.levels else DRAWN)
         self.training = Draw.of(film, film.training, count, stream(seed, "training cells"))
         # fit.samples bounds the cells of all fits together, so the final fit gets no new ones.
         self.everything = self.training if fit.samples else Draw.of(film, film.moments, count, stream(seed, "cells"))
+        self._checks: dict[Reach, Pairs] = {}
         self._tables: dict[tuple[Reach, bool], Pairs | None] = {}
 
         self.boundary = Boundary.periodic(film.dimensions).overridden(deck.lattice)
@@ -60,7 +63,7 @@ class LatticeWorkshop(Workshop):
         search = partial(find_symmetries, self.training, held_out, probe, self.boundary, stream(seed, "symmetry"))
         self.symmetries: list[Symmetry] = driver.map(list[Symmetry], [search], "symmetries")[0]
         self.judge = Judge(film, self.boundary, self.lags, stream(seed, "judge"))
-        self.long_runs = LongRuns(film, self.lags, stream(seed, "long runs"))
+        self.long_runs = LongRuns(film, self.boundary, self.lags, fit.max_units, stream(seed, "long runs"))
 
     def _require_samples(self) -> None:
         fit = self.deck.fit
@@ -92,9 +95,9 @@ class LatticeWorkshop(Workshop):
             self._tables[key] = rule_table(*draw.pairs(self.taps(structure), self.boundary, len(draw.places)))
         return self._tables.get(key)
 
-    def pairs(self, structure: Structure, count: int, final: bool = False) -> Pairs:
+    def pairs(self, structure: Structure, count: int, final: bool = False, rounded: bool = True) -> Pairs:
         draw = self.everything if final else self.training
-        return self.table(structure, final) or draw.pairs(self.taps(structure), self.boundary, count)
+        return self.table(structure, final) or draw.pairs(self.taps(structure), self.boundary, count, rounded)
 
     def windows(self, structure: Structure, moments: np.ndarray, steps: int, cells: int) -> Windows | None:
         """Stretches of `steps` of the moments, if there are so many in a row."""
@@ -106,22 +109,30 @@ class LatticeWorkshop(Workshop):
         return Windows.of(self.film, stretches, self.taps(structure), self.boundary)
 
     def held_out_errors(self, structure: Structure, network: Network) -> tuple[np.ndarray, float]:
-        errors = self.judge.errors(self._law(structure, network))
-        if table := self.table(structure):  # an automaton soon settles, and its last frames lack the rarer patterns
-            inputs, targets = table
-            gap = np.subtract(*self.film.levels or ()) / self.scaling.spread[: self.outputs]
-            errors = np.hypot(errors, np.sqrt(np.mean(~(np.abs((network(inputs.T) - targets.T) / gap) < 0.45))))
+        errors = self.judge.errors(self._law(structure, network, self.scaling))
+        # A field that has settled lets many a wrong law through, so the fitted frames have a small say too.
+        if structure.reach not in self._checks:
+            self._checks[structure.reach] = self.pairs(structure, CHECK_SAMPLES, rounded=False)
+        inputs, targets = self._checks[structure.reach]
+        misses = network(inputs.T) - targets.T
+        if self.film.levels:
+            gap = (self.film.levels[1] - self.film.levels[0]) / self.scaling.spread[: self.outputs]
+            misses = np.where(np.abs(misses) < CLEARLY_NEARER * gap, 0, gap)
+        errors = np.hypot(errors, FITTED_WEIGHT * np.sqrt(np.mean(misses**2)))
         return errors, self.judge.score(errors)
 
-    def long_run(self, candidate: Candidate) -> LongRun:
-        return self.long_runs.trial(self.law(candidate))
+    def long_run(self, candidate: Candidate, full: bool = False) -> LongRun:
+        law = self._law(candidate.structure, self.network(candidate.draft), self.long_runs.scaling)
+        return self.long_runs.full(law) if full else self.long_runs.trial(law)
 
     def law(self, candidate: Candidate) -> Law:
-        return self._law(candidate.structure, self.network(candidate.draft))
+        network = self.network(candidate.draft)
+        network = self.long_runs.held(network) if candidate.long_run == LongRun.HELD else network
+        return self._law(candidate.structure, network, self.scaling)
 
-    def _law(self, structure: Structure, network: Network) -> Law:
-        """The network in the data's units, on the taps that it reads."""
-        taps, centre, spread = self.taps(structure), self.scaling.centre, self.scaling.spread
+    def _law(self, structure: Structure, network: Network, scaling: Scaling) -> Law:
+        """The network in the units that `scaling` standardises, on the taps that it reads."""
+        taps, centre, spread = self.taps(structure), scaling.centre, scaling.spread
         itself = (taps[:, 0] == 1) & ~taps[:, 2:].any(axis=1)
         read = np.flatnonzero(network.direct.any(axis=0) | network.weights.any(axis=0) | itself)
         network = replace(network, direct=network.direct[:, read], weights=network.weights[:, read])

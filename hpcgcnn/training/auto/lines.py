@@ -10,7 +10,8 @@ from hpcgcnn.network import Activation
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
 from hpcgcnn.training.auto.draft import Draft
-from hpcgcnn.training.auto.growth import Pursuit, information
+from hpcgcnn.training.auto.growth import Pursuit
+from hpcgcnn.training.auto.joint import JointFit
 from hpcgcnn.training.auto.ladder import Ladder
 from hpcgcnn.training.auto.workshop import Workshop
 
@@ -18,9 +19,10 @@ FIRST_UNITS, FIRST_SAMPLES = 3, 1500
 SAMPLES, VALUES = 4000, 6000  # fitted while growing: samples, and samples times outputs
 # A stage: the lines that go on, the units that each may add, and how far its merit may trail the best law's.
 STAGES = ((5, 4, math.inf), (2, 6, 2.5), (1, 8, 1.0), (1, 8, 0.3))
-LEAST_GAIN = 0.01  # in merit, for a line to go on
+LEAST_GAIN = 0.003  # in merit, for a line to go on
 # In the logarithm of the error variance. A few units cannot yet show that a function is smooth, or that it is simple.
 KINK_PRICE, WEIGHT_PRICE = 0.1, 0.04
+KINK_GAIN = 0.05
 
 Start = tuple[Structure, Draft | None]  # None stands for every linear term
 
@@ -40,7 +42,7 @@ def race(shop: Workshop, driver: Driver, starts: Sequence[Start], to_beat: float
     found: list[Candidate] = []
     for stage, (width, count, lag) in enumerate(STAGES):
         lines = [line for line in lines if not line.merit > to_beat + lag][:width]
-        work = [partial(_grown, shop, line, count, any_family=stage > 0) for line in lines]
+        work = [partial(_grown, shop, line, count, stage > 0, to_beat) for line in lines]
         results = driver.map(tuple[Line, list[Candidate]], work, "pursuit")
         found += itertools.chain.from_iterable(candidates for _, candidates in results)
         if any(candidate.is_exact for candidate in found):
@@ -69,16 +71,28 @@ def _sown(shop: Workshop, start: Start, family: int, activation: Activation) -> 
     base = base or Draft.blank(shop.terms(structure, pairs[0], degree=1), (), shop.outputs)
     pursuit = Pursuit(*pairs, [chosen], activation, shop.deck.fit, shop.rng("sow", structure, family, activation))
     fit = pursuit.grow(base, min(FIRST_UNITS, shop.deck.fit.max_units))
-    gain = information(fit) - information(pursuit.grow(base, 0))
+    gain = fit.information - pursuit.grow(base, 0).information
     price = KINK_PRICE * (activation == Activation.SATURATING) + WEIGHT_PRICE * math.log(chosen.views.shape[1])
     return Line(structure, fit.draft, family, activation), gain * (1 - min(price, 0.5))
 
 
-def _grown(shop: Workshop, line: Line, count: int, any_family: bool) -> tuple[Line, list[Candidate]]:
+def _grown(shop: Workshop, line: Line, count: int, any_family: bool, to_beat: float) -> tuple[Line, list[Candidate]]:
     structure, families = line.structure, shop.families(line.structure)
     pairs = shop.pairs(structure, max(min(SAMPLES, VALUES // shop.outputs), FIRST_SAMPLES))
     rng = shop.rng("grow", structure, line.activation, len(line.draft.units))
+    joint = JointFit(line.draft, *pairs)
+    if not any_family and not shop.deck.fit.activation and line.activation == Activation.SATURATING:
+        line = _smoothed(joint, line)
     pursuit = Pursuit(*pairs, families if any_family else [families[line.family]], line.activation, shop.deck.fit, rng)
-    draft = pursuit.finish(pursuit.grow(line.draft, count))
-    candidates = Ladder(shop, structure, Origin.PURSUIT, draft).climb()
+    draft = joint.finished(pursuit.grow(line.draft, count).draft)
+    candidates = Ladder(shop, structure, Origin.PURSUIT, draft, to_beat).climb()
     return replace(line, draft=draft, merit=min(candidate.merit for candidate in candidates)), candidates
+
+
+def _smoothed(joint: JointFit, line: Line) -> Line:
+    """The line with tanh for its saturating units, unless they fit much better: they may only have started better."""
+    draft = replace(line.draft, units=tuple(replace(unit, activation=Activation.TANH) for unit in line.draft.units))
+    kinked, rounded = joint.converged(line.draft), joint.converged(draft)
+    if kinked.information < rounded.information - KINK_GAIN:
+        return replace(line, draft=kinked.draft)
+    return replace(line, draft=rounded.draft, activation=Activation.TANH)

@@ -30,8 +30,10 @@ def estimate_noise(law: Law, footage: Footage, seed: int) -> np.ndarray:
     network = law.network.after(np.diag(spread[taps[:, 1]]), centre[taps[:, 1]])
     network = network.then(np.diag(1 / spread[:outputs]), -centre[:outputs] / spread[:outputs])
     stretches = film.stretches(starts, lags, lags + 1, NOISE_CELLS, (4, 1000), stream(seed, "noise"))
-    windows = Windows.of(film, stretches, taps, law.boundary)
-    around = Windows.of(film, stretches, SURROUNDINGS.taps(film.channels, film.smallest_shape), law.boundary)
+    windows = Windows.of(film, stretches, taps, law.boundary, rounded=False)
+    around = Windows.of(
+        film, stretches, SURROUNDINGS.taps(film.channels, film.smallest_shape), law.boundary, rounded=False
+    )
     with np.errstate(all="ignore"):
         bound, echoed = _unexplained(network, windows, around), echoed_noise(network, windows)
     return (bound if echoed is None else np.fmin(bound, echoed)) * spread[:outputs]

@@ -38,20 +38,21 @@ def as_powers(
 
 def _squares(pairs: np.ndarray, coefficients: np.ndarray, count: int) -> Iterator[tuple[float, np.ndarray]]:
     """Diagonalise a quadratic form, apart in each set of forms that multiply each other, so that zeros stay."""
-    matrix, sets = np.zeros((count, count)), np.arange(count)
-    for (a, b), coefficient in zip(pairs, coefficients, strict=True):
-        matrix[a, b] += coefficient / 2
-        matrix[b, a] += coefficient / 2
+    matrix, sets = np.zeros((count, count)), list(range(count))
+    np.add.at(matrix, tuple(pairs.T), coefficients / 2)
+    matrix += matrix.T
+    members = {form: [form] for form in np.unique(pairs).tolist()}
+    for a, b in pairs.tolist():
         if sets[a] != sets[b]:
-            sets[sets == sets[b]] = sets[a]
-    for label in np.unique(sets[pairs]):
-        members = np.flatnonzero(sets == label)
-        values, vectors = np.linalg.eigh(matrix[np.ix_(members, members)])
-        for value, vector in zip(values, vectors.T, strict=True):
-            if abs(value) > NEGLIGIBLE * np.abs(values).max():
-                form = np.zeros(count)
-                form[members] = vector
-                yield float(value), form
+            for form in members.pop(sets[b]):
+                sets[form] = sets[a]
+                members[sets[a]].append(form)
+    for linked in map(sorted, members.values()):
+        values, vectors = np.linalg.eigh(matrix[linked][:, linked])
+        forms = np.zeros((len(linked), count))
+        forms[:, linked] = vectors.T
+        kept = np.abs(values) > NEGLIGIBLE * np.abs(values).max()
+        yield from zip(values[kept].tolist(), forms[kept], strict=True)
 
 
 def _cubes(triples: np.ndarray, coefficients: np.ndarray, count: int) -> Iterator[tuple[float, np.ndarray]]:

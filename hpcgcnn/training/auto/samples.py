@@ -1,5 +1,6 @@
 """Cells drawn from a film, and their neighbourhoods."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.training.auto.film import Film
 
-BATCH = 4096  # cells gathered at a time
+BATCH = (512, 4400)  # cells gathered at a time
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,14 @@ class Draw:
         values = gather(film, places, no_taps, Boundary.periodic(film.dimensions))
         return cls(film, places[np.isfinite(values).all(axis=0)][:count])
 
-    def pairs(self, taps: np.ndarray, boundary: Boundary, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def pairs(
+        self, taps: np.ndarray, boundary: Boundary, count: int, rounded: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Standardised inputs and targets of up to `count` cells whose whole neighbourhood is in the film."""
-        blocks, found = [], 0
-        for start in range(0, max(len(self.places), 1), BATCH):
-            block = gather(self.film, self.places[start : start + BATCH], taps, boundary)
-            blocks.append(block[:, np.isfinite(block).all(axis=0)])
+        blocks, found, batch = [], 0, int(np.clip(count * 1.1, *BATCH))
+        for start in range(0, max(len(self.places), 1), batch):
+            block = gather(self.film, self.places[start : start + batch], taps, boundary, rounded=rounded)
+            blocks.append(block.compress(np.isfinite(block).all(axis=0), axis=1))
             found += blocks[-1].shape[1]
             if found >= count:
                 break
@@ -44,17 +47,21 @@ class Draw:
 
     def spoilt(self, taps: np.ndarray, boundary: Boundary, count: int) -> int:
         """How many of the first `count` cells have a missing value in their neighbourhood."""
+        places = self.places[:count]
         blank = replace(
-            self.film, clips=[replace(c, frames=np.broadcast_to(0.0, c.frames.shape)) for c in self.film.clips]
+            self.film, clips=[replace(clip, frames=np.zeros(clip.frames.shape)) for clip in self.film.clips]
         )
-        real, unmasked = (
-            np.isfinite(gather(film, self.places[:count], taps, boundary)).all(axis=0) for film in (self.film, blank)
-        )
+        real, unmasked = (np.isfinite(gather(film, places, taps, boundary)).all(axis=0) for film in (self.film, blank))
         return int(np.count_nonzero(unmasked & ~real))
 
 
 def gather(
-    film: Film, places: np.ndarray, taps: np.ndarray, boundary: Boundary, padded: int | None = None
+    film: Film,
+    places: np.ndarray,
+    taps: np.ndarray,
+    boundary: Boundary,
+    padded: int | None = None,
+    rounded: bool = True,
 ) -> np.ndarray:
     """The standardised taps, and then targets, of each place. NaN stands for whatever is not in the film.
 
@@ -69,21 +76,24 @@ def gather(
         kinds = [*clip.known_part(boundary).kinds]
         if padded is not None:
             kinds[padded] = boundary.kinds[padded]
-        times = places[mine, 1] - taps[:, :1]
-        cells = neighbours_of(places[mine, 2], taps, clip.shape, Boundary(tuple(kinds)))
-        read = clip.frames.reshape(*clip.frames.shape[:2], -1)[times.clip(0), taps[:, 1:2], cells]
-        read[cells < 0] = np.nan if padded is None else boundary.fixed_value
-        read[times < 0] = np.nan
-        values[:, mine] = read
-    return (values - film.scaling.centre[taps[:, 1:2]]) / film.scaling.spread[taps[:, 1:2]]
+        offsets, of_tap = np.unique(taps[:, 2:], axis=0, return_inverse=True)
+        cells = neighbours_of(places[mine, 2], offsets, clip.shape, Boundary(tuple(kinds)))
+        size, times, outside = math.prod(clip.shape), places[mine, 1], cells < 0
+        flat = cells + times * film.channels * size
+        for row, (lag, channel), offset in zip(values, taps[:, :2], of_tap, strict=True):
+            read = clip.frames.take(flat[offset] + (channel - lag * film.channels) * size, mode="clip")
+            read[outside[offset]] = np.nan if padded is None else boundary.fixed_value
+            read[times < lag] = np.nan
+            row[mine] = read
+    return film.standardised(values, taps[:, 1:2], rounded)
 
 
-def neighbours_of(cells: np.ndarray, taps: np.ndarray, shape: Sequence[int], boundary: Boundary) -> np.ndarray:
-    """The flat index of the cell that each tap reads from each of `cells`; -1 beyond a fixed boundary."""
-    flat, outside = np.zeros((len(taps), len(cells)), int), np.zeros((len(taps), len(cells)), bool)
+def neighbours_of(cells: np.ndarray, offsets: np.ndarray, shape: Sequence[int], boundary: Boundary) -> np.ndarray:
+    """The flat index of the cell at each offset from each of `cells`; -1 beyond a fixed boundary."""
+    flat, outside = np.zeros((len(offsets), len(cells)), int), np.zeros((len(offsets), len(cells)), bool)
     for axis, (place, size) in enumerate(zip(np.unravel_index(cells, shape), shape, strict=True)):
-        offsets, of_tap = np.unique(taps[:, 2 + axis], return_inverse=True)
-        sources = boundary.source(axis, place + offsets[:, None], size)[of_tap]
+        steps, of_offset = np.unique(offsets[:, axis], return_inverse=True)
+        sources = boundary.source(axis, place + steps[:, None], size)[of_offset]
         flat = flat * size + sources
         outside |= sources < 0
     return np.where(outside, -1, flat)

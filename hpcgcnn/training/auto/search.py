@@ -1,6 +1,7 @@
 """The order in which laws are tried on a film."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -9,24 +10,38 @@ import numpy as np
 
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.training.auto.automata import tabulated_laws
-from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure, Vocabulary, ranked
-from hpcgcnn.training.auto.ladder import polynomial_laws
+from hpcgcnn.training.auto.candidates import (
+    BASELINES,
+    EXACT,
+    NEARLY_EXACT,
+    Candidate,
+    LongRun,
+    Origin,
+    Structure,
+    Vocabulary,
+    ranked,
+)
+from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES, mixed_laws, polynomial_laws
 from hpcgcnn.training.auto.lattice_workshop import LEAST_SAMPLES, LatticeWorkshop
 from hpcgcnn.training.auto.lines import Start, race
 from hpcgcnn.training.auto.stencils import Reach
-from hpcgcnn.training.auto.trainings import baselines, corrected, noise_behind, unrolled
+from hpcgcnn.training.auto.trainings import baselines, corrected, noise_behind, unrolled, unrounded
 
 CELLS, DIFFERENCES, FROM_ZERO = Vocabulary
 RADII = (0, 1, 2, 3, 4, 6, 8, 12)
 LAGS = (1, 2, 3, 4, 6)
+FARTHEST = (12, 6, 3)  # the radius that is looked at once, for a fast drift, in 1, 2 and 3 dimensions
 MOST_TAPS = 260
 CLIMBS = 5
 AUTOMATON_REACHES = ((1, 1), (1, 2), (2, 1), (3, 1), (2, 2))
 SHORT_LAW = 16  # parameters for each channel
 FAINT_NOISE = 0.025  # of the spread. Above it, a law that also filters the noise forecasts much better.
+AMPLE_ERROR = 1e-6  # at every horizon: a larger law could do better, but no user would notice
+CLEAR_OF_NOISE = 2  # times the noise, by which the inputs must vary in every direction
 TIE = 0.03  # in score, between laws that differ by less than the noise lets us see
 NEAR_ZERO = 10  # spreads between the mean and zero, within which zero may be the law's natural origin
 LARGEST_BASE = 150  # parameters of a polynomial law that pursuit builds on
+MIXES = 2
 UNROLLED = 3
 
 
@@ -44,15 +59,32 @@ class Search:
 
     @property
     def ranking(self) -> list[Candidate]:
-        return sorted(ranked(self.candidates), key=lambda candidate: candidate is not self.true_law)
+        """By merit, but for a true law, or a baseline that the best does not clearly beat: that comes first."""
+        ranking, doubt = ranked(self.candidates), 1 / math.sqrt(self.shop.judge.cells)
+        best = ranking[0]
+        unbeaten = (
+            c
+            for c in ranking
+            if c.origin in BASELINES
+            and c.score <= best.score + doubt
+            and c.errors[0] <= best.errors[0] * (1 + 2 * doubt)
+        )
+        first = self.true_law or next(unbeaten, best)
+        return sorted(ranking, key=lambda candidate: candidate is not first)
 
     def run(self) -> None:
-        """Stops as soon as a law leaves nothing to find."""
-        if self._as_automaton() or self._polynomials():
-            return
-        self._pursue()
-        if not self._settled() and not self.shop.deck.fit.samples and not self.shop.film.levels:
-            self._unroll()
+        """Each step ends the search if it finds a law that leaves nothing worth finding."""
+        if not self._as_automaton() and not self._polynomials() and not self._is_ample():
+            self._pursue()
+            self._mix()
+            if not self._settled() and not self.shop.deck.fit.samples and not self.shop.film.levels:
+                self._unroll()
+        best = self.ranking[0]
+        if best.errors[0] < NEARLY_EXACT and not best.is_exact and not self.true_law:
+            self.candidates += self.driver.map(list[Candidate], [partial(unrounded, self.shop, best)], "last digits")[0]
+
+    def _is_ample(self) -> bool:
+        return self.ranking[0].errors.max() < AMPLE_ERROR and self.ranking[0].long_run == LongRun.BOUNDED
 
     def _as_automaton(self) -> bool:
         reaches = dict.fromkeys(self._nearest(*reach) for reach in AUTOMATON_REACHES)
@@ -71,33 +103,59 @@ class Search:
 
     def _polynomials(self) -> bool:
         """Try the common neighbourhoods, the simplest first, and then climb from the best to larger ones."""
-        wide = self.shop.near + 2
+        wide, at = self.shop.near + 2, self._nearest
+        # The probe that confirmed the symmetries cannot see a drift that is faster than its reach.
+        far = Structure(at(FARTHEST[self.shop.film.dimensions - 1], 1), symmetric=not self.shop.symmetries)
         openings = (
-            [(1, 1, CELLS)],
-            [(0, 1, CELLS), (1, 1, DIFFERENCES), (2, 1, CELLS), (wide, 1, CELLS)],
-            [(0, 2, DIFFERENCES), *itertools.product((1, wide - 1), [2], (CELLS, DIFFERENCES))],
+            [Structure(at(1, 1))],
+            [*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES), far],
+            [Structure(at(radius, 2), words) for radius in (0, 1, wide - 1) for words in (DIFFERENCES, CELLS)],
         )
         for opening in openings:
-            self._try(Structure(self._nearest(radius, lags), vocabulary) for radius, lags, vocabulary in opening)
+            self._try(opening)
             if self._settled():
                 return True
         for _ in range(CLIMBS):
+            if self._is_ample():
+                return False
             self._try(self._around(self._best_structure()))
             if self._settled():
                 return True
         if self.shop.symmetries:  # the probe that confirmed them may have been too coarse to see a slight asymmetry
-            self._try([replace(self._best_structure(), symmetric=False)])
+            self._try([replace(self._best_structure(), symmetric=symmetric) for symmetric in (True, False)])
+        if len(self.shop.training.places) > 2 * SAMPLES:  # in a noisy film, weak terms show only in many samples
+            work = partial(polynomial_laws, self.shop, self._best_structure(), self.ranking[0].merit, FINAL_SAMPLES)
+            self.candidates += self.driver.map(list[Candidate], [work], "polynomial laws")[0]
         return self._settled()
 
     def _pursue(self) -> None:
         best = self._best_structure()
-        reaches = [self._nearest(1, 1), self._nearest(1, 2), self._nearest(self.shop.near, 1), best.reach]
-        plain = (Structure(reach, CELLS, best.symmetric) for reach in dict.fromkeys(reaches))
-        starts: list[Start] = [(structure, None) for structure in plain if self._is_feasible(structure)]
+        # Polynomials make up for a nonlinearity that they lack with more lags; units may need fewer.
+        brief = (c for c in self.candidates if c.origin == Origin.REGRESSION and c.structure.reach.lags <= 2)
+        briefest = [c.structure.reach for c in sorted(brief, key=lambda c: c.score)[:1]]
+        reaches = [self._nearest(self.shop.near, 1), self._nearest(1, 2), *briefest, best.reach]
+        plain = [Structure(reach) for reach in reaches]
+        if self.shop.symmetries:
+            plain[-1] = replace(plain[-1], symmetric=best.symmetric)
+            plain.append(Structure(reaches[-2], symmetric=False))
+        starts: list[Start] = [(structure, None) for structure in dict.fromkeys(plain) if self._is_feasible(structure)]
         base = next((c for c in self._of(Origin.REGRESSION) if c.draft.size <= LARGEST_BASE), None)
         if base and not base.draft.is_linear:
             starts.append((base.structure, base.draft))
         self.candidates += race(self.shop, self.driver, starts, self.ranking[0].merit)
+
+    def _mix(self) -> None:
+        """With the nonlinearity found, other terms and a larger neighbourhood may now pay."""
+        for _ in range(MIXES):
+            best = self.ranking[0]
+            if best.is_exact or not best.draft.units:
+                return
+            larger = [s for s in self._around(best.structure)[1:] if s.reach.radius >= best.structure.reach.radius]
+            structures = filter(self._is_feasible, [best.structure, *larger[-1:]])
+            work = [partial(mixed_laws, self.shop, structure, best, best.merit) for structure in structures]
+            self.candidates += itertools.chain.from_iterable(self.driver.map(list[Candidate], work, "mixed laws"))
+            if self.ranking[0].structure == best.structure:
+                return
 
     def _unroll(self) -> None:
         leaders: dict[object, Candidate] = {}
@@ -116,10 +174,10 @@ class Search:
         if best in self._examined or not 0 < best.draft.size <= SHORT_LAW * self.shop.outputs:
             return False
         self._examined.append(best)
-        [noise] = self.driver.map(list[np.ndarray], [partial(self._noise_as_list, best)], "noise")
-        if not noise:
+        [noise] = self.driver.map(np.ndarray, [partial(noise_behind, self.shop, best)], "noise")
+        if not noise.size:
             return False
-        self.noise = noise[0]
+        self.noise = noise
         self._try_from_zero(best)
         rivals = {best.structure: best}
         for candidate in self._of(Origin.REGRESSION):
@@ -129,13 +187,15 @@ class Search:
         laws = self.driver.map(Candidate, work, "noise correction")
         self.candidates += laws
         tied = [law for law in ranked(laws) if law.merit < best.merit + TIE]
-        if tied and self.noise.max() < FAINT_NOISE:
+        if tied and self._is_faint(self.noise.max(), best.structure):
             self.true_law = min(tied, key=lambda law: law.draft.size)
         return self.true_law is not None
 
-    def _noise_as_list(self, candidate: Candidate) -> list[np.ndarray]:
-        noise = noise_behind(self.shop, candidate)
-        return [] if noise is None else [noise]
+    def _is_faint(self, noise: float, structure: Structure) -> bool:
+        """Whether the noise is small in every direction. A smooth field has directions that hold little else."""
+        inputs, _ = self.shop.pairs(structure, SAMPLES)
+        variances = np.linalg.eigvalsh(inputs @ inputs.T / len(inputs.T))
+        return bool(noise < FAINT_NOISE and not (variances[variances > EXACT] < (CLEAR_OF_NOISE * noise) ** 2).any())
 
     def _try_from_zero(self, best: Candidate) -> None:
         """A polynomial is often shorter about the zero of the data's own units than about their mean."""
@@ -145,7 +205,11 @@ class Search:
     def _try(self, structures: Iterable[Structure]) -> None:
         new = [structure for structure in dict.fromkeys(structures) if structure not in self._structures]
         self._structures += new
-        work = [partial(polynomial_laws, self.shop, structure) for structure in new if self._is_feasible(structure)]
+        work = [
+            partial(polynomial_laws, self.shop, structure, self.ranking[0].merit)
+            for structure in new
+            if self._is_feasible(structure)
+        ]
         self.candidates += itertools.chain.from_iterable(self.driver.map(list[Candidate], work, "polynomial laws"))
 
     def _is_feasible(self, structure: Structure) -> bool:

@@ -19,6 +19,7 @@ SLOPE_STEP = 1e-6
 DEPENDENT = 1e-12  # a column with less than this share of its square outside the chosen ones is skipped
 ROUNDING = 1e-28  # the squared error that rounding alone leaves in standardised data
 PATIENCE = 6  # insignificant columns to try in a row, since some only help together
+SAME = 1 - 1e-7  # of the best gain: among columns that say the same, the first is the simplest
 PASSES = 3
 ROOM = 0.75  # the share of a full selection that is kept between passes
 CLOSE = 1e-10  # of the squared coefficients: a smaller cost is lost to cancellation in the Gram matrix
@@ -124,7 +125,7 @@ class Regression:
         cost, misses, grown, least = solution.cost, 0, list(chosen), DEPENDENT * np.diag(gram)
         while len(grown) < most and misses < PATIENCE and cost > max(DEPENDENT * solution.cost, ROUNDING * samples):
             gains = np.divide(pull**2, left, out=np.zeros(len(gram)), where=left > least)
-            best, count = int(gains.argmax()), len(grown)
+            best, count = int(np.argmax(gains >= SAME * gains.max())), len(grown)
             if not gains[best] > 0:
                 break
             misses = misses + 1 if gains[best] < SIGNIFICANCE * cost / samples else 0

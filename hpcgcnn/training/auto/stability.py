@@ -6,34 +6,47 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcgcnn.lattice.boundary import PERIODIC
+from hpcgcnn.lattice.boundary import FIXED, PERIODIC, Boundary
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.rollout import rollout
+from hpcgcnn.network import Activation, Network
 from hpcgcnn.training.auto.candidates import LongRun
 from hpcgcnn.training.auto.film import Film, Stretch
+from hpcgcnn.training.scaling import Scaling
 
 CELLS = 2**15
-TRIAL_WORK = 1.5e6  # cell updates for a first look
-TRIAL_STEPS = (50, 1000)
-FULL_WORK = 8e6
-FULL_STEPS = (1200, 3000)
-MOST_STARTS = 8
-LEG = 100  # steps between looks at the state
+# The steps of a run are what its multiply-adds allow, within limits.
+TRIAL_WORK, TRIAL_STEPS = 1.5e9, (40, 1000)
+FULL_WORK, FULL_STEPS = 3e10, (1200, 3000)
+CELL_WORK = 200  # beside the network's
+FULL_CELLS = 6000  # in all the starts together
+MOST_STARTS = 20
+TRANSIENT = 0.4  # the share of the film from which no run starts
+LEG = 200  # steps between looks at the state
+OVERFLOWING = 1e250
 LEEWAY = 3  # times the data's range, on each side of it
 SEAM = 8  # the share of a cropped axis that is blended, to join its ends
 
 
 class LongRuns:
-    def __init__(self, film: Film, lags: int, rng: np.random.Generator) -> None:
-        self.film, self.lags = film, lags
-        starts = film.starts(film.moments[len(film.moments) * 2 // 5 :], lags - 1, 1)
-        count = int(np.clip(FULL_WORK / FULL_STEPS[0] // math.prod(film.clips[-1].shape), 1, MOST_STARTS))
+    """Runs in standardised, rounded units, so that even a chaotic one ends alike whatever the data's units."""
+
+    def __init__(self, film: Film, boundary: Boundary, lags: int, max_units: int, rng: np.random.Generator) -> None:
+        self.film, self.lags, self.max_units = film, lags, max_units
+        # A fixed boundary has one value for all channels: make that zero.
+        centre = -film.scaling(np.array(boundary.fixed_value)) * (FIXED in boundary.kinds)
+        self.scaling = Scaling(centre, np.ones(film.channels))
+        channels = np.arange(film.channels).reshape(-1, *[1] * film.dimensions)
+        starts = film.starts(film.moments[int(len(film.moments) * TRANSIENT) :], lags - 1, 1)
+        count = int(np.clip(FULL_CELLS // math.prod(film.clips[-1].shape), 1, MOST_STARTS))
+        history = lags + (LEG if film.channels > film.outputs else 1)
         self.stretches = []
         for clip, time in starts[np.unique(np.linspace(len(starts) - 1, 0, count).astype(int))[::-1]]:
-            stretch = film.clips[clip].between(max(time + 1 - lags - LEG, 0), time + 1)
-            if np.isfinite(stretch.frames[-1]).all(axis=0).any():
-                self.stretches.append(stretch.cropped(CELLS, rng))
-        self.limit = max(np.nanmax(self._sizes(clip.frames)) for clip in film.clips) * (1 + LEEWAY) + 1
+            stretch = film.clips[clip].between(max(time + 1 - history, 0), time + 1).cropped(CELLS, rng)
+            frames = film.standardised(stretch.frames, channels) + centre[channels]
+            if runnable := replace(stretch, frames=frames).runnable(len(frames), film.outputs):
+                self.stretches.append(runnable)
+        self.limit = (1 + LEEWAY) * math.ceil(film.largest) + 1
 
     def trial(self, law: Law) -> LongRun:
         return self._verdict(law, self.stretches[:1], TRIAL_WORK, TRIAL_STEPS)
@@ -46,22 +59,44 @@ class LongRuns:
             return LongRun.BOUNDED
         outputs, largest = self.film.outputs, 0.0
         for stretch in stretches:
-            steps = int(np.clip(work / len(stretches) / math.prod(stretch.shape), *limits))
+            steps = int(
+                np.clip(
+                    work
+                    / (np.count_nonzero(law.network.weights) + CELL_WORK)
+                    / len(stretches)
+                    / math.prod(stretch.shape),
+                    *limits,
+                )
+            )
+            steps = steps if law.network.n_units else min(steps, FULL_STEPS[0])  # a linear law holds no surprises
             kinds = tuple(PERIODIC if cut else kind for kind, cut in zip(law.boundary.kinds, stretch.cut, strict=True))
-            joined = replace(law, boundary=replace(law.boundary, kinds=kinds))
+            joined = replace(law, boundary=Boundary(kinds))
             past = _seamless(stretch.frames[-self.lags :, :outputs], stretch.cut)
             for done in range(0, steps, LEG):
                 leg = min(LEG, steps - done)
                 ahead = rollout(joined, past, leg, self._drive(stretch, done, leg))
                 past = np.concatenate([past, ahead[-self.lags :]])[-self.lags :]
-                size = np.nanmax(self._sizes(past[-1:]))
-                if not size < 1e100:
-                    return LongRun.DIVERGES
+                size = np.nanmax(np.abs(np.moveaxis(past[-1], 0, -1) - self.scaling.centre[:outputs]))
+                if not size < OVERFLOWING:
+                    return self._escaping(law)
                 largest = max(largest, size)
         if largest < self.limit:
             return LongRun.BOUNDED
-        # A polynomial that has left the data is about to blow up; other laws grow exponentially at worst.
-        return LongRun.DIVERGES if (law.network.activations > 1).any() else LongRun.GROWS
+        return self._escaping(law) if law.network.n_units else LongRun.GROWS
+
+    def _escaping(self, law: Law) -> LongRun:
+        """A polynomial that has left the data is about to blow up. With bounded units, only the direct term can."""
+        network = law.network
+        bounded = np.isin(network.activations, (Activation.SATURATING, Activation.TANH)).all()
+        return (
+            LongRun.HELD if bounded and 0 < network.n_units <= self.max_units - network.n_outputs else LongRun.DIVERGES
+        )
+
+    def held(self, network: Network) -> Network:
+        """A standardised network whose direct term saturates, far outside the data: the same law on all of it."""
+        reach = np.abs(network.direct).sum(axis=1) * self.limit / 2 + 1
+        units = Network.of_units(Activation.SATURATING, 0.0, network.direct / reach[:, None], np.diag(reach))
+        return replace(network, direct=np.zeros_like(network.direct)) + units
 
     def _drive(self, stretch: Stretch, done: int, steps: int) -> np.ndarray | None:
         """The drive's recent frames, played back and forth."""
@@ -70,12 +105,6 @@ class LongRuns:
         count = len(stretch.frames)
         times = np.abs((np.arange(1 - self.lags, steps) + done + count - 1 + count - 1) % (2 * count - 2) - count + 1)
         return _seamless(stretch.frames[times, self.film.outputs :], stretch.cut)
-
-    def _sizes(self, frames: np.ndarray) -> np.ndarray:
-        """Each channel's largest standardised magnitude."""
-        outputs, others = self.film.outputs, (0, *range(2, frames.ndim))
-        ends = np.array([reduce(frames[:, :outputs], axis=others) for reduce in (np.fmin.reduce, np.fmax.reduce)])
-        return np.abs(ends - self.film.scaling.centre[:outputs]) / self.film.scaling.spread[:outputs]
 
 
 def _seamless(frames: np.ndarray, cut: Sequence[bool]) -> np.ndarray:

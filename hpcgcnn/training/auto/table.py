@@ -12,7 +12,7 @@ from hpcgcnn.settings.sections import Deck
 from hpcgcnn.streams import stream
 from hpcgcnn.training.auto.candidates import EXACT, Candidate, Structure, ranked
 from hpcgcnn.training.auto.joint import JointFit
-from hpcgcnn.training.auto.ladder import SAMPLES, polynomial_laws, refitted
+from hpcgcnn.training.auto.ladder import SAMPLES, polynomial_laws, solved_again
 from hpcgcnn.training.auto.lines import Start, race
 from hpcgcnn.training.auto.stencils import Reach
 from hpcgcnn.training.auto.units import Family
@@ -21,7 +21,6 @@ from hpcgcnn.training.scaling import Scaling, unscaled
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 10_000
 LEAST_ROWS_TO_HOLD_OUT = 15
-FINAL_ITERATIONS = 20
 WHOLE_ROW = Structure(Reach(0, 1))
 
 
@@ -54,7 +53,7 @@ class _TableWorkshop(Workshop):
     def families(self, structure: Structure) -> list[Family]:
         return [Family(np.eye(len(self.inputs))[None], np.ones((1, 1)))]
 
-    def pairs(self, structure: Structure, count: int, final: bool = False) -> Pairs:
+    def pairs(self, structure: Structure, count: int, final: bool = False, rounded: bool = True) -> Pairs:
         first = 0 if final else self.held
         return self.inputs[:, first : first + count].copy(), self.targets[:, first : first + count].copy()
 
@@ -68,8 +67,8 @@ class _TableWorkshop(Workshop):
         draft = candidate.draft
         if draft.units:
             joint = JointFit(draft, *self.pairs(WHOLE_ROW, SAMPLES, final=True))
-            moved = joint.refit(joint.project(draft, 0.0), FINAL_ITERATIONS).draft
+            moved = joint.converged(draft).draft
             draft = replace(moved, coefficients=draft.coefficients)
-        network = self.network(refitted(self, candidate, draft))
+        network = self.network(solved_again(self, WHOLE_ROW, draft, candidate.jitter, final=True))
         network = network if network.n_units <= self.deck.fit.max_units else self.network(candidate.draft)
         return unscaled(network, self.scaling, self.output_scaling)

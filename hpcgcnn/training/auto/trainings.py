@@ -1,14 +1,17 @@
 """The lattice's own ways to make a candidate: the baselines, and retraining for noise or for iterating."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
 from hpcgcnn.training.auto.correction import without_noise_bias
 from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.forms import cell_forms
-from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, refitted
+from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, JITTERS, SAMPLES, solved_again
 from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
 from hpcgcnn.training.auto.noise import NOISE_CELLS, echoed_noise
+from hpcgcnn.training.auto.selection import Regression
 from hpcgcnn.training.auto.stencils import Reach
 from hpcgcnn.training.auto.terms import library
 from hpcgcnn.training.auto.unrolling import train_through_rollouts
@@ -16,6 +19,7 @@ from hpcgcnn.training.auto.unrolling import train_through_rollouts
 ROLLOUT_STEPS = (3, 12)
 ROLLOUT_WORK = 4e9  # multiply-adds for one Gauss-Newton step
 ROLLOUT_CELLS = 30_000
+FINE_JITTERS = (1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 LOST_TRACK = 0.6  # of the mean's error: later steps would only teach the law to give up
 
 
@@ -27,16 +31,17 @@ def baselines(shop: LatticeWorkshop) -> list[Candidate]:
     return [shop.checked(shop.assess(structure, name, blank.with_coefficients(law))) for name, law in laws.items()]
 
 
-def noise_behind(shop: LatticeWorkshop, candidate: Candidate) -> np.ndarray | None:
-    """The measurement noise, if that is all that the candidate gets wrong on the held-out frames."""
+def noise_behind(shop: LatticeWorkshop, candidate: Candidate) -> np.ndarray:
+    """The measurement noise, if that is all that the candidate gets wrong on the held-out frames; else empty."""
     structure = candidate.structure
     windows = shop.windows(structure, shop.film.held_out, structure.reach.lags + 1, NOISE_CELLS)
-    return echoed_noise(candidate.draft.network(), windows) if windows else None
+    noise = echoed_noise(candidate.draft.network, windows) if windows else None
+    return np.zeros(0) if noise is None else noise
 
 
 def corrected(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray, final: bool = False) -> Candidate:
     structure = candidate.structure
-    pairs = shop.pairs(structure, FINAL_SAMPLES, final)
+    pairs = shop.pairs(structure, FINAL_SAMPLES if final else SAMPLES, final)
     draft = without_noise_bias(candidate.draft, *pairs, noise, shop.taps(structure))
     return shop.checked(shop.assess(structure, Origin.NOISE_CORRECTION, draft))
 
@@ -53,6 +58,28 @@ def unrolled(shop: LatticeWorkshop, candidate: Candidate, final: bool = False) -
     return shop.checked(shop.assess(structure, Origin.ROLLOUTS, draft, candidate.jitter))
 
 
+def unrounded(shop: LatticeWorkshop, candidate: Candidate) -> list[Candidate]:
+    """For a law as precise as the rounded samples allow: its columns, and every linear term, on unrounded ones."""
+    structure, found = candidate.structure, []
+    inputs, targets = shop.pairs(structure, SAMPLES, rounded=False)
+    linear = Draft.blank(shop.terms(structure, inputs, degree=1), (), shop.outputs)
+    for draft in (candidate.draft, replace(linear, coefficients=linear.coefficients + 1)):
+        regression = Regression(draft.columns, inputs, targets, shop.rng("slopes", structure))
+        for jitter in FINE_JITTERS:
+            solved = draft.with_coefficients(regression.solve(draft.supports, jitter)[0])
+            found.append(shop.assess(structure, Origin.UNROUNDED, solved, jitter))
+    return found
+
+
+def steadied(shop: LatticeWorkshop, candidate: Candidate) -> list[Candidate]:
+    """The candidate's columns at the next higher jitter, if there is one."""
+    structure, higher = candidate.structure, JITTERS[max(candidate.jitter, candidate.errors[0] / 10) < JITTERS]
+    return [
+        shop.assess(structure, Origin.STEADIED, solved_again(shop, structure, candidate.draft, jitter, False), jitter)
+        for jitter in higher[:1].tolist()
+    ]
+
+
 def on_all_frames(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray | None) -> Candidate:
     """The same structure, trained in the same way on the held-out frames too."""
     match candidate.origin:
@@ -63,5 +90,7 @@ def on_all_frames(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray
         case Origin.ROLLOUTS:
             return unrolled(shop, candidate, final=True)
         case _:
-            draft = refitted(shop, candidate, candidate.draft)
+            draft = solved_again(
+                shop, candidate.structure, candidate.draft, candidate.jitter, True, candidate.origin != Origin.UNROUNDED
+            )
             return shop.assess(candidate.structure, candidate.origin, draft, candidate.jitter)

@@ -7,7 +7,8 @@ import numpy as np
 from hpcgcnn.network import Activation
 from hpcgcnn.training.auto.forms import rings
 
-MOST_MIRROR_IMAGES = 8  # of a unit with free weights; beyond that the narrower families serve
+MOST_LAGS = 2  # that a unit reads: older frames enter through the polynomial terms
+MOST_MIRRORED_WEIGHTS = 150  # in all the images of a unit with free weights; beyond that the narrower families serve
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,21 @@ class SharedUnit:
         family = replace(self.family, views=np.delete(self.family.views, index - 1, axis=1))
         return replace(self, family=family, weights=np.delete(self.weights, index))
 
+    def on_taps(self, old: np.ndarray, new: np.ndarray) -> "SharedUnit":
+        """The same unit in a larger neighbourhood."""
+        places = (old[:, None] == new).all(axis=2)
+        return replace(self, family=replace(self.family, views=self.family.views @ places))
+
     def _sums(self, inputs: np.ndarray) -> np.ndarray:
-        return self.input_weights @ inputs + self.weights[0]
+        read = self.family.views.any(axis=(0, 1))
+        return self.input_weights[:, read] @ inputs[read] + self.weights[0]
 
 
 def lattice_families(taps: np.ndarray, group: np.ndarray, reach: int) -> list[Family]:
     """The ways in which lattice laws are commonly nonlinear, on the taps within `reach` cells."""
     identity, offsets = np.eye(len(taps)), taps[:, 2:]
-    near = np.abs(offsets).max(axis=1) <= reach
-    places, place_of = np.unique(offsets, axis=0, return_inverse=True)
-    at = [np.flatnonzero(place_of == place) for place in range(len(places)) if np.abs(places[place]).max() <= reach]
+    near = (np.abs(offsets).max(axis=1) <= reach) & (taps[:, 0] <= MOST_LAGS)
+    at = [np.flatnonzero(near & (offsets == place).all(axis=1)) for place in np.unique(offsets[near], axis=0)]
     at.sort(key=lambda read: np.sum(offsets[read[0]] ** 2))
     views = np.array([identity[read] for read in at])  # each place holds the same lags and channels
     sums = rings(group)
@@ -79,6 +85,6 @@ def lattice_families(taps: np.ndarray, group: np.ndarray, reach: int) -> list[Fa
             Family(pairs, ties[1:, 1:]),  # one function of the cell and each neighbour
             Family(sums[sums @ near > 0][None], np.ones((1, 1))),  # a function of the sums over rings
         ]
-        if 1 < len(group) <= MOST_MIRROR_IMAGES:
+        if len(group) > 1 and len(group) * near.sum() <= MOST_MIRRORED_WEIGHTS:
             families.append(Family(identity[group][:, near], np.ones((1, len(group)))))
     return families

@@ -13,8 +13,8 @@ from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.windows import Windows
 from hpcgcnn.training.least_squares import LevenbergMarquardt
 
-ITERATIONS = 6
-TOLERANCE = 5e-3
+ITERATIONS = 10
+TOLERANCE = 0.01
 FIRST_DAMPING = 1e-7
 
 
@@ -47,7 +47,7 @@ class _Rollouts:
 
     def normal_equations(self, parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         draft, windows = self.moved(parameters), self.windows
-        network, size, outputs, width = draft.network(), draft.size, windows.outputs, windows.truth.shape[2]
+        network, size, outputs, width = draft.network, draft.size, windows.outputs, windows.truth.shape[2]
         fed_back = windows.taps[:, 1] < outputs
         lags, channels = windows.taps[fed_back, :2].T
         tangents = np.zeros((windows.times.start, outputs, width, size))  # of the last frames, by time modulo lags

@@ -21,16 +21,18 @@ class Windows:
     outputs: int
 
     @classmethod
-    def of(cls, film: Film, stretches: Sequence[Stretch], taps: np.ndarray, boundary: Boundary) -> "Windows":
+    def of(
+        cls, film: Film, stretches: Sequence[Stretch], taps: np.ndarray, boundary: Boundary, rounded: bool = True
+    ) -> "Windows":
         neighbours, flat, first = [], [], 0
         for stretch in stretches:
             cells = np.arange(stretch.frames[0, 0].size)
-            read = neighbours_of(cells, taps, stretch.frames.shape[2:], stretch.known_part(boundary))
+            read = neighbours_of(cells, taps[:, 2:], stretch.frames.shape[2:], stretch.known_part(boundary))
             neighbours.append(np.where(read < 0, -1, read + first))
             flat.append(stretch.frames.reshape(*stretch.frames.shape[:2], -1))
             first += len(cells)
         truth = np.concatenate([*flat, np.full((*flat[0].shape[:2], 1), np.nan)], axis=2)
-        truth = (truth - film.scaling.centre[:, None]) / film.scaling.spread[:, None]
+        truth = film.standardised(truth, np.arange(film.channels)[:, None], rounded)
         return cls(truth, np.hstack(neighbours), taps, film.outputs)
 
     @property

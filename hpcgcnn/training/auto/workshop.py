@@ -38,7 +38,7 @@ class Workshop(ABC):
         """Where pursuit may put units, the simplest first."""
 
     @abstractmethod
-    def pairs(self, structure: Structure, count: int, final: bool = False) -> Pairs:
+    def pairs(self, structure: Structure, count: int, final: bool = False, rounded: bool = True) -> Pairs:
         """At most `count` samples. Only a `final` fit may see the held-out ones."""
 
     @abstractmethod
@@ -49,7 +49,7 @@ class Workshop(ABC):
         return LongRun.BOUNDED
 
     def network(self, draft: Draft) -> Network:
-        return draft.network(cubes_only=self.deck.fit.activation == "cube")
+        return draft.cubes if self.deck.fit.activation == "cube" else draft.network
 
     def assess(self, structure: Structure, origin: Origin, draft: Draft, jitter: float = 0.0) -> Candidate:
         network = self.network(draft)
