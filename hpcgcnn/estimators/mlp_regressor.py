@@ -62,7 +62,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         self._keep(locals())
 
     def _own_starts(self) -> np.ndarray | None:
-        given = self.__dict__["initial_weights"]
+        given = vars(self)["initial_weights"]
         return None if given is None or isinstance(given, str | os.PathLike) else np.asarray(given, float)
 
     def _deck(self) -> Deck:

@@ -108,9 +108,10 @@ def read_points(deck: Deck) -> Points:
     if (data.path is None) == (data.source is None):
         raise InputError("set one of data.path and data.source")
     test = overall = None
+    notes: list[str] = []
     if data.path is None:
         training, test, overall = surface(data, deck.seed)
-        columns, notes = Columns(["x", "y"], ["z"], [0, 1], [2], 3), []
+        columns = Columns(["x", "y"], ["z"], [0, 1], [2], 3)
     else:
         table = read_table(data.path, data)
         columns = _columns_to_fit(table, data)

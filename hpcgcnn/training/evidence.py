@@ -21,6 +21,7 @@ LARGEST_PRECISION = 1e4
 LEAST_FREEDOM = 0.1  # effective weights credited to any group, so that a faded one can return
 LEAST_SPARE_SHARE = 0.2
 NO_DECAY = 1e-10
+LEAST_DECAY = 1e-100  # keeps the posterior variances finite where the fit is exact
 TOLERANCE = 1e-3
 HUBER_MEDIANS, HUBER_DEVIATIONS = 6.0, 1.5
 
@@ -87,7 +88,7 @@ def _update_decays(
     """Sets each group's decay to noise variance * effective weights / squared weights. Returns their total number."""
     from scipy.linalg import lapack
 
-    prior = solver.decay + 10 * rounding * solver.gram.diagonal()
+    prior = LEAST_DECAY + solver.decay + 10 * rounding * solver.gram.diagonal()
     factor, failed = lapack.dpotrf(solver.gram + np.diag(prior), lower=True)
     if failed:
         return float(len(groups))

@@ -46,7 +46,7 @@ def test_ranks_and_restarts_change_no_bit(cli, decks, tmp_path, method):
     early = hpcgcnn.load(tmp_path / "resumed.early.h5")
     with h5py.File(tmp_path / "serial.h5") as file:
         x, y = file["points/training/x"][...], file["points/training/y"][:, 0]
-    assert early.score(x, y) > 0.5 and not (tmp_path / "resumed.h5").exists()
+    assert np.std(early.network_(x)[:, 0] - y) < 0.7 * y.std() and not (tmp_path / "resumed.h5").exists()
     run("resumed.h5", "--resume", ranks=2)
     assert contents(tmp_path / "resumed.h5") == contents(tmp_path / "serial.h5")
     assert not (tmp_path / "resumed.early.h5").exists()

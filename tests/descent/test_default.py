@@ -56,6 +56,7 @@ def test_linear_and_constant_data_need_no_units():
     for y in 3 + X @ [2, -1], np.full(len(X), 0.1):
         model = MLPRegressor().fit(x, y)
         assert model.n_units_ == 0 and error(model, x, y) < 1e-6
+        assert error(quick().fit(x, y), x, y) < 1e-6
 
 
 def test_units_and_offsets_change_only_the_units():

@@ -8,7 +8,7 @@ from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.approximation.choice import Choice
-from hpcgcnn.training.approximation.examples import Examples
+from hpcgcnn.training.approximation.examples import Examples, rmse
 from hpcgcnn.training.descent.candidates import Candidates, by_size, errors_of, padded
 from hpcgcnn.training.descent.curves import labels, recorded_epochs
 from hpcgcnn.training.descent.race import Race, Team
@@ -26,7 +26,7 @@ class Entries:
 
     def __init__(self, training: Examples, deck: Deck, starts: np.ndarray | None) -> None:
         fit, self.inputs = deck.fit, training.x.shape[1]
-        self.target, self.spread = fit.target_rmse, float(training.y.std())
+        self.target, self.spread = fit.target_rmse, rmse(training.y - training.y.mean())
         if starts is None:
             sizes = sorted(set(as_tuple(fit.hidden)))
             starts = padded(

@@ -13,7 +13,7 @@ from hpcgcnn.network import Activation, Network
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.approximation.examples import Examples, rmse
 from hpcgcnn.training.descent.trajectories import Trajectories, weight_count
-from hpcgcnn.training.evidence import NO_DECAY, refine_by_evidence
+from hpcgcnn.training.evidence import LEAST_DECAY, NO_DECAY, refine_by_evidence
 from hpcgcnn.training.refinement import per_weight, unflatten
 from hpcgcnn.training.ridge import ridge
 
@@ -99,7 +99,7 @@ def _new_units(x: np.ndarray, count: int, steepness: np.ndarray, size: float, ra
 
 def grown(smaller: Trained, hidden: int, training: Examples, fit: Fit, random: np.random.Generator) -> Trained:
     network, error = smaller.network, float(smaller.curve[-1])
-    earlier = None if smaller.decays is None else unflatten(smaller.decays, network)
+    earlier = None if smaller.decays is None else unflatten(np.maximum(smaller.decays, LEAST_DECAY), network)
     of_inputs = np.ones(network.n_inputs) if earlier is None else earlier.weights[0] / earlier.weights[0].min()
     of_inputs = np.minimum(of_inputs, max(CONTRAST, network.n_inputs**2 / CONTRAST))
     if network.n_units:
@@ -110,7 +110,7 @@ def grown(smaller: Trained, hidden: int, training: Examples, fit: Fit, random: n
     network += _new_units(training.x, hidden - network.n_units, steepness, QUIET_OUTPUT * error, random)
     start = untrained(network, training)
     if earlier is not None:
-        most = max(error**2, np.finfo(float).tiny)
+        most = max(error**2, LEAST_DECAY)
         decays = per_weight(
             network,
             NO_DECAY,

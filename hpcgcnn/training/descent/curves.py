@@ -5,7 +5,8 @@ import numpy as np
 MOST_VALUES = 2**22  # in all the curves of a run
 FEWEST_POINTS, MOST_POINTS = 64, 2**16  # in one curve
 ROUND_STRIDES = np.outer(10 ** np.arange(10), (1, 2, 5)).ravel()
-FALLING = 0.8  # a curve still falls if its last quarter is below this share of its second
+# A curve still falls if its last quarter is below this share of its second; among the best, a little is enough.
+FALLING, FALLING_AMONG_THE_BEST = 0.8, 0.98
 AS_GOOD = 1.25  # times the best error
 BLOWN_UP = 100.0  # times the starting error
 
@@ -32,7 +33,7 @@ def labels(curves: np.ndarray, at: np.ndarray, starting_errors: np.ndarray, targ
     cases = [
         (errors <= target, "converged"),
         (~np.isfinite(errors) | (errors > BLOWN_UP * np.maximum(starting_errors, spread)), "diverged"),
-        (lately < FALLING * earlier, "slow"),
+        (lately < np.where(is_with_the_best, FALLING_AMONG_THE_BEST, FALLING) * earlier, "slow"),
         (is_with_the_best, "converged"),
     ]
     return np.select([case for case, _ in cases], [label for _, label in cases], "trapped").tolist()
