@@ -19,7 +19,7 @@ from hpcgcnn.io.hdf5 import read_tree
 DECKS = Path(__file__).resolve().parent.parent / "input_decks"
 # The lowest and the median of the eight printed columns, by epoch.
 TABLE_1 = {0: (6.48, 6.48), 70: (1.11, 1.72), 191: (0.186, 0.736), 540: (0.0218, 0.0565), 1675: (0.000907, 0.0041)}
-TABLE_1 |= {5087: (1e-5, 0.000563)}
+TABLE_1 |= {5087: (1e-5, 9.81e-5)}
 TABLE_4 = {0: (5.95, 5.97), 1: (4.68, 4.75), 10: (4.10, 4.11), 100: (3.91, 4.00), 400: (0.303, 0.856)}
 TABLE_4 |= {2500: (0.0974, 0.146), 25_000: (0.0212, 0.0332), 100_000: (0.0096, 0.0213), 555_000: (0.00196, 0.00756)}
 # The lowest, the median and the highest of the eight.
