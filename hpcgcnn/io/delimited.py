@@ -16,9 +16,11 @@ from hpcgcnn.io.stamps import is_stamp
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # in order of preference; a space stands for any run of white space
 SAMPLE_LINES, SAMPLE_CHARACTERS = 600, 2**17
+NEAR_TIE = 0.8
+LONGEST_CELL_LINES = 20
 CHUNK_ROWS = 2**14
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERRORS})[#%]+")
-EMPTY = re.compile(r"[\s,;|\x1a]*|[\s,;|\"]*[,;|\t][\s,;|\"]*|[-=_+|:\s]{4,}")
+EMPTY = re.compile(r"[\s,;|\x1a]*|(?=.*[,;|\t])[\s,;|\"]*|[-=_+|:\s]{4,}")
 TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|mean|average)\b", re.I)
 FRACTION = re.compile(r"(?<!\w)\d+[.,\uff0e]\d")
 UNIT = re.compile(r"[(\[].*[)\]]|.*[/%\u00b0].*|-")
@@ -112,10 +114,14 @@ def _layout(sample: Sequence[str], decimal: str | None, path: Path) -> Layout:
     best = max(layouts.values(), key=lambda layout: (layout.score, layout.width > 1))
     if not best.score:
         raise InputError(f"{path} holds no table of numbers")
-    whole = layouts[SEPARATORS[0]]
-    if best.separator == "," and not decimal and whole.width == 1 and whole.score >= best.score:
-        header = list(itertools.takewhile(lambda line: not best.holds_data(line), sample))[-1:]
-        if header and "," not in header[0]:
+    whole, commas = layouts[SEPARATORS[0]], layouts.get(",", best)
+    scores = whole.score, commas.score
+    if best in (whole, commas) and whole.width == 1 < commas.width and min(scores) >= NEAR_TIE * max(scores):
+        # Lines such as 1,5 are one number or two: the header has the last word.
+        header = list(itertools.takewhile(lambda line: not commas.holds_data(line), sample))[-1:]
+        if decimal or (header and "," in header[0]):
+            return commas
+        if header and whole.score >= commas.score:
             raise InputError(f'{path} has one column with decimal commas, or two. Set data.decimal to "," or "."')
     return best
 
@@ -141,8 +147,12 @@ def _grid(
     """The cells of these lines, and each row's line number."""
     chunks, rows, lines = [], [], []
     reader = _rows(body, layout.separator)
+    read = 0
     for row in reader:
-        lines.append(numbers[reader.line_num - 1])  # type: ignore[attr-defined]
+        first, read = read, reader.line_num  # type: ignore[attr-defined]
+        lines.append(numbers[first])
+        if read - first > (1 if read == len(body) else LONGEST_CELL_LINES):
+            raise InputError(f"{path}, line {lines[-1]}: a quotation mark is opened and not closed")
         if len(row) != width:
             # Without a mark between cells, nothing says which of them a short row lacks.
             if _filled(row) > width or (len(row) < width and layout.separator == " "):

@@ -56,7 +56,7 @@ def inputs_in(table: Table, columns: Columns, data: Data, count: int) -> list[in
     if data.inputs is not None:
         found = table.indices(data.inputs, "data.inputs")
     elif columns.feature_names and any(table.names):
-        found = table.indices(columns.feature_names, "the model's inputs (data.inputs names others)")
+        found = table.indices(columns.feature_names, "an input of the model")
     elif columns.table_width == len(table.names):
         found = columns.feature_columns
     else:
@@ -73,7 +73,7 @@ def targets_in(table: Table, columns: Columns, data: Data, inputs: list[int], co
     if data.column is not None:
         found = table.indices(data.column, "data.column")
     elif columns.target_names and any(table.names):
-        found = table.indices(columns.target_names, "the model's target (data.column names another)")
+        found = table.indices(columns.target_names, "the target of the model")
     elif columns.table_width == len(table.names) and inputs == columns.feature_columns:
         found = columns.target_columns
     else:
@@ -116,7 +116,8 @@ def read_points(deck: Deck) -> Points:
         table = read_table(data.path, data)
         columns = _columns_to_fit(table, data)
         training, notes = _complete_rows(table, columns.feature_columns, columns.target_columns)
-        unused = [k for k, name in enumerate(table.names) if name and k not in table.numeric_columns()]
+        numeric = set(table.numeric_columns())
+        unused = [k for k, name in enumerate(table.names) if name.strip(",;") and k not in numeric]
         if unused and data.inputs is None:
             notes.append(f"These columns do not hold numbers, and were left out: {table.listing(unused)}.")
     if data.test is not None:

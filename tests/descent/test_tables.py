@@ -68,6 +68,7 @@ def test_missing_values(read):
         ("value\n1,5\n2,25\n", "data.decimal"),
         ("day,a\n01/02/2024,1\n03/02/2024,2\n04/07/2024,3\n", "data.day_first"),
         ("day,a\n2024-01-01,1\n2024-02-31,2\n2024-03-01,3\n", "line 3: '2024-02-31' is not a date"),
+        ("a,b\n" + "1,2\n" * 9 + '"3,4\n5,6\n', "line 11: a quotation mark"),
         ("a,b\n", "no table of numbers"),
         ("", "no table of numbers"),
         ("a\0,\0b\0", "UTF-8"),

@@ -16,6 +16,8 @@ from hpcgcnn.training.descent.trajectories import Trajectories, hidden_count, ra
 
 
 def _in_data_units(weights: np.ndarray, inputs: int, scale: float) -> np.ndarray:
+    if scale == 1:
+        return weights
     on_inputs = np.r_[1, np.full(inputs, scale)]
     hidden = hidden_count(inputs, weights.shape[1])
     return weights * np.concatenate([on_inputs, np.ones(hidden), np.tile(on_inputs, hidden)])

@@ -1,5 +1,6 @@
 """Every network that a run trained, kept so that the winner can be chosen later."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from hpcgcnn.training.descent.trajectories import hidden_count, tanh_network, we
 def padded(blocks: Sequence[np.ndarray]) -> np.ndarray:
     """Blocks of flat weights as one table, in which the rows of smaller networks end in NaN."""
     table = np.full((sum(map(len, blocks)), max(block.shape[1] for block in blocks)), np.nan)
-    for end, block in zip(np.cumsum(list(map(len, blocks))), blocks, strict=True):
+    for end, block in zip(itertools.accumulate(map(len, blocks)), blocks, strict=True):
         table[end - len(block) : end, : block.shape[1]] = block
     return table
 
@@ -22,7 +23,7 @@ def padded(blocks: Sequence[np.ndarray]) -> np.ndarray:
 def by_size(table: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The row numbers and the weights of each size in a padded table. A diverged row, all NaN, is in none."""
     lengths = (~np.isnan(table)).sum(1)
-    for length in np.unique(lengths[lengths > 0]):
+    for length in sorted(set(lengths.tolist()) - {0}):
         rows = np.flatnonzero(lengths == length)
         yield rows, np.ascontiguousarray(table[rows, :length])
 
