@@ -124,7 +124,9 @@ cdef class Sweeper:
         Py_ssize_t first_recorded=1,
         Py_ssize_t every=1,
     ):
-        """Take `depth` steps on each tile, (start or stop, axis). Returns how many new values are not finite.
+        """Take `depth` steps on each tile, (start or stop, axis).
+
+        Returns how many values are not finite, in the last step and in the earlier ones that are recorded.
 
         `sources` are the block's planes that the law reads, and `targets` those that get the newest min(depth, lags)
         levels of the field, newest first. `record`, (frame, channel, z, y, x) over the block's own cells, gets the
@@ -169,7 +171,7 @@ cdef class Sweeper:
     ) noexcept nogil:
         cdef Borders borders = self.borders
         cdef Py_ssize_t[3] corner
-        cdef Py_ssize_t p, c, lag, step
+        cdef Py_ssize_t p, c, lag, step, found = 0
         cdef real* oldest
         cdef Box box
         cdef int axis
@@ -187,7 +189,8 @@ cdef class Sweeper:
         for step in range(1, depth + 1):
             box = self.needed(tile, depth - step, &borders)
             self.apply(layout, box, tile.start[2])
-            self.keep(kept, step, layout, tile)
+            if self.keep(kept, step, layout, tile) and step < depth:
+                found += self.not_finite(self.outputs, layout, tile)
             for c in range(self.channels):
                 oldest = self.planes[(self.lags - 1) * self.width + c]
                 for lag in range(self.lags - 1, 0, -1):
@@ -204,7 +207,7 @@ cdef class Sweeper:
                     self.planes[lag * self.width + c], layout,
                     &self.block[targets[lag * self.channels + c], 0, 0, 0], self.block_layout, tile, self.no_borders,
                 )
-        return self.not_finite(self.planes, layout, tile)
+        return found + self.not_finite(self.planes, layout, tile)
 
     cdef inline Box widened(self, Box box, Py_ssize_t steps) noexcept nogil:
         cdef int axis
@@ -275,13 +278,15 @@ cdef class Sweeper:
                     vstore(output + v * LANES, vwhere_le(value, value, vload(output + v * LANES), vsplat(NAN)))
             at += STAGED
 
-    cdef inline void keep(self, const Recording* recording, Py_ssize_t step, Layout layout, Box tile) noexcept nogil:
+    cdef inline bint keep(self, const Recording* recording, Py_ssize_t step, Layout layout, Box tile) noexcept nogil:
         cdef Py_ssize_t c, since = step - recording.first
         cdef real* frame
         if recording.frames != NULL and since >= 0 and since % recording.every == 0:
             frame = recording.frames + since // recording.every * self.channels * recording.plane_size
             for c in range(self.channels):
                 copy(self.outputs[c], layout, frame + c * recording.plane_size, recording.layout, tile, self.no_borders)
+            return True
+        return False
 
     cdef Py_ssize_t not_finite(self, real** planes, Layout layout, Box tile) noexcept nogil:
         cdef Py_ssize_t c, z, y, found = 0

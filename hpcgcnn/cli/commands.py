@@ -15,12 +15,12 @@ import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.frames import require_shards
-from hpcgcnn.io.results import Summary, as_json, model_group, open_result, stored_summary
+from hpcgcnn.io.results import Summary, as_json, model_group, open_result, stored_deck, stored_summary
 from hpcgcnn.parallel.launch import NO_MPI, SERIAL_VARIABLE, library
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.text import as_text
 from hpcgcnn.settings.deck import Values, as_toml, resolve
-from hpcgcnn.settings.declare import FITTING, SIMULATE
+from hpcgcnn.settings.declare import FITTING, IDENTIFY, SIMULATE
 from hpcgcnn.settings.parsing import anchored, overridden, read_deck
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.signals import StopRequest
@@ -129,12 +129,16 @@ def simulate(session: Session, law: str, **options: Any) -> None:
     session.compute(lambda: values, f"{Path(law).stem}-{SIMULATE}", **options)
 
 
-def _task_of(model: Path, world: World) -> str:
-    def read() -> str:
-        with open_result(model) as file:
-            return TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]]
+def _applying(model: Path, data: str, world: World) -> Values:
+    """The settings for applying a stored model to data. A film is read as the one that it was fitted on was."""
 
-    return world.from_root(read, str)
+    def read() -> Values:
+        with open_result(model) as file:
+            task, fitted = TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]], stored_deck(file).data
+        reading = {"data.missing": fitted.missing, "data.bin": fitted.bin} if task == IDENTIFY else {}
+        return anchored({"task": task, "law.model": str(model), "data.path": data, **reading}, Path())
+
+    return world.from_root(read, Values)
 
 
 @commands.command()
@@ -143,9 +147,8 @@ def _task_of(model: Path, world: World) -> str:
 @computing
 def predict(session: Session, model: Path, data: str, **options: Any) -> None:
     """Apply a stored model to new data."""
-    task = _task_of(model, session.world)
-    values = anchored({"task": task, "law.model": str(model), "data.path": data}, Path())
-    if task == TASK_OF_MODEL["lattice"]:
+    values = _applying(model, data, session.world)
+    if (task := values["task"]) == IDENTIFY:
         values |= {"task": SIMULATE, "run.steps": 1}  # a simulation that starts where the film ends
     session.compute(lambda: values, f"{Path(data).stem}-predict", task_named(task).predict, **options)
 
@@ -158,9 +161,8 @@ def predict(session: Session, model: Path, data: str, **options: Any) -> None:
 @click.pass_obj
 def score(session: Session, model: Path, data: str, settings: tuple[str, ...], in_json: bool) -> None:
     """A stored model's errors on new data, beside the baselines."""
-    task = _task_of(model, session.world)
-    values = anchored({"task": task, "law.model": str(model), "data.path": data, "run.steps": 10}, Path())
-    summary = task_named(task).score(session.deck(lambda: values, settings), session.world)
+    values = _applying(model, data, session.world) | {"run.steps": 10}
+    summary = task_named(str(values["task"])).score(session.deck(lambda: values, settings), session.world)
     print(as_json(summary) if in_json else as_text(summary))
 
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree, open_file, whole_file, write_tree
+from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
 from hpcgcnn.io.results import Summary, header, stored_deck
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.running.driver import Driver, reproducibly
@@ -90,5 +90,5 @@ class Estimator(BaseEstimator):
 def _was_saved(path: Path) -> bool:
     if not h5py.is_hdf5(path):
         return False
-    with open_file(path) as file:
+    with h5py.File(path) as file:
         return SAVED_MARK in file.attrs

@@ -17,7 +17,7 @@ from hpcgcnn.io.hdf5 import Tree, read_groups
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.footage import footage_of
-from hpcgcnn.lattice.model import LatticeModel
+from hpcgcnn.lattice.model import NOT_OF_THE_LAW, LatticeModel
 from hpcgcnn.lattice.scoring import horizon_errors, pooled
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.report.identification import assess, readable_law
@@ -103,15 +103,16 @@ class GCNN(Estimator):
                 deck_of(SIMULATE, steps=steps, missing=self.get_params()["missing"]),
                 ChosenLaw.fitted(self.model_),
             )
-            film = film_of_arrays(frames, drive, deck.data, chosen.guess_axes)
-            return as_given(continued(chosen, film, deck, world)[1:], film.axes)
+            film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes))
+            return as_given(
+                continued(chosen, film, deck, world)[1:], film.recordings[-1].film_axes, film.recordings[-1].space
+            )
 
     def score(self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None) -> float:
         """The one-step RMSE on a film, negated so that higher is better."""
         check_is_fitted(self)
         deck, chosen = self._deck(), ChosenLaw.fitted(self.model_)
-        film = film_of_arrays(frames, drive, deck.data, chosen.guess_axes)
-        chosen.require_suits(film.recordings[0])
+        film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes))
         errors = horizon_errors([self.model_.law], footage_of(film, deck.seed), 1)
         return -float(pooled(errors)[0, 0]) if errors.size else np.nan
 
@@ -124,4 +125,4 @@ class GCNN(Estimator):
         return self.report_, self.summary_
 
     def _restore(self, file: h5py.File) -> None:
-        self._adopt(read_groups(file), stored_summary(file))
+        self._adopt(read_groups(file, NOT_OF_THE_LAW), stored_summary(file))

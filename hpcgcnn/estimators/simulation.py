@@ -72,14 +72,15 @@ def simulate(
             chosen = ChosenLaw.fitted(law.model_)
         else:
             raise InputError("law must be a built-in name, a path, or a fitted GCNN with no parameters or terms")
-        film = film_of_arrays(np.asanyarray(initial), drive, deck.data, chosen.guess_axes, "initial")
-        return as_given(continued(chosen, film, deck, world), f"t{film.recordings[0].axes.replace('t', '')}")
+        start = initial if hasattr(initial, "shape") else np.asarray(initial)  # a list here is not recordings
+        film = chosen.suited(film_of_arrays(start, drive, deck.data, chosen.guess_axes, "initial"))
+        axes, space = film.recordings[0].axes, film.recordings[0].space
+        return as_given(continued(chosen, film, deck, world), f"t{axes.replace('t', '')}", space)
 
 
 def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.ndarray:
     """The film's last frame and those that follow it, as (time, channel, *space)."""
     recording = film.recordings[-1]
-    chosen.require_suits(recording)
     law = chosen.on(recording.shape, deck.lattice)
     first, every = max(len(recording) - law.stencil.lags, 0), deck.output.every
     past, drive = recording.read(range(first, len(recording))), None

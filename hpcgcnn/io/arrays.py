@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.frames import require_shards
-from hpcgcnn.io.hdf5 import open_file, reading
+from hpcgcnn.io.frames import FRAMES, RESTART_STATE, require_shards
+from hpcgcnn.io.hdf5 import reading
 from hpcgcnn.io.results import is_result
 from hpcgcnn.io.scales import BARE_AXIS
 
@@ -108,13 +108,16 @@ def _npz_arrays(path: Path) -> dict[str, StoredArray]:
 
 def _hdf5_arrays(path: Path) -> dict[str, StoredArray]:
     def fetch(name: str, index: Index) -> np.ndarray:
-        with reading(path), open_file(path) as file:
+        with reading(path), h5py.File(path) as file:
             return np.asarray(file[name][index])
 
     found = {}
 
     def visit(name: str, member: h5py.HLObject) -> None:
         if isinstance(member, h5py.Dataset) and member.dtype.kind in NUMERIC_KINDS and member.shape:
+            if "MATLAB_class" in member.attrs:
+                found[name] = _matlab_73_array(member.shape, f"{name} in {path}", partial(fetch, name))
+                return
             if BARE_AXIS in str(member.attrs.get("NAME")):
                 return
             labels = tuple(axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "") for axis in member.dims)
@@ -122,12 +125,24 @@ def _hdf5_arrays(path: Path) -> dict[str, StoredArray]:
             attributes = {key: np.ravel(member.attrs[key])[0] for key in wanted}
             found[name] = StoredArray(f"{name} in {path}", member.shape, partial(fetch, name), labels, attributes)
 
-    with open_file(path) as file:
+    with h5py.File(path) as file:
         file.visititems(visit)
         if is_result(file):
             require_shards(file)
-            return {name: array for name, array in found.items() if "/" not in name}
+            return {name: array for name, array in found.items() if name in (FRAMES, RESTART_STATE)}
     return found
+
+
+def _matlab_73_array(stored_shape: tuple[int, ...], name: str, fetch: Callable[[Index], np.ndarray]) -> StoredArray:
+    """MATLAB 7.3 is HDF5 with the axes reversed. This is the array as MATLAB shows it, less its axes of length 1."""
+    shape = stored_shape[::-1]
+
+    def fetch_as_shown(index: Index) -> np.ndarray:
+        given = iter(index)
+        full: list[Any] = [next(given, slice(None)) if size > 1 else 0 for size in shape]
+        return fetch(tuple(full[::-1])).T
+
+    return StoredArray(name, tuple(size for size in shape if size > 1), fetch_as_shown)
 
 
 def _matlab_arrays(path: Path) -> dict[str, StoredArray]:

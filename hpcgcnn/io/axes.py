@@ -8,8 +8,8 @@ from hpcgcnn.errors import InputError
 
 SPACE = "zyx"
 NAMES = {
-    "t": ("t", "tt", "time", "times", "step", "frame", "valid_time"),
-    "c": ("c", "channel", "channels", "species", "component"),
+    "t": ("t", "tt", "time", "times", "step", "frame", "date", "datetime", "valid_time"),
+    "c": ("c", "channel", "channels", "species", "component", "variable", "band"),
     "z": ("z", "depth", "level", "lev", "height"),
     "y": ("y", "lat", "latitude", "row"),
     "x": ("x", "lon", "longitude", "column", "col"),
@@ -35,26 +35,28 @@ def checked_axes(axes: str, shape: Sequence[int], name: str) -> str:
     return axes
 
 
-def labelled_axes(labels: Sequence[str]) -> str | None:
-    """The axes that a file's labels spell. Where time is among them, unknown labels are axes of space."""
+def labelled_axes(labels: Sequence[str], name: str) -> str | None:
+    """The axes that a file's labels spell. Beside time, unknown labels are space; without it, a lone one is time."""
     letters = [letter_of(label) for label in labels]
-    unused = [letter for letter in SPACE if letter not in letters]
-    if not letters or ("" in letters and "t" not in letters) or letters.count("") > len(unused):
+    if not any(letters):
         return None
-    spare = iter(unused[len(unused) - letters.count("") :])
-    axes = "".join(letter or next(spare) for letter in letters)
-    return axes if len(set(axes)) == len(axes) and space_of(axes) else None
+    unknown, unused = letters.count(""), [letter for letter in SPACE if letter not in letters]
+    fillers = unused[max(len(unused) - unknown, 0) :] if "t" in letters else ["t"] * unknown
+    spare = iter(fillers)
+    axes = "".join(letter or next(spare, "t") for letter in letters)
+    if len(set(axes)) < len(axes) or not space_of(axes):
+        raise InputError(f"the axes of {name} are labelled {tuple(labels)}: say which is which with data.axes")
+    return axes
 
 
-def film_axes(shape: Sequence[int], name: str, time_axis: int = 0) -> str:
-    """Time, and no channel."""
+def film_axes(shape: Sequence[int], name: str, _stacked: bool = False) -> str:
+    """Time first, and no channel."""
     if not 2 <= len(shape) <= 1 + len(SPACE):
         raise InputError(
             f"{name} has shape {tuple(shape)}, but a film has time and 1 to 3 axes of space. "
             "Name its axes with data.axes"
         )
-    space = SPACE[1 - len(shape) :]
-    return f"{space[:time_axis]}t{space[time_axis:]}"
+    return f"t{SPACE[1 - len(shape) :]}"
 
 
 def state_axes(shape: Sequence[int], name: str, dimensions: int | None, channels: int) -> str:
@@ -67,16 +69,16 @@ def state_axes(shape: Sequence[int], name: str, dimensions: int | None, channels
     return leading[len(shape) - dimensions] + SPACE[-dimensions:]
 
 
-def standard(array: np.ndarray, axes: str) -> np.ndarray:
-    """A view as (time, channel, *space). The axes of space keep their order."""
+def standard(array: np.ndarray, axes: str, space: str) -> np.ndarray:
+    """A view as (time, channel, *space)."""
     full = axes + "".join(letter for letter in "tc" if letter not in axes)
     expanded = array[(..., *[None] * (len(full) - len(axes)))]
-    return expanded.transpose([full.index(letter) for letter in "tc" + space_of(axes)])
+    return expanded.transpose([full.index(letter) for letter in f"tc{space}"])
 
 
-def as_given(frames: np.ndarray, axes: str) -> np.ndarray:
+def as_given(frames: np.ndarray, axes: str, space: str) -> np.ndarray:
     """Undoes `standard`, for axes that include time."""
-    order = "tc" + space_of(axes)
+    order = f"tc{space}"
     if "c" not in axes:
         frames, order = frames[:, 0], order.replace("c", "")
     return frames.transpose([order.index(letter) for letter in axes])

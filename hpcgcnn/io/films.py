@@ -2,22 +2,22 @@
 
 import glob
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.arrays import StoredArray, arrays_in
-from hpcgcnn.io.axes import checked_axes, film_axes, labelled_axes, letter_of, space_of
-from hpcgcnn.io.recording import Film, Recording
-from hpcgcnn.settings.deck import as_tuple, per_axis, suggestion
+from hpcgcnn.io.axes import film_axes, space_of
+from hpcgcnn.io.recording import UNEVEN, Film, Recording
+from hpcgcnn.io.results import holds_no_frames
+from hpcgcnn.io.sources import Guess, Source
+from hpcgcnn.settings.deck import as_tuple, per_axis
 from hpcgcnn.settings.sections import Data
 
 SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".mat")
-Guess = Callable[[Sequence[int], str], str]  # the axes of an array of this shape and name, where nothing names them
 
 
 def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str] = SUFFIXES) -> list[Path]:
@@ -27,6 +27,7 @@ def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[st
         path = Path(pattern)
         if path.is_dir():
             found = [file for file in path.iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
+            found = [file for file in found if not holds_no_frames(file)]  # a fit's result may lie among its data
         else:
             found = [path] if path.exists() else [Path(name) for name in glob.glob(pattern)]  # noqa: PTH207
         if not found:
@@ -36,50 +37,6 @@ def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[st
     if not files:
         raise InputError(f"{key} is an empty list")
     return files
-
-
-@dataclass(frozen=True)
-class Source:
-    """The channels that one file holds, and its vectors of coordinates."""
-
-    channels: dict[str, StoredArray]
-    coordinates: dict[str, StoredArray]
-    is_matlab: bool = False
-
-    @classmethod
-    def opened(cls, path: Path, variable: str | tuple[str, ...] | None, key: str) -> "Source":
-        arrays = arrays_in(path)
-        coordinates = {letter_of(name): a for name, a in arrays.items() if letter_of(name) and len(a.shape) == 1}
-        if variable and "" not in arrays:
-            names = [name.strip("/") for name in as_tuple(variable)]
-            for name in set(names) - set(arrays):
-                raise InputError(f"{key}: {path} has no {name}, only {', '.join(arrays)}{suggestion(name, arrays)}")
-        else:
-            fields = {n: a for n, a in arrays.items() if not n.endswith(("_bounds", "_bnds"))}
-            most = max((len(array.shape) for array in fields.values()), default=0)
-            names = [name for name, array in fields.items() if len(array.shape) == most]
-            if len(names) != 1:
-                cause = f"several arrays ({', '.join(names)}): choose with {key}" if names else "no array of numbers"
-                raise InputError(f"{path} holds {cause}")
-        return cls({name: arrays[name] for name in names}, coordinates, path.suffix.lower() == ".mat")
-
-    def axes(self, given: str | None, guess: Guess) -> str:
-        array = next(iter(self.channels.values()))
-        if given is not None:
-            return checked_axes(given, array.shape, array.name)
-        if axes := labelled_axes(array.labels):
-            return axes
-        if guess is film_axes:
-            if "t" in self.coordinates and array.shape.count(length := self.coordinates["t"].shape[0]) == 1:
-                return film_axes(array.shape, array.name, array.shape.index(length))
-            if self.is_matlab:
-                raise InputError(f'nothing says which axis of {array.name} is time: set data.axes, such as "xt"')
-        return guess(array.shape, array.name)
-
-    def coordinate(self, letter: str, axes: str) -> np.ndarray | None:
-        shape, vector = next(iter(self.channels.values())).shape, self.coordinates.get(letter)
-        fits = vector is not None and letter in axes and vector.shape == (shape[axes.index(letter)],)
-        return vector.read() if fits and vector is not None else None
 
 
 def _spacing(vector: np.ndarray | None) -> float | None:
@@ -100,19 +57,23 @@ def _reduced(recording: Recording, data: Data) -> Recording:
     return reduced
 
 
-def _recordings(sources: list[Source], data: Data, guess: Guess) -> list[Recording]:
+def _recordings(sources: list[Source], data: Data, guess: Guess, space: str = "") -> list[Recording]:
     """Each source is a recording; unless they have no axis of time, and are the frames of one."""
     parts = [list(source.channels.values()) for source in sources]
     axes, missing = [source.axes(data.axes, guess) for source in sources], as_tuple(data.missing)
     if not any("t" in own for own in axes):
-        return [_reduced(Recording.of(parts, axes[0], missing), data)]
-    return [_reduced(Recording.of([part], own, missing), data) for part, own in zip(parts, axes, strict=True)]
+        for part, own in zip(parts, axes, strict=True):
+            if own != axes[0]:
+                raise InputError(f'{part[0].name} has axes "{own}", but {parts[0][0].name} has "{axes[0]}"')
+        return [_reduced(Recording.of(parts, axes[0], missing).ordered(space), data)]
+    recordings = [Recording.of([part], own, missing) for part, own in zip(parts, axes, strict=True)]
+    return [_reduced(recording.ordered(space or recordings[0].space), data) for recording in recordings]
 
 
 def _drives(sources: list[Source], data: Data, axes: str) -> list[Recording]:
     """A drive has the film's axes, though it may lack time or the channel."""
 
-    def guess(shape: Sequence[int], name: str) -> str:
+    def guess(shape: Sequence[int], name: str, _stacked: bool) -> str:
         timed = axes if "t" in axes else f"t{axes}"
         space = space_of(timed)
         options = timed, timed.replace("c", ""), space, f"tc{space}"
@@ -120,7 +81,7 @@ def _drives(sources: list[Source], data: Data, axes: str) -> list[Recording]:
             return option
         raise InputError(f"data.drive: {name} has shape {tuple(shape)}, which does not suit a film of axes {timed}")
 
-    return _recordings(sources, replace(data, axes=None), guess) if sources else []
+    return _recordings(sources, replace(data, axes=None), guess, space_of(axes)) if sources else []
 
 
 def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess: Guess) -> Film:
@@ -129,24 +90,36 @@ def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess:
     drives = _drives(drive_sources, data, axes)
     if len(drives) == 1 and len(drives[0]) == 1:
         drives *= len(recordings)
-    spacings = [_spacing(first.coordinate(letter, axes)) for letter in space_of(axes)]
-    dx = tuple(step * width for step, width in zip(spacings, recordings[0].bins, strict=True) if step)
-    film = Film(
-        recordings,
-        drives,
-        tuple(name.rpartition("/")[2] for name in first.channels)
-        if len(first.channels) > 1 and "c" not in axes
-        else (),
-        per_axis("data.dx", data.dx, len(spacings)) if data.dx else dx if all(spacings) else None,
-        data.dt or _spacing(first.coordinate("t", axes)),
+    space, is_stacked = space_of(axes), len(first.channels) > 1 and "c" not in axes
+    spacings = (
+        per_axis("data.dx", data.dx, len(space)) if data.dx else [_spacing(first.coordinate(a, axes)) for a in space]
     )
-    return film if data.dt or "t" not in axes else _split_at_gaps(film, sources)
+    dx = tuple(step * width for step, width in zip(spacings, recordings[0].bins, strict=True) if step)
+    names = tuple(name.rpartition("/")[2] for name in first.channels) if is_stacked else ()
+    film = Film(
+        recordings, drives, names, dx if all(spacings) else None, data.dt or _spacing(first.coordinate("t", axes))
+    )
+    if data.dt or "t" not in axes:
+        return film
+    stamps = [source.coordinate("t", recording.axes) for source, recording in zip(sources, recordings, strict=True)]
+    for own, source, drive in zip(stamps, drive_sources, drives, strict=False):
+        theirs = source.coordinate("t", drive.axes)
+        if own is not None and theirs is not None and len(theirs) > 1:
+            _require_same_times(own[: len(theirs)], theirs[: len(own)], drive.name)
+    return _split_at_gaps(film, stamps)
 
 
-def _split_at_gaps(film: Film, sources: list[Source]) -> Film:
+def _require_same_times(film: np.ndarray, drive: np.ndarray, name: str) -> None:
+    for frame in np.flatnonzero(np.abs(film - drive) > UNEVEN * (_spacing(film) or np.inf)):
+        raise InputError(
+            f"data.drive: frame {frame} of {name} is at time {drive[frame]:g}, but the film's is at {film[frame]:g}. "
+            "Set data.dt to pair the frames in order"
+        )
+
+
+def _split_at_gaps(film: Film, all_stamps: list[np.ndarray | None]) -> Film:
     recordings, drives = [], []
-    for index, (recording, source) in enumerate(zip(film.recordings, sources, strict=True)):
-        stamps = source.coordinate("t", recording.axes)
+    for index, (recording, stamps) in enumerate(zip(film.recordings, all_stamps, strict=True)):
         for stretch in [recording] if stamps is None else recording.between_gaps(stamps):
             recordings.append(stretch)
             for drive in film.drives[index : index + 1]:
@@ -177,6 +150,6 @@ def film_of_arrays(frames: Any, drive: Any, data: Data, guess: Guess = film_axes
     def sources(arrays: Any, name: str) -> list[Source]:
         several = isinstance(arrays, list | tuple) and arrays and all(hasattr(array, "shape") for array in arrays)
         named = {f"recording {i} of {name}": array for i, array in enumerate(arrays)} if several else {name: arrays}
-        return [Source({"": StoredArray.of(array, label)}, {}) for label, array in named.items()]
+        return [Source.of(array, label) for label, array in named.items()]
 
     return _film(sources(frames, name), [] if drive is None else sources(drive, "the drive"), data, guess)

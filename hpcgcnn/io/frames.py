@@ -7,7 +7,7 @@ the whole run, so at the end the last one receives the others' frames and become
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,12 +17,13 @@ import numpy as np
 
 from hpcgcnn.boxes import cut, whole
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import make_durable, open_file, reading, whole_file, writing
-from hpcgcnn.io.shards import Sharding
+from hpcgcnn.io.hdf5 import reading, whole_file, writing
+from hpcgcnn.io.results import open_result
+from hpcgcnn.io.shards import ShardFiles, Sharding
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.parallel.decomposition import Decomposition
 
-FRAMES = "frames"
+FRAMES, RESTART_STATE = "frames", "restart/state"
 SHARD_NAME = re.compile(r"[^/]*\.shard-[0-9a-f]+-\d+\.h5")
 
 
@@ -33,6 +34,7 @@ class Segment:
     first: int
     stop: int
     files: list[str]
+    run_id: str  # that each of them bears
 
 
 @dataclass
@@ -45,12 +47,19 @@ class Stored:
         """The frames of a finished run, as the beginning of a longer one."""
         require_shards(file)
         files = shard_names(file) or [Path(file.filename).name]
-        return cls([Segment(0, len(file[FRAMES]), files)] if FRAMES in file else [])
+        return cls([Segment(0, len(file[FRAMES]), files, file.attrs["run_id"])] if FRAMES in file else [])
 
 
 def shard_names(file: h5py.File) -> list[str]:
     names = file["shards"].asstr()[...].tolist() if "shards" in file else []
     return [name for name in names if SHARD_NAME.fullmatch(name)]
+
+
+def keeps_state(path: Path) -> bool:
+    """Whether this is a simulation's result that holds its last state beside its frames."""
+    with suppress(InputError), open_result(path) as file:
+        return RESTART_STATE in file
+    return False
 
 
 def require_shards(file: h5py.File) -> None:
@@ -59,7 +68,7 @@ def require_shards(file: h5py.File) -> None:
         path = Path(file.filename).parent / name
         if not path.exists():
             raise InputError(f"{file.filename} keeps frames in the shard {name}, which is missing")
-        with reading(path), open_file(path) as part:
+        with reading(path), h5py.File(path) as part:
             if (part.attrs.get("run_id"), part.attrs.get("shard")) != (file.attrs["run_id"], shard):
                 raise InputError(f"{path} is not shard {shard} of {file.filename}: it is foreign to that run")
 
@@ -72,93 +81,94 @@ class FrameStore:
         self.world, self.result = decomposition.world, workspace.result
         self._shards = range(len(sharding.boxes))
         self._own = [shard for shard in self._shards if sharding.writer_of(shard, self.world.size) == self.world.rank]
-        self._open: dict[int, h5py.Dataset] = {}
+        self._unclaimed: list[Path] = []  # shards in place whose result is not yet
         self.resume(Stored())
 
     def resume(self, stored: Stored) -> None:
         self.stored = self.world.broadcast(stored, Stored)
-        self.count = self._closed = stored.segments[-1].stop if stored.segments else 0
+        self.world.on_root(self._require_segments)
+        self.count = stored.segments[-1].stop if stored.segments else 0
+        self._begin_segment()
 
-    def _segment_path(self, shard: int) -> Path:
-        return self.workspace.folder / f"segment-{self._closed}-{shard}.h5"
+    def _require_segments(self) -> None:
+        for segment in self.stored.segments:
+            for path in (self.result.parent / name for name in segment.files):
+                with reading(path), h5py.File(path) as file:
+                    if file.attrs.get("run_id") not in (segment.run_id, self.stored.run_id):
+                        raise InputError(f"cannot resume: {path} no longer holds the frames of this run")
 
-    def _dataset(self, shard: int) -> h5py.Dataset:
-        if shard not in self._open:
-            self._open[shard] = self.sharding.create(
-                open_file(self._segment_path(shard), "w"), FRAMES, self.capacity, shard
-            )
-        return self._open[shard]
+    def _begin_segment(self) -> None:
+        self._first = self.count
+        paths = [self.workspace.folder / f"segment-{self.count}-{shard}.h5" for shard in self._shards]
+        self._files = ShardFiles(self.sharding, FRAMES, self.capacity, paths, self.stored.run_id)
 
     def append(self, frames: np.ndarray) -> None:
         """`frames` is this rank's (frame, channel, *block)."""
-        self.sharding.write(self.decomposition, frames, self.count, self._dataset, self.result)
+        self.sharding.write(self.decomposition, frames, self.count, self._files.dataset, self.result)
         self.count += len(frames)
 
-    def _for_own_shards(self, work: Callable[[int], None]) -> None:
-        self.world.together(lambda: list(map(work, self._own)))
-
-    def _close(self, shard: int) -> None:
-        with writing(self.result):
-            self._open.pop(shard).file.close()
-            make_durable(self._segment_path(shard))
-
     def close_segment(self) -> Stored:
-        if self.count > self._closed:
-            self._for_own_shards(self._close)
-            files = [os.path.relpath(self._segment_path(shard), self.result.parent) for shard in self._shards]
-            self.stored.segments.append(Segment(self._closed, self.count, files))
-            self._closed = self.count
+        if self.count > self._first:
+            self.world.together(writing(self.result)(self._files.finish))
+            names = [os.path.relpath(path, self.result.parent) for path in self._files.paths]
+            self.stored.segments.append(Segment(self._first, self.count, names, self.stored.run_id))
+            self._begin_segment()
         return self.stored
 
     def abandon(self) -> None:
-        """After a failure, give back the disk that the open segment took."""
-        for shard in list(self._open):
-            with suppress(OSError, RuntimeError):
-                self._segment_path(shard).unlink()
-                self._open.pop(shard).file.close()
+        """Remove what neither a checkpoint nor a result refers to."""
+        self._files.discard()
+        for path in self._unclaimed:
+            path.unlink(missing_ok=True)
 
     def segment_paths(self) -> list[Path]:
         return [self.result.parent / name for segment in self.stored.segments for name in segment.files]
 
     def _join(self, shard: int) -> None:
-        with writing(self.result):
-            joined = self._dataset(shard)
-            joined.resize(self.count, 0)
+        joined = self._files.dataset(shard)
+        joined.resize(self.count, 0)
         for segment in self.stored.segments:
             path = self.result.parent / segment.files[shard]
-            with reading(path), open_file(path) as file:
+            with reading(path), h5py.File(path) as file:
                 source = file[FRAMES]
                 for box in cut((slice(segment.first, segment.stop), *whole(joined.shape[1:])), joined.chunks):
-                    values = source[box]
-                    with writing(self.result):
-                        joined[box] = values
+                    joined[box] = source[box]
 
     def _shard_name(self, shard: int) -> str:
         return f"{self.result.stem}.shard-{self.stored.run_id}-{shard}.h5"
 
-    def _publish_shard(self, shard: int) -> None:
-        self._join(shard)
-        with writing(self.result):
-            self._open[shard].file.attrs.update(run_id=self.stored.run_id, shard=shard)
-            self._close(shard)
-            self._segment_path(shard).replace(self.result.with_name(self._shard_name(shard)))
-
     def prepare(self) -> None:
         """Join each shard's segments. Rank 0 then completes the result, through `result_file`."""
-        self._for_own_shards(self._join if len(self._shards) == 1 else self._publish_shard)
+        is_sharded = len(self._shards) > 1
+        if is_sharded and self.world.is_root:
+            self._unclaimed = [self.result.with_name(self._shard_name(shard)) for shard in self._shards]
+
+        @writing(self.result)
+        def join() -> None:
+            for shard in self._own:
+                self._join(shard)
+            if is_sharded:
+                self._files.finish()
+                for shard in self._own:
+                    self._files.paths[shard].replace(self.result.with_name(self._shard_name(shard)))
+
+        self.world.together(join)
 
     @contextmanager
     def result_file(self) -> Iterator[h5py.File]:
         """The result, with /frames in it. It takes its name when this block ends."""
         if len(self._shards) == 1:
             with writing(self.result):
-                yield self._open[0].file
-                self._close(0)
-                self._segment_path(0).replace(self.result)
+                file = self._files.dataset(0).file
+                del file.attrs["shard"]
+                yield file
+                self._files.finish()
+                self._files.paths[0].replace(self.result)
             return
         with whole_file(self.result, self.workspace.folder) as file:
-            self._link_shards(file, [self._shard_name(shard) for shard in self._shards])
+            self._link_shards(file, [path.name for path in self._unclaimed])
             yield file
+        self._unclaimed = []
 
     def _link_shards(self, file: h5py.File, names: Sequence[str]) -> None:
         sharding = self.sharding

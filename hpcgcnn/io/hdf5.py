@@ -1,10 +1,11 @@
 """HDF5 files that appear only when whole, and nested dictionaries as groups."""
 
+import io
 import os
 import re
 import secrets
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,17 +19,59 @@ from hpcgcnn.errors import HpcgcnnError, InputError
 Tree = Mapping[str, Any]
 
 
-def open_file(path: Path, mode: str = "r") -> h5py.File:
-    # No file of ours has two writers, and HDF5's locks fail on some NFS mounts.
-    return h5py.File(path, mode, locking=False if mode != "r" else None, **({} if mode == "r" else {"rdcc_nbytes": 0}))
+class _ForgivingFile(io.FileIO):
+    """Keeps the first failure to write from HDF5, which cannot close a file after one and crashes at exit."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
+class NewFile:
+    """An HDF5 file being written. It is whole once `finish` returns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._disk = path, _ForgivingFile(path, "w+")
+        self.root = h5py.File(self._disk, "w", rdcc_nbytes=0)
+
+    def check(self) -> None:
+        if self._disk.failure:
+            raise self._disk.failure
+
+    def finish(self) -> None:
+        self.root.close()
+        self.check()
+        os.fsync(self._disk.fileno())
+        self._disk.close()
+
+    def discard(self) -> None:
+        """Remove what is left under its name."""
+        with suppress(OSError, RuntimeError):
+            self.path.unlink(missing_ok=True)
+            self.root.close()
+            self._disk.close()
 
 
 def cause_of(error: Exception) -> str:
     """The system's reason, where HDF5 has wrapped one in a long message of its own."""
     number = getattr(error, "errno", None) or next(iter(re.findall(r"errno = (\d+)", str(error))), 0)
-    return (
-        os.strerror(int(number)) if int(number) else "it is truncated" if "truncated file" in str(error) else str(error)
-    )
+    if int(number):
+        return os.strerror(int(number))
+    return "it is truncated" if "truncated file" in str(error) else str(error)
 
 
 @contextmanager
@@ -51,27 +94,17 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {cause_of(error)}") from error
 
 
-def make_durable(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 @contextmanager
 def whole_file(path: Path, scratch: Path | None = None) -> Iterator[h5py.File]:
     """A new file, written in `scratch` under a temporary name, that takes the place of `path` when whole."""
-    temporary = (scratch or path.parent) / f".{secrets.token_hex(6)}.partial"
-    try:
-        with writing(path):
-            with open_file(temporary, "w") as file:
-                yield file
-            make_durable(temporary)
-            temporary.replace(path)
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+    with writing(path):
+        file = NewFile((scratch or path.parent) / f".{secrets.token_hex(6)}.partial")
+        try:
+            yield file.root
+            file.finish()
+            file.path.replace(path)
+        finally:
+            file.discard()
 
 
 def write_tree(group: h5py.Group, tree: Tree) -> None:
@@ -97,6 +130,8 @@ def read_tree(group: h5py.Group) -> dict[str, Any]:
     return tree
 
 
-def read_groups(file: h5py.File) -> dict[str, Any]:
+def read_groups(file: h5py.File, leave: Collection[str] = ()) -> dict[str, Any]:
     """Each group at the root, as a tree."""
-    return {name: read_tree(member) for name, member in file.items() if isinstance(member, h5py.Group)}
+    return {
+        name: read_tree(member) for name, member in file.items() if isinstance(member, h5py.Group) and name not in leave
+    }

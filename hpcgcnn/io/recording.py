@@ -22,6 +22,7 @@ class Recording:
 
     parts: tuple[tuple[StoredArray, ...], ...]
     axes: str  # of each array
+    space: str  # the order in which its axes of space are read
     times: range
     box: Box  # the cells that are kept
     bins: tuple[int, ...]  # and how many of them are averaged into one, along each axis
@@ -38,11 +39,17 @@ class Recording:
         sizes = dict(zip(axes, first.shape, strict=True))
         space = [sizes[letter] for letter in space_of(axes)]
         times = range(len(parts) * sizes.get("t", 1))
-        return cls(tuple(map(tuple, parts)), axes, times, whole(space), (1,) * len(space), missing)
+        return cls(tuple(map(tuple, parts)), axes, space_of(axes), times, whole(space), (1,) * len(space), missing)
 
     @property
     def name(self) -> str:
         return self.parts[0][0].name
+
+    @property
+    def film_axes(self) -> str:
+        """Its axes, were its parts and their arrays one array."""
+        axes = self.axes if "t" in self.axes else f"t{self.axes}"
+        return axes if "c" in axes or self.channels == 1 else f"tc{space_of(axes)}"
 
     def __len__(self) -> int:
         return len(self.times)
@@ -62,13 +69,14 @@ class Recording:
             slice(outer.start + inner.start * width, outer.start + inner.stop * width)
             for inner, outer, width in zip(box, self.box, self.bins, strict=True)
         ]
-        index = dict(zip(space_of(self.axes), cells, strict=True)) | {
+        index = dict(zip(self.space, cells, strict=True)) | {
             "t": slice(kept.start, kept.stop),
             "c": slice(None),
         }
         parts = self.parts if "t" in self.axes else self.parts[index["t"]]
         arrays = [
-            [standard(a.read(tuple(index[letter] for letter in self.axes)), self.axes) for a in part] for part in parts
+            [standard(a.read(tuple(index[letter] for letter in self.axes)), self.axes, self.space) for a in part]
+            for part in parts
         ]
         frames = arrays[0][0] if len(arrays) == len(arrays[0]) == 1 else np.concatenate([np.hstack(a) for a in arrays])
         if self.missing:
@@ -82,6 +90,15 @@ class Recording:
                 np.ascontiguousarray(frames).reshape(*frames.shape[:2], *split).mean(tuple(range(3, 2 + len(split), 2)))
             )
         return frames
+
+    def ordered(self, space: str) -> Self:
+        """With its axes of space in another order, if they have the same names."""
+        if set(space) != set(self.space):
+            return self
+        order = [self.space.index(letter) for letter in space]
+        return replace(
+            self, space=space, box=tuple(self.box[i] for i in order), bins=tuple(self.bins[i] for i in order)
+        )
 
     def between_gaps(self, stamps: np.ndarray) -> list[Self]:
         """The stretches over which the frames' time stamps are even."""
@@ -121,8 +138,13 @@ class Film:
                     f"data.drive: {drive.name} has cells {drive.shape}, but the film has {recording.shape}"
                 )
 
-    @property
-    def axes(self) -> str:
-        axes = self.recordings[0].axes
-        axes = axes if "t" in axes else f"t{axes}"
-        return axes if "c" in axes or self.recordings[0].channels == 1 else f"tc{space_of(axes)}"
+    def matched(self, space: str, channel_names: Sequence[str]) -> "Film":
+        """With its axes and its channels in a law's order, where their names are the law's."""
+        first, names = self.recordings[0].space, self.channel_names
+        recordings, drives = ([each.ordered(space) for each in group] for group in (self.recordings, self.drives))
+        dx = self.dx and tuple(self.dx[first.index(letter)] for letter in recordings[0].space)
+        if sorted(names) != sorted(channel_names):
+            return replace(self, recordings=recordings, drives=drives, dx=dx)
+        order = [names.index(name) for name in channel_names]
+        recordings = [replace(r, parts=tuple(tuple(part[i] for i in order) for part in r.parts)) for r in recordings]
+        return Film(recordings, drives, tuple(channel_names), dx, self.dt)

@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree, open_file, reading
+from hpcgcnn.io.hdf5 import Tree, reading
 from hpcgcnn.network import Activation, Network
 from hpcgcnn.settings.deck import as_toml, resolve
 from hpcgcnn.settings.parsing import parse_toml
@@ -51,11 +51,18 @@ def is_result(file: h5py.File) -> bool:
     return "format_version" in file.attrs and "deck" in file.attrs
 
 
+def holds_no_frames(path: Path) -> bool:
+    """Whether this is a result of ours, and not a simulation's frames."""
+    with suppress(InputError), open_result(path) as file:
+        return "frames" not in file
+    return False
+
+
 @contextmanager
 def open_result(path: Path) -> Iterator[h5py.File]:
     if path.is_file() and not h5py.is_hdf5(path):
         raise InputError(f"{path} is not a result of hpcgcnn: it is not an HDF5 file")
-    with reading(path), open_file(path) as file:
+    with reading(path), h5py.File(path) as file:
         if not is_result(file):
             raise InputError(f"{path} is not a result of hpcgcnn")
         if file.attrs["format_version"] > FORMAT_VERSION:

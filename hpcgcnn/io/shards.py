@@ -12,7 +12,7 @@ import numpy as np
 
 from hpcgcnn.boxes import Box, cells_in, cut, extent, overlap, slab_shape, whole
 from hpcgcnn.errors import HpcgcnnError
-from hpcgcnn.io.hdf5 import open_file, reading, writing
+from hpcgcnn.io.hdf5 import NewFile, reading, writing
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import share
 
@@ -94,7 +94,34 @@ class Sharding:
         values = np.empty((self.channels, *extent(cells)), self.dtype)
         for path, box in zip(paths, self.boxes, strict=True):
             if all(extent(piece := overlap(box, cells))):
-                with reading(path), open_file(path) as file:
+                with reading(path), h5py.File(path) as file:
                     stored = file[name][self._index(slice(frame, frame + 1), piece, box)]
                 cells_in(values, piece, cells)[...] = stored[0]
         return values
+
+
+class ShardFiles:
+    """The files of the shards that this rank writes, each created when it is first needed."""
+
+    def __init__(self, sharding: Sharding, name: str, frames: int, paths: Sequence[Path], run_id: str = "") -> None:
+        self.sharding, self.name, self.frames, self.paths, self.run_id = sharding, name, frames, paths, run_id
+        self._open: dict[int, tuple[NewFile, h5py.Dataset]] = {}
+
+    def dataset(self, shard: int) -> h5py.Dataset:
+        if shard not in self._open:
+            file = NewFile(self.paths[shard])
+            file.root.attrs.update(run_id=self.run_id, shard=shard)
+            self._open[shard] = file, self.sharding.create(file.root, self.name, self.frames, shard)
+        file, dataset = self._open[shard]
+        file.check()
+        return dataset
+
+    def finish(self) -> None:
+        for shard in list(self._open):
+            self._open[shard][0].finish()
+            del self._open[shard]
+
+    def discard(self) -> None:
+        """After a failure, give back the disk that unfinished files took."""
+        while self._open:
+            self._open.popitem()[1][0].discard()

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.axes import state_axes
+from hpcgcnn.io.axes import space_of, state_axes
 from hpcgcnn.io.hdf5 import read_tree
-from hpcgcnn.io.recording import Recording
+from hpcgcnn.io.recording import Film
 from hpcgcnn.io.results import model_group, open_result
 from hpcgcnn.lattice.builtin import built_in
 from hpcgcnn.lattice.law import AnyLaw
@@ -57,11 +57,13 @@ class ChosenLaw:
         names = tuple(f"u{channel}" for channel in range(written.stencil.channels))
         return cls("law.terms", names, written.stencil.dimensions, lambda _: written)
 
-    def guess_axes(self, shape: Sequence[int], name: str) -> str:
+    def guess_axes(self, shape: Sequence[int], name: str, stacked: bool) -> str:
         """The axes of a frame or a film to start from: those that the model was fitted with, if they can be."""
-        own = (self.model.axes, self.model.axes.replace("t", "")) if self.model else ()
-        fitting = [axes for axes in own if len(axes) == len(shape)]
-        return fitting[0] if fitting else state_axes(shape, name, self.dimensions, len(self.channel_names))
+        film = (self.model.axes.replace("c", "") if stacked else self.model.axes) if self.model else ""
+        for axes in (axes for axes in (film, film.replace("t", "")) if axes and len(axes) == len(shape)):
+            return axes
+        axes = state_axes(shape, name, self.dimensions, 1 if stacked else len(self.channel_names))
+        return axes[: -len(space_of(film))] + space_of(film) if film else axes
 
     def on(self, shape: Sequence[int], settings: Lattice) -> AnyLaw:
         """The law for a lattice of this shape, under the user's boundary if there is one."""
@@ -70,10 +72,13 @@ class ChosenLaw:
         law = self.build(len(shape))
         return replace(law, boundary=law.boundary.overridden(settings))
 
-    def require_suits(self, recording: Recording) -> None:
+    def suited(self, film: Film) -> Film:
+        """The film, with its axes and channels in the law's order; or a refusal."""
+        recording = film.recordings[0]
         channels, dimensions = len(self.channel_names), self.dimensions or len(recording.shape)
         if (recording.channels, len(recording.shape)) != (channels, dimensions):
             raise InputError(
                 f"{self.name} is {dimensions}-D with {channels} channel(s), but {recording.name} has "
                 f'{recording.channels} on cells {recording.shape}, if its axes are "{recording.axes}" (data.axes)'
             )
+        return film.matched(space_of(self.model.axes) if self.model else recording.space, self.channel_names)

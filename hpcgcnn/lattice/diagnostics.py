@@ -20,6 +20,8 @@ class Instruments:
     def __init__(self, settings: Diagnostics, stepper: Stepper, needs_extremes: bool) -> None:
         if settings.histogram_range and not settings.histogram_range[0] < settings.histogram_range[1]:
             raise InputError(f"diagnostics.histogram_range = {list(settings.histogram_range)} does not rise")
+        if settings.histogram_range and not settings.histogram:
+            raise InputError("diagnostics.histogram_range has no effect without diagnostics.histogram")
         self.settings, self.stepper = settings, stepper
         self.measures_fields = bool(settings.moments or settings.histogram or settings.correlation or needs_extremes)
         self._parts: list[Table] = []

@@ -1,14 +1,20 @@
 """A film that rank 0 reads slab by slab, and hands to the ranks that step it."""
 
-from collections.abc import Callable
+import hashlib
+import itertools
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from hpcgcnn.boxes import Box, slabs, whole
 from hpcgcnn.io.recording import Film, Recording
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
+
+DIGESTED_SLABS = 16
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,7 @@ class Outline:
     frames: int
     channels: int
     shape: tuple[int, ...]
+    space: str  # the names of its axes
 
 
 class Feed:
@@ -25,18 +32,33 @@ class Feed:
         self.recording, self.outline = recording, outline
 
     def fill(self, decomposition: Decomposition, time: int, target: np.ndarray) -> None:
-        """Give `target`, (channel, *block), the frame at `time`, or the nearest that there is."""
-        time, recording = min(max(time, 0), self.outline.frames - 1), self.recording
+        """Give `target`, (channel, *block), the frame at `time`. An infinite value is missing."""
+
+        def read(box: Box) -> np.ndarray:
+            values = self._read(time, box)
+            return np.where(np.isinf(values), np.nan, values)
+
         with np.errstate(over="ignore"):
-            decomposition.scatter(
-                lambda box: recording.read(range(time, time + 1), box)[0] if recording else target, target
-            )
+            decomposition.scatter(read, target)
+
+    def _read(self, time: int, box: Box) -> np.ndarray:
+        """Part of the frame at `time`, or of the nearest that there is."""
+        assert self.recording is not None
+        time = min(max(time, 0), self.outline.frames - 1)
+        return self.recording.read(range(time, time + 1), box)[0]
+
+    def digest(self, times: Iterable[int]) -> str:
+        """A hash of these frames; of a spread of their slabs, if they are large. Only rank 0 calls this."""
+        boxes, digest = list(slabs(whole(self.outline.shape))), hashlib.sha256()
+        for time, box in itertools.product(times, boxes[:: math.ceil(len(boxes) / DIGESTED_SLABS)]):
+            digest.update(self._read(time, box).tobytes())
+        return digest.hexdigest()
 
 
 def feeds(world: World, recordings: Callable[[], list[Recording]]) -> list[Feed]:
     """Rank 0 opens the recordings."""
     opened = world.on_root(recordings) or []
-    outlines = world.broadcast([Outline(len(r), r.channels, r.shape) for r in opened], list[Outline])
+    outlines = world.broadcast([Outline(len(r), r.channels, r.shape, r.space) for r in opened], list[Outline])
     return [Feed(opened[index] if opened else None, outline) for index, outline in enumerate(outlines)]
 
 

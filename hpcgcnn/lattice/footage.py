@@ -88,12 +88,14 @@ class Footage:
         )
 
 
-def footage_of(film: Film, seed: int) -> Footage:
+def footage_of(film: Film, seed: int, lags: int = 1) -> Footage:
     """Reads what a fit needs of the film. Infinite values count as missing."""
     usable = [index for index, recording in enumerate(film.recordings) if len(recording) > 1]
     if not usable:
         raise InputError(f"{film.recordings[0].name} has only one frame, and a law needs at least two")
-    clips = [_clip(film, index, times, box) for index, times, box in _excerpt(film, usable, seed)]
+    clips = [
+        _clip(film, index, times, box) for index, times, box in _excerpt(film, usable, seed, max(CLIP_FRAMES, 2 * lags))
+    ]
     footage = Footage([clip for clip in clips if not np.isnan(clip.frames).all()])
     empty = np.flatnonzero(np.isnan(footage.limits()[0]) if footage.clips else [])
     if len(empty) or not footage.clips:
@@ -117,7 +119,7 @@ def _clip(film: Film, index: int, times: range, box: Box) -> Clip:
     return Clip(finite(recording.read(times, box)), drive, cut, recording=index, start=times.start)
 
 
-def _excerpt(film: Film, usable: list[int], seed: int) -> Iterator[tuple[int, range, Box]]:
+def _excerpt(film: Film, usable: list[int], seed: int, least_frames: int) -> Iterator[tuple[int, range, Box]]:
     channels = film.recordings[0].channels + sum(drive.channels for drive in film.drives[:1])
     sizes = [len(film.recordings[i]) * channels * math.prod(film.recordings[i].shape) for i in usable]
     if sum(sizes) <= MOST_VALUES:
@@ -129,8 +131,8 @@ def _excerpt(film: Film, usable: list[int], seed: int) -> Iterator[tuple[int, ra
     cells, generator = MOST_VALUES // (count * channels), stream(seed, "excerpt")
     for index in dict.fromkeys(chosen):
         recording = film.recordings[index]
-        length = min(len(recording), max(CLIP_FRAMES, cells // math.prod(recording.shape)))
-        patch = _patch(recording.shape, cells // length)
+        length = min(len(recording), max(least_frames, cells // math.prod(recording.shape)))
+        patch = _patch(recording.shape, max(cells // length, 1))
         starts = np.linspace(len(recording) - length, 0, chosen.count(index)).astype(int)[::-1].tolist()
         for start in sorted(set(starts)) if patch == recording.shape else starts:
             corner = generator.integers(0, np.subtract(recording.shape, patch) + 1).tolist()

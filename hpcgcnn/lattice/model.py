@@ -13,6 +13,7 @@ from hpcgcnn.lattice.stencil import Stencil, Tap
 from hpcgcnn.settings.sections import Lattice
 
 KIND = "lattice"
+NOT_OF_THE_LAW = ("restart", "diagnostics")  # groups of a simulation's result, which may be huge
 RANGE_MARGIN = 0.1  # a state may pass the fitted range by this share of it before that is worth saying
 
 

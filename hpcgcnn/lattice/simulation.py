@@ -11,10 +11,10 @@ import h5py
 import numpy as np
 
 from hpcgcnn.boxes import Box, cells_in, extent
-from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
 from hpcgcnn.io.frames import FrameStore, Stored
-from hpcgcnn.io.hdf5 import make_durable, open_file, writing
-from hpcgcnn.io.shards import Sharding
+from hpcgcnn.io.hdf5 import writing
+from hpcgcnn.io.shards import ShardFiles, Sharding
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.lattice.blocking import SWEEP_COST
 from hpcgcnn.lattice.diagnostics import Instruments, Table
@@ -85,7 +85,7 @@ class Simulation(Job):
             max(int(ADVANCE_COST / self.step_cost / self.stepper.depth), 1), MOST_SWEEPS
         )
 
-        self.divergence: DivergenceError | None = None
+        self.cut_short: HpcgcnnError | None = None
         self.resumed_from = 0
         self._begun = False
         self._state_name = ""
@@ -104,7 +104,11 @@ class Simulation(Job):
 
     @property
     def done(self) -> bool:
-        return self._begun and (self.divergence is not None or self.stepper.step >= self.deck.run.steps)
+        return self._begun and (self.cut_short is not None or self.stepper.step >= self.deck.run.steps)
+
+    @property
+    def diverged_at(self) -> int | None:
+        return self.stepper.step + 1 if isinstance(self.cut_short, DivergenceError) else None
 
     def progress(self) -> Progress:
         return Progress("steps", self.stepper.step, self.deck.run.steps)
@@ -122,8 +126,8 @@ class Simulation(Job):
                 self.twin.advance(steps, record, grain, exponents)
             else:
                 self.stepper.advance(steps, record, grain)
-        except DivergenceError as error:
-            self.divergence = error
+        except (DivergenceError, InputError) as error:  # or the drive has a hole: the steps so far are good
+            self.cut_short = error
         passed = np.arange(first // grain + 1, self.stepper.step // grain + 1) * grain
         if batched:
             self._observe(passed, self._record[: len(passed)], exponents)
@@ -151,8 +155,8 @@ class Simulation(Job):
             self.instruments.measure(steps[measured], frames[measured], more)
 
     def levels(self) -> list[np.ndarray]:
-        """The lattices from which the run goes on: each lag's, and then the twin's."""
-        return [stepper.field(lag) for stepper in self.steppers for lag in range(1, stepper.program.lags + 1)]
+        """The lattices from which the run goes on, as a film: the twin's lags, and then the lattice's own."""
+        return [s.field(lag) for s in reversed(self.steppers) for lag in range(s.program.lags, 0, -1)]
 
     def write_levels(self, sharding: Sharding, dataset: Callable[[int], h5py.Dataset]) -> None:
         for index, level in enumerate(self.levels()):
@@ -187,23 +191,12 @@ class Simulation(Job):
         segments = self.store.close_segment()
         self._discard_unneeded()
         self._state_name = self.world.broadcast(f"{STATE}-{secrets.token_hex(4)}", str)
-        paths, datasets = self._state_paths(), dict[int, h5py.Dataset]()
-
-        def dataset(shard: int) -> h5py.Dataset:
-            if shard not in datasets:
-                datasets[shard] = self.state_sharding.create(
-                    open_file(paths[shard], "w"), STATE, len(self.levels()), shard
-                )
-            return datasets[shard]
-
-        def close() -> None:
-            for shard, written in datasets.items():
-                with writing(paths[shard]):
-                    written.file.close()
-                    make_durable(paths[shard])
-
-        self.write_levels(self.state_sharding, dataset)
-        self.world.together(close)
+        files = ShardFiles(self.state_sharding, STATE, len(self.levels()), self._state_paths())
+        try:
+            self.write_levels(self.state_sharding, files.dataset)
+            self.world.together(writing(self.workspace.checkpoint)(files.finish))
+        finally:
+            files.discard()
         growth = self.twin.growth if self.twin else None
         milestone = Milestone(self.stepper.step, segments, self.instruments.table, growth)
         return pack((milestone, self._state_name))

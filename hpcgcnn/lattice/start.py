@@ -1,6 +1,7 @@
 """What a simulation starts from: its law, its lattice, its first frames and its drive."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.films import open_drive, open_film
+from hpcgcnn.io.frames import RESTART_STATE, keeps_state
 from hpcgcnn.io.recording import Film, Recording
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
@@ -16,11 +18,12 @@ from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.world import World
-from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.parsing import RANDOM
 from hpcgcnn.settings.sections import Deck
 
 DEFAULT_SIDE, DEFAULT_DIMENSIONS = 128, 2
+DIGESTED_DRIVE_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Start:
     def of(cls, deck: Deck, world: World) -> Self:
         chosen = ChosenLaw.of(deck.law, world)
         if deck.data.path is None and deck.lattice.initial == RANDOM:
+            if deck.data.drive is None:
+                require_unset(deck, ("data.crop", "data.bin", "data.variable", "data.drive_variable"), "a random start")
             shape = as_tuple(deck.lattice.shape or (DEFAULT_SIDE,) * (chosen.dimensions or DEFAULT_DIMENSIONS))
             film, drives = None, feeds(world, lambda: _drive_alone(deck, shape))
         else:
@@ -54,7 +59,19 @@ class Start:
     @property
     def axes(self) -> str:
         """The names of the axes of space."""
-        return space_of(self.chosen.model.axes) if self.chosen.model else SPACE[-len(self.shape) :]
+        if self.chosen.model:
+            return space_of(self.chosen.model.axes)
+        return self.film.outline.space if self.film else SPACE[-len(self.shape) :]
+
+    def fingerprint(self, world: World) -> object:
+        """What --resume must find unchanged. The drive's later frames are left out, so that it may be lengthened."""
+        now, lags = self.now, self.law.stencil.lags
+        parts = (self.film, range(now + 1 - lags, now + 1)), (self.drive, range(now, now + DIGESTED_DRIVE_FRAMES))
+        return (
+            self.law,
+            self.shape,
+            world.from_root(lambda: [feed.digest(times) for feed, times in parts if feed], list[str]),
+        )
 
     def fill(self, stepper: Stepper) -> None:
         """Give the stepper step 0. A random start is uniform over a fitted law's range, or else over [0, 1)."""
@@ -82,9 +99,11 @@ def _initial_film(deck: Deck, chosen: ChosenLaw) -> Film:
     if shape and chosen.dimensions is None:
         chosen = replace(chosen, dimensions=len(shape))
     key = "lattice.initial" if deck.data.path is None else "data.path"
-    film = open_film(replace(deck.data, path=deck.data.path or deck.lattice.initial), chosen.guess_axes, key)
+    data = replace(deck.data, path=deck.data.path or deck.lattice.initial)
+    if data.variable is None and data.drive is None and isinstance(data.path, str) and keeps_state(Path(data.path)):
+        data = replace(data, variable=RESTART_STATE)  # its frames may be steps apart, or end early
+    film = chosen.suited(open_film(data, chosen.guess_axes, key))
     recording = film.recordings[-1]
-    chosen.require_suits(recording)
     if shape and shape != recording.shape:
         raise InputError(f"lattice.shape is {list(shape)}, but {recording.name} has cells {list(recording.shape)}")
     return film

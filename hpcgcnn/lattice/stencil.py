@@ -51,7 +51,3 @@ class Stencil:
     def reach(self) -> tuple[int, ...]:
         """The farthest offset along each axis."""
         return tuple(max(map(abs, along)) for along in zip(*(tap.offset for tap in self.taps), strict=True))
-
-    def centre(self, channel: int = 0, lag: int = 1) -> int:
-        """The index of the tap on the cell itself."""
-        return self.taps.index(Tap(lag, channel, (0,) * self.dimensions))

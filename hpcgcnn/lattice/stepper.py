@@ -160,7 +160,8 @@ class Stepper:
         halo.finish(sources)
         if len(outer):
             not_finite += self._sweeper.sweep(outer, *arguments)
-        return bool(self.world.total(np.array([not_finite]))[0] == self.masked_cells * self.program.channels)
+        frames = 1 if record is None else 1 + (self.step + depth - 1) // every - self.step // every
+        return bool(self.world.total(np.array([not_finite]))[0] == frames * self.masked_cells * self.program.channels)
 
     def _plan(self, depth: int) -> Plan:
         if len(self._plans) > POLLS:

@@ -7,6 +7,7 @@ import os
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -157,9 +158,12 @@ def require_unset(deck: Deck, keys: Iterable[str], case: str) -> None:
 
 
 def require_unchanged(earlier: Deck, now: Deck, source: object) -> None:
-    """Refuse to continue, under one deck, a run that began under another."""
+    """Refuse to continue, under one deck, a run that began under another. Files may move, but keep their names."""
     before, after = values_of(earlier), values_of(now)
     for key, declared in SETTINGS.items():
-        if not declared.declaration.may_change and before.get(key) != after.get(key):
+        pair: list[Any] = [values.get(key) for values in (before, after)]
+        if declared.declaration.is_path:
+            pair = [value and [Path(name).name for name in np.ravel(value)] for value in pair]
+        if not declared.declaration.may_change and pair[0] != pair[1]:
             was, has = (repr(values.get(key, "unset"))[:SHOWN_CHARACTERS] for values in (before, after))
             raise InputError(f"cannot resume from {source}: {key} was {was}, and is now {has}")

@@ -31,7 +31,7 @@ def anchored(values: Values, folder: Path) -> Values:
             return [absolute(item) for item in value]
         if not isinstance(value, str) or value == RANDOM:
             return value
-        return os.path.realpath(folder / Path(value).expanduser())
+        return os.path.realpath(folder / os.path.expanduser(value))  # noqa: PTH111  # Path's raises for ~nobody
 
     paths = [key for key in values if key in SETTINGS and SETTINGS[key].declaration.is_path]
     return values | {key: absolute(values[key]) for key in paths}

@@ -55,7 +55,9 @@ class Data(TableData, SeriesData):
     missing: Number | tuple[Number, ...] = setting((), "Values that mean missing")
     crop: Region | None = setting(None, "The cells to read, as [start, stop] for each axis of space", LATTICE)
     bin: Count | Annotated[tuple[Count, ...], PerAxis] = setting(1, "Average this many cells into one", LATTICE)
-    dx: Positive | Annotated[tuple[Positive, ...], PerAxis] | None = setting(None, "Distance between cells", LATTICE)
+    dx: Positive | Annotated[tuple[Positive, ...], PerAxis] | None = setting(
+        None, "Distance between cells, before data.bin", LATTICE
+    )
     dt: Positive | None = setting(None, "Time between frames", LATTICE)
     source: str | None = setting(None, "A built-in law, surface or series to generate in place of data.path", FITTING)
     noise: NonNegative = setting(0.0, "Standard deviation of the noise added to data.source", FITTING)

@@ -13,6 +13,7 @@ from hpcgcnn.io.recording import Film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
+from hpcgcnn.lattice.model import NOT_OF_THE_LAW
 from hpcgcnn.lattice.rollout import orbit
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import assess, readable_law
@@ -106,4 +107,4 @@ def score(deck: Deck, world: World) -> Summary:
 
 
 def describe(file: h5py.File) -> str:
-    return readable_law(read_groups(file))
+    return readable_law(read_groups(file, NOT_OF_THE_LAW))

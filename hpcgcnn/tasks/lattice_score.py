@@ -5,10 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from hpcgcnn.boxes import cells_in, slabs, whole
 from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.io.films import open_film
-from hpcgcnn.io.recording import Film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.choice import ChosenLaw, read_model
 from hpcgcnn.lattice.drawing import as_frames
@@ -31,12 +29,7 @@ def score_on_film(deck: Deck, world: World) -> Summary:
     model = read_model(deck.law.model, world).overridden(deck.lattice)
     chosen, stencil = ChosenLaw.fitted(model, deck.law.model), model.law.stencil
 
-    def film() -> Film:
-        opened = open_film(deck.data, chosen.guess_axes)
-        chosen.require_suits(opened.recordings[0])
-        return opened
-
-    films, drives = film_feeds(world, film)
+    films, drives = film_feeds(world, lambda: chosen.suited(open_film(deck.data, chosen.guess_axes)))
     origins, horizon = spread_origins(
         [range(stencil.lags, feed.outline.frames) for feed in films], max(deck.run.steps, 1)
     )
@@ -78,12 +71,10 @@ def _errors(stepper: Stepper, film: Feed, drive: Feed | None, origin: int, horiz
         try:
             stepper.advance(1)
         except DivergenceError:
-            results[:, step:] = [[np.inf], [1]]
+            results[0, step:], results[1, step:] = np.inf, 1
             break
         error = stepper.spare()
         film.fill(decomposition, origin + step, error)
-        for part in (cells_in(error, slab) for slab in slabs(whole(error.shape[1:]))):
-            part[np.isinf(part)] = np.nan  # missing, as in a fit
         error -= stepper.field()
         moments = moments_of(error)
         sizes = np.sqrt(moments.count) * np.hypot(moments.mean, np.sqrt(moments.spread) * moments.unit)

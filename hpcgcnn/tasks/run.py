@@ -3,12 +3,13 @@
 import hashlib
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.errors import InputError
 from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
 from hpcgcnn.io.results import Summary, header, open_result, stored_deck, stored_summary
@@ -50,13 +51,14 @@ class Run:
         assert deck.output.path is not None
         self.deck, self.world, self.mode, self.stop = deck, world, mode, stop
         self.path = Path(deck.output.path)
+        if not self.path.name:
+            raise InputError(f"cannot write {self.path}: it is a folder")
         self.early_path = self.path.with_suffix(f".early{self.path.suffix}")
         self.workspace = Workspace(self.path)
         self.checkpoint: Checkpoint | None = None
         self.finished: Finished | None = None
         self._fingerprint = ""
         self._display = ProgressDisplay()
-        self._wrote_early = False
 
     def perform(self, task: Callable[["Run"], Summary]) -> Summary:
         """The task's summary; or the stored one, if there is nothing left to resume."""
@@ -69,15 +71,17 @@ class Run:
             published = True
         except _NothingLeft as done:
             (summary,) = done.args
-        except DivergenceError:
-            published = True
-            raise
         finally:
             self._display.close()
             self.workspace.release(keep_checkpoint=not published)
-        if self.world.is_root and (self._wrote_early or self.checkpoint):
-            self.early_path.unlink(missing_ok=True)
+        if self.world.is_root and self._early_is_own():
+            self.early_path.unlink()
         return summary
+
+    def _early_is_own(self) -> bool:
+        with suppress(InputError), open_result(self.early_path) as file:
+            return file.attrs.get("early_result_of") == self.path.name
+        return False
 
     def _begin(self) -> tuple[Checkpoint | None, Finished | None]:
         self._protect_inputs()
@@ -92,7 +96,8 @@ class Run:
                 earlier = stored_deck(file)
                 require_unchanged(earlier, self.deck, self.path)
                 require_shards(file)
-                goes_on = earlier.run.steps != self.deck.run.steps or "diverged_at_step" in file.attrs
+                steps = int(file["restart"].attrs["step"]) if earlier.task == SIMULATE else earlier.run.steps
+                goes_on = steps != self.deck.run.steps
                 if goes_on and self.deck.task != SIMULATE:
                     raise InputError(f"cannot resume from {self.path}: run.steps was {earlier.run.steps}")
                 return None, Finished(file.attrs.get("fingerprint", ""), stored_summary(file), goes_on)
@@ -116,7 +121,9 @@ class Run:
         """The driver for this run's jobs. `data` is what they work on: --resume is refused if that has changed."""
         self._fingerprint = fingerprint = hashlib.sha256(pack(data)).hexdigest()
         if (earlier := self.checkpoint or self.finished) and earlier.fingerprint != fingerprint:
-            raise InputError(f"cannot resume {self.path}: the data or the model has changed")
+            raise InputError(
+                f"cannot resume {self.path}: the data or the model has changed, in one of the files that the deck names"
+            )
         if self.finished and not self.finished.goes_on:
             raise _NothingLeft(self.finished.summary)
         if self.checkpoint is None:
@@ -139,8 +146,9 @@ class Run:
 
         def write() -> None:
             with whole_file(self.early_path if early else self.path, self.workspace.folder) as file:
-                write_tree(file, {**self.header(summary), **contents})
+                write_tree(
+                    file, {**self.header(summary), "early_result_of": self.path.name if early else None, **contents}
+                )
 
-        self._wrote_early |= early
         self.world.on_root(write)
         return summary

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcgcnn.errors import DivergenceError
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.lattice.blocking import SWEEP_COST
@@ -70,7 +69,7 @@ def check(deck: Deck, world: World) -> Summary:
 
 def execute(run: Run) -> Summary:
     simulation = _planned(run.deck, run.world, run.workspace, resumes=run.checkpoint is not None)
-    driver = run.driver((simulation.start.law, simulation.start.shape))
+    driver = run.driver(simulation.start.fingerprint(run.world))
     simulation.allocate()
     began = time.monotonic()
     try:
@@ -81,8 +80,8 @@ def execute(run: Run) -> Summary:
         publish(simulation, run, summary)
     finally:
         simulation.store.abandon()
-    if simulation.divergence:
-        raise DivergenceError(f"{simulation.divergence}. What came before it is in {run.path}")
+    if error := simulation.cut_short:
+        raise type(error)(f"{error}. What came before it is in {run.path}")
     return summary
 
 
@@ -96,7 +95,7 @@ def _summary(simulation: Simulation, seconds: float) -> Summary:
     }
     optional = {
         "resumed_from_step": simulation.resumed_from,
-        "diverged_at_step": simulation.divergence and step + 1,
+        "diverged_at_step": simulation.diverged_at,
         "masked_cells": simulation.stepper.masked_cells,
         "warning": model and model.range_warning(table["minimum"], table["maximum"], simulation.measure_every),
     }

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.frames import FRAMES, Stored, shard_names
+from hpcgcnn.io.frames import FRAMES, RESTART_STATE, Stored, shard_names
 from hpcgcnn.io.hdf5 import whole_file, write_tree, writing
 from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.io.scales import label_axes
@@ -18,7 +18,6 @@ from hpcgcnn.lattice.lyapunov import Growth
 from hpcgcnn.lattice.simulation import Milestone, Simulation
 from hpcgcnn.tasks.run import Run
 
-RESTART_STATE = "restart/state"
 # Each diagnostic's axes after that of the step. A file has no axis for a single channel.
 MEASURED = {
     **dict.fromkeys(("mean", "variance", "minimum", "maximum"), ("channel",)),
@@ -69,8 +68,9 @@ def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
 
 
 def _shards_of(path: Path) -> list[str]:
+    """The shards that are this result's own. A copy of a result refers to the original's, which are not."""
     with suppress(InputError), open_result(path) as file:
-        return shard_names(file)
+        return [name for name in shard_names(file) if name.startswith(f"{path.stem}.shard-")]
     return []
 
 
@@ -83,11 +83,15 @@ def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summar
     }
     contents = {
         "resumed_from_step": simulation.resumed_from,
-        "diverged_at_step": step + 1 if simulation.divergence else None,
+        "diverged_at_step": simulation.diverged_at,
         "restart": restart,
         "model": model and model.tree(),
     }
     write_tree(file, run.header(summary) | contents)
+    for dimension, label in zip(
+        getattr(file.get(RESTART_STATE), "dims", ()), ("frame", *channel, *start.axes), strict=False
+    ):
+        dimension.label = label
     if FRAMES in file:
         every = run.deck.output.every
         cells = {name: range(s.start, s.stop, s.step) for name, s in zip(start.axes, simulation.selection, strict=True)}

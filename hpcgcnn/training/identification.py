@@ -41,7 +41,7 @@ class Evidence:
     @classmethod
     def of(cls, film: Film, deck: Deck) -> "Evidence":
         """Reads the film, and refuses settings that do not suit it."""
-        footage = footage_of(film, deck.seed)
+        footage = footage_of(film, deck.seed, deck.fit.lags or 1)
         Boundary.periodic(footage.dimensions).overridden(deck.lattice)
         radius, lags = deck.fit.radius or 0, deck.fit.lags or 1
         cells = (2 * radius + 1) ** sum(footage.stencil(1).reach)
@@ -55,7 +55,7 @@ class Evidence:
         channels, drives = footage.channels, footage.drive_channels
         names = film.channel_names or (FIELD_NAMES[:channels] if channels <= 3 else [f"u{c}" for c in range(channels)])
         drive_names = ["drive"] if drives == 1 else [f"drive{c}" for c in range(drives)]
-        return cls(footage, film.axes, (*names, *drive_names), film.dx, film.dt)
+        return cls(footage, film.recordings[0].film_axes, (*names, *drive_names), film.dx, film.dt)
 
 
 def identify(evidence: Evidence, deck: Deck, driver: Driver) -> tuple[LatticeModel, Fitted]:

@@ -147,3 +147,17 @@ def test_a_launcher_that_does_not_match_the_library_is_caught(cli, tmp_path):
     assert "joined none of them" in cli("simulate", "kaneko", env=split, code=1).stderr
     assert not list(tmp_path.iterdir())
     cli("simulate", "kaneko", "run.steps=1", env=split | {"HPCGCNN_SERIAL": "1"})
+
+
+def test_a_model_reads_new_data_by_its_names_and_as_it_read_its_own(cli, tmp_path):
+    u, v = hpcgcnn.simulate("fitzhugh-nagumo", np.random.default_rng(0).random((2, 12, 12)), 9).transpose(1, 0, 2, 3)
+    u[4, 5, 6] = -999
+    np.savez(tmp_path / "film.npz", u=u, v=v)
+    np.savez(tmp_path / "time_last.npz", u=u.transpose(1, 2, 0), v=v.transpose(1, 2, 0), t=np.arange(10))
+    np.savez(tmp_path / "turned.npz", u=np.where(u == -999, np.inf, u).swapaxes(1, 2), v=v.swapaxes(1, 2))
+    cli("identify", "film.npz", 'data.variable=["u","v"]', "data.missing=-999", *QUICK, "-o", "law.h5")
+    cases = ["film.npz"], ["time_last.npz"], ["turned.npz", "data.axes=txy"]
+    scores = [
+        cli("score", "law.h5", *case, 'data.variable=["v","u"]', "run.steps=2", "--json").stdout for case in cases
+    ]
+    assert len(set(scores)) == 1 and json.loads(scores[0])["rmse"][0]["model"] < 0.2

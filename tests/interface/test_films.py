@@ -5,8 +5,9 @@ import xarray
 from scipy.io import savemat
 
 from hpcgcnn import InputError
-from hpcgcnn.io.films import open_film
+from hpcgcnn.io.films import film_of_arrays, open_film
 from hpcgcnn.settings.deck import deck_of
+from hpcgcnn.settings.sections import Data
 
 FILM = np.arange(6 * 4 * 5, dtype=float).reshape(6, 4, 5)
 
@@ -67,7 +68,7 @@ def test_channels_crop_bin_and_missing_values(tmp_path):
     expected = np.stack([np.where(FILM == 7, np.nan, -FILM), FILM], 1)[..., 1:].reshape(6, 2, 2, 2, 1, 4).mean((3, 5))
     np.testing.assert_array_equal(frames(tmp_path / "a.npz", **settings), expected)
     film = opened(tmp_path / "a.npz", **settings)
-    assert (film.axes, film.channel_names, film.dx) == ("tcyx", ("v", "u"), (2.0, 2.0))
+    assert (film.recordings[0].film_axes, film.channel_names, film.dx) == ("tcyx", ("v", "u"), (2.0, 2.0))
 
 
 def test_gaps_in_time_split_a_recording_and_repeats_are_refused(tmp_path):
@@ -132,3 +133,39 @@ def test_a_file_that_is_cut_anywhere_is_refused_by_name(tmp_path, name, write):
 def test_public_films(public_data, name, settings, shape):
     found = frames(public_data / "fields" / name, **settings)
     assert found.shape == shape and np.nanmax(np.abs(found)) < 400
+
+
+def write_matlab_73(path):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, array in {"u": FILM.transpose(1, 2, 0), "t": np.arange(6.0)[None]}.items():
+            file.create_dataset(name, data=array.T).attrs["MATLAB_class"] = "double"
+
+
+@pytest.mark.parametrize("settings", [{}, {"axes": "yxt"}])
+def test_matlab_73_has_the_axes_that_matlab_shows(tmp_path, settings):
+    write_matlab_73(tmp_path / "a.mat")
+    np.testing.assert_array_equal(frames(tmp_path / "a.mat", **settings)[:, 0], FILM)
+
+
+def test_labels_put_each_recordings_axes_in_the_first_ones_order(tmp_path):
+    film = xarray.DataArray(FILM, dims=("epoch", "lat", "lon"), name="u")
+    film.to_netcdf(tmp_path / "1.nc", engine="h5netcdf")
+    film.transpose("lon", "lat", "epoch").to_netcdf(tmp_path / "2.nc", engine="h5netcdf")
+    for recording in opened(tmp_path / "*.nc").recordings:
+        np.testing.assert_array_equal(recording.read(range(6))[:, 0], FILM)
+    film.rename(lon="ring").to_netcdf(tmp_path / "3.nc", engine="h5netcdf")
+    with pytest.raises(InputError, match="say which is which"):
+        opened(tmp_path / "3.nc")
+
+
+def test_an_xarrays_dates_split_it_at_gaps():
+    days = np.datetime64("2020-01-01") + np.array([0, 1, 2, 9, 10, 11])
+    film = film_of_arrays(xarray.DataArray(FILM, {"time": days}, ("time", "y", "x")), None, Data())
+    assert [len(recording) for recording in film.recordings] == [3, 3]
+
+
+def test_a_drive_at_other_times_is_refused(tmp_path):
+    np.savez(tmp_path / "film.npz", u=FILM, t=[0, 1, 2, 7, 8, 9])
+    np.savez(tmp_path / "drive.npz", u=FILM, t=np.arange(6))
+    with pytest.raises(InputError, match=r"frame 3 of .* is at time 3, but the film's is at 7"):
+        opened(tmp_path / "film.npz", drive=tmp_path / "drive.npz")

@@ -115,3 +115,50 @@ def test_the_large_deck_runs_at_a_small_size(cli, decks, tmp_path):
     assert "memory per rank" in cli("check", decks / "large_lattice.toml", "lattice.shape=[96,96]").stdout
     cli("run", decks / "large_lattice.toml", "lattice.shape=[96,96]", ranks=2)
     assert contents(tmp_path / "large_lattice.h5")["histogram"].sum(1).tolist() == [96 * 96] * 3
+
+
+def test_extending_a_copy_leaves_the_originals_shards(cli, tmp_path):
+    cli(*SMALL, "output.writers=2", "-o", "original.h5")
+    shutil.copy(tmp_path / "original.h5", tmp_path / "copy.h5")
+    cli(*SMALL, "output.writers=2", "run.steps=15", "-o", "copy.h5", "--resume")
+    np.testing.assert_array_equal(
+        contents(tmp_path / "original.h5")["frames"], contents(tmp_path / "copy.h5")["frames"][:13]
+    )
+
+
+def test_a_result_as_a_start_goes_on_from_its_last_step(cli, tmp_path):
+    cli(
+        "simulate",
+        "kaneko",
+        "lattice.shape=9",
+        "run.steps=25",
+        "output.every=10",
+        "diagnostics.lyapunov=true",
+        "-o",
+        "a.h5",
+    )
+    cli("simulate", "kaneko", "lattice.initial=a.h5", "run.steps=5", "-o", "b.h5")
+    first = contents(tmp_path / "a.h5")["frames"][0]
+    np.testing.assert_array_equal(contents(tmp_path / "b.h5")["frames"], hpcgcnn.simulate("kaneko", first, 30)[25:])
+
+
+def test_a_hole_in_the_drive_keeps_the_steps_before_it_and_can_be_mended(cli, tmp_path):
+    drive = np.random.default_rng(0).random((12, 6, 7))
+    command = (
+        "simulate",
+        "chua-yang",
+        "law.parameters.B=[[1]]",
+        "lattice.shape=[6,7]",
+        "data.drive=drive.npy",
+        "run.steps=12",
+    )
+    np.save(tmp_path / "drive.npy", np.where(np.arange(12)[:, None, None] == 9, np.nan, drive))
+    assert "at step 9" in cli(*command, "-o", "a.h5", ranks=2, code=2).stderr
+    np.save(tmp_path / "drive.npy", -drive)
+    assert "has changed" in cli(*command, "-o", "a.h5", "--resume", code=2).stderr
+    np.save(tmp_path / "drive.npy", drive)
+    cli(*command, "-o", "a.h5", "--resume")
+    frames = contents(tmp_path / "a.h5")["frames"]
+    np.testing.assert_array_equal(
+        frames, hpcgcnn.simulate("chua-yang", frames[0], 12, parameters={"B": [[1]]}, drive=drive)
+    )

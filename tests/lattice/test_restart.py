@@ -121,3 +121,20 @@ def test_a_failed_write_leaves_the_checkpoint_usable(cli, tmp_path, limit, every
     cli(*command, "--resume")
     frames = contents(tmp_path / "cut.h5")["frames"]
     np.testing.assert_array_equal(frames, hpcgcnn.simulate("wei-billings", frames[0], 600, every=5))
+
+
+def test_a_moved_folder_resumes_but_not_onto_another_runs_frames(cli, tmp_path):
+    (tmp_path / "old").mkdir()
+    np.save(tmp_path / "old/start.npy", np.random.default_rng(0).random((9, 9)))
+
+    def simulate(folder, *settings, **options):
+        return cli(
+            "simulate", "kaneko", f"lattice.initial={folder}/start.npy", "-o", f"{folder}/a.h5", *settings, **options
+        )
+
+    simulate("old", "run.steps=5")
+    (tmp_path / "old").rename(tmp_path / "new")
+    simulate("new", "run.steps=9", "run.walltime=0.01", "--resume", code=75)
+    cli("simulate", "kaneko", "lattice.shape=[9,9]", "run.steps=5", "-o", "other.h5")
+    (tmp_path / "other.h5").replace(tmp_path / "new/a.h5")
+    assert "no longer holds the frames" in simulate("new", "run.steps=9", "--resume", code=2).stderr

@@ -165,3 +165,9 @@ def test_a_rollout_is_infinite_from_its_divergence_on():
 def test_refusals(arguments, message):
     with pytest.raises(hpcgcnn.InputError, match=message):
         hpcgcnn.simulate(**{"law": "wei-billings", "initial": np.zeros((4, 4)), "steps": 3} | arguments)
+
+
+def test_no_frame_that_is_kept_is_infinite():
+    """The overflow here leaves the lattice within one sweep."""
+    with pytest.raises(hpcgcnn.DivergenceError, match=r"step 4$"):
+        hpcgcnn.simulate(None, np.ones(6), 16, "fixed", 2, terms=[{"coefficient": 1e100, "cells": [[-1]]}])
