@@ -13,7 +13,7 @@ from hpcgcnn.training.forecasting.methods import fit_series
 
 COUNTS = {"steady": 100, "jump": 50, "turn": 50}
 SCALE_FACTOR, MOST_NOISE, LATEST_REVERSAL = 1.5, 0.05, 350
-SIGNATURE = deck_of("forecast", method="paper", base_step=[1, 2], epochs=50_000)
+SIGNATURE = deck_of("forecast", method="paper", base_step=[1, 2], epochs=100_000, trajectories=1)
 
 
 def generated(kind: str, random: np.random.Generator) -> np.ndarray:
@@ -26,7 +26,8 @@ def generated(kind: str, random: np.random.Generator) -> np.ndarray:
 
 
 def by_signature(series: np.ndarray) -> bool:
-    fitted = fit_series(Record.of(series), FIRST_REVERSED - 1, (10,), SIGNATURE, Driver())
+    record = Record.of(series)
+    fitted = fit_series(record, FIRST_REVERSED - 1, (10,), SIGNATURE, Driver(), test=record)
     return bool(fitted.summary["signature"]["reversed"])
 
 

@@ -13,9 +13,9 @@ from hpcgcnn.series.record import Record
 from hpcgcnn.training.forecasting.designs import Design
 from hpcgcnn.training.forecasting.tracing import Patterns, Trace
 
-# Midway, by ratio, between the thesis's steady series (Fig. 38: an optimum at 50,000 epochs, with 0.59 of the error
-# for B = 1) and its reversed one (Fig. 41: at 5,000 epochs, with 0.75).
-EARLY_EPOCHS, POOR_GAIN = 16_000, 0.66
+# The thesis gives no rule. These lie midway, by ratio, between its two series as they come out here: the steady one has
+# its optimum at 100,000 epochs, with 0.33 of the error for B = 1; the reversed one at 20,000, with 0.97.
+EARLY_EPOCHS, POOR_GAIN = 45_000, 0.57
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +60,12 @@ def curves_tree(curves: Sequence[Curves]) -> Tree:
 def signature(curves: Sequence[Curves]) -> dict[str, Any] | None:
     """The thesis's sign of a reversal: with the longer base step, E_t bottoms out early and gains little.
 
-    It needs a test part and two base steps. It is read at the longest horizon.
+    It needs a test part, two base steps and a long training. It is read at the longest horizon.
     """
     horizon = max(each.design.lead for each in curves)
     compared = [each for each in curves if each.design.lead == horizon]
     short, long = compared[0], compared[-1]
-    if short.design.window == long.design.window or np.isnan(long.test).all():
+    if short.design.window == long.design.window or np.isnan(long.test).all() or long.epochs[-1] <= EARLY_EPOCHS:
         return None
     (epochs, error), (_, reference) = long.optimum, short.optimum
     gain = error / reference if reference else np.nan

@@ -21,7 +21,7 @@ JITTER = 1e-13
 
 
 def picked_windows(record: Record, lead: int, longest: int, base_step: int = 1) -> list[Window]:
-    """The best few lags; and the best far one alone, since in a smooth series the near ones can hide a delay."""
+    """The best few lags; and the best far one, alone and with the near ones, which in a smooth series can hide it."""
     step = base_step * -(-longest // (FAR_LAGS * base_step))
     near = range(0, min(NEAR_LAGS * base_step, longest), base_step)
     inputs = [(lag, 0) for lag in sorted({*near, *range(0, longest, step)})]
@@ -36,7 +36,8 @@ def picked_windows(record: Record, lead: int, longest: int, base_step: int = 1) 
     choices = [[inputs[index] for index in selection.run()]]
     if len(far):
         delay = inputs[selection.best_beside([0], far)][0]
-        choices.append([(0, 0), (delay - step, 0), (delay, 0), (delay + step, 0)])
+        around = [(delay + offset, 0) for offset in (-step, 0, step)]
+        choices += [[(0, 0), *around], [*(each for each in choices[0] if each[0] < NEAR_LAGS), *around]]
     return [replace(Window.of(_name(choice), choice), is_picked=True) for choice in choices]
 
 

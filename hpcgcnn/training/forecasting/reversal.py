@@ -15,7 +15,7 @@ ROUNDS = 6
 EARLIEST, LAST_ROWS = 0.15, 3  # a break needs a trend before it, and a few rows after it
 # Each kind of break, as the pattern that it leaves in the series' changes: the start, and what follows for ever.
 SHAPES = {"jump": ((1.0,), 0.0), "turn": ((), 1.0), "spike": ((1.0, -1.0), 0.0)}
-LEAST_EVIDENCE = {"jump": 25.0, "turn": 14.0}
+LEAST_EVIDENCE = {"jump": 25.0, "turn": 18.0}
 LEAST_PROMINENCE = 1.5  # of a jump, over the largest other shock
 LEAST_TREND = 0.1  # the change that the trend brought before the break, in standard deviations of the series
 RESOLUTION = 1e-6
