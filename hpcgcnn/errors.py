@@ -26,7 +26,7 @@ class Stopped(HpcgcnnError):
 
 
 class RangeWarning(UserWarning):
-    """A state left the range that its law was fitted on."""
+    """A law is used outside what it was fitted on."""
 
 
 BY_EXIT_CODE = {kind.exit_code: kind for kind in (HpcgcnnError, InputError, DivergenceError, Stopped)}

@@ -1,14 +1,17 @@
 """The law that the settings name, before the lattice that it will run on is known."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from hpcgcnn.errors import InputError
+import numpy as np
+
+from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import space_of, state_axes
 from hpcgcnn.io.hdf5 import read_tree
-from hpcgcnn.io.recording import Film
+from hpcgcnn.io.recording import UNEVEN, Film
 from hpcgcnn.io.results import model_group, open_result
 from hpcgcnn.lattice.builtin import built_in
 from hpcgcnn.lattice.law import AnyLaw
@@ -81,4 +84,10 @@ class ChosenLaw:
                 f"{self.name} is {dimensions}-D with {channels} channel(s), but {recording.name} has "
                 f'{recording.channels} on cells {recording.shape}, if its axes are "{recording.axes}" (data.axes)'
             )
-        return film.matched(space_of(self.model.axes) if self.model else recording.space, self.channel_names)
+        film = film.matched(space_of(self.model.axes) if self.model else recording.space, self.channel_names)
+        for name in ("dx", "dt") if self.model else ():
+            fitted, found = getattr(self.model, name), getattr(film, name)
+            if fitted and found and not np.allclose(found, fitted, rtol=UNEVEN, atol=0):
+                message = f"{self.name} was fitted with {name} = {fitted}, but {recording.name} has {found}"
+                warnings.warn(message, RangeWarning, stacklevel=3)
+        return film

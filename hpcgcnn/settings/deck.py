@@ -113,21 +113,31 @@ def resolve(values: Mapping[str, Any]) -> Deck:
         tasks = SETTINGS[key].declaration.tasks
         if task not in tasks:
             raise InputError(f"{key} is a setting of {' and '.join(tasks)}, and has no effect on {task}")
+    fields = {section: dict(defaults) for section, defaults in _defaults(task, method).items()}
+    for key, value in given.items():
+        section, _, name = key.rpartition(".")
+        fields[section][name] = value
+    return Deck(**fields[""], **{section: kind(**fields[section]) for section, kind in SECTIONS.items()})
+
+
+@functools.cache
+def _defaults(task: str, method: str) -> dict[str, Values]:
     fields: dict[str, Values] = {section: {} for section in ("", *SECTIONS)}
     for key, declared in SETTINGS.items():
         section, _, name = key.rpartition(".")
-        fields[section][name] = given.get(key, declared.default_for(task, method))
-    return Deck(**fields[""], **{section: kind(**fields[section]) for section, kind in SECTIONS.items()})
+        fields[section][name] = declared.default_for(task, method)
+    return fields
+
+
+@functools.cache
+def _keys_by_name(task: str) -> dict[str, str]:
+    """Where two sections use a name, the first one declared has it."""
+    return {key.rpartition(".")[2]: key for key, each in reversed(SETTINGS.items()) if task in each.declaration.tasks}
 
 
 def deck_of(task: str, **arguments: object) -> Deck:
     """The deck for Python arguments, which are named as the last part of their key: `radius` for fit.radius."""
-    # Where two sections use a name, the first one declared has it.
-    keys = {
-        key.rpartition(".")[2]: key
-        for key, declared in reversed(SETTINGS.items())
-        if task in declared.declaration.tasks
-    }
+    keys = _keys_by_name(task)
     return resolve({"task": task} | {keys.get(name, name): value for name, value in arguments.items()})
 
 
