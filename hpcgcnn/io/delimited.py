@@ -24,6 +24,7 @@ EMPTY = re.compile(r"[\s,;|\x1a]*|(?=.*[,;|\t])[\s,;|\"]*|[-=_+|:\s]{4,}")
 TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|mean|average)\b", re.I)
 FRACTION = re.compile(r"(?<!\w)\d+[.,\uff0e]\d")
 UNIT = re.compile(r"[(\[].*[)\]]|.*[/%\u00b0].*|-")
+UNIT_SYMBOL = re.compile(r"|(?:[kMGcmun\u00b5h]?(?:m|s|g|Pa|Hz|[AVWNJKLl])|deg|rad|min|h|C|bar|dB|pp[mb]|rpm)\^?[23]?")
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,9 @@ class Layout:
         values, words = fits.count(True), fits.count(False)
         if self.separator == " " and len(row) != self.width:
             return values > 0 and all(map(_is_value, row))
+        is_blank = all(map(BLANK.fullmatch, row))
         return values > words or (
-            not words and len(row) >= self.width and (self.width == 1 or any(map(_is_value, row)))
+            not words and len(row) >= self.width and (self.width == 1 or any(map(_is_value, row)) or is_blank)
         )
 
     def names_in(self, line: str) -> list[str] | None:
@@ -136,7 +138,8 @@ def _header(above: Sequence[str], layout: Layout) -> list[str]:
     """The names in the lines above the data: the last line, unless that holds units or is a remark."""
     plain = [line for line in above if not COMMENT.match(line)]
     last, before = [*(layout.names_in(line) for line in reversed(plain or above[-1:])), None, None][:2]
-    if last and before and layout.width > 1 and _filled(before) >= _filled(last) and any(map(UNIT.fullmatch, last)):
+    are_units = last and (any(map(UNIT.fullmatch, last)) or all(map(UNIT_SYMBOL.fullmatch, last)))
+    if last and before and layout.width > 1 and _filled(before) >= _filled(last) and are_units:
         return before
     return last or (layout.names_in(above[-1]) if above else None) or []
 
@@ -194,4 +197,8 @@ def _table_in(kept: dict[int, str], numbers: list[int], layout: Layout, path: Pa
     width = max(layout.width, _filled(names))
     cells, starts = _grid([kept[number] for number in rows], rows, layout, width, path)
     notes = [f"{path.name} was read up to line {rows[-1]}: what follows is not data."] if end < len(numbers) else []
+    if names and names[0] and _is_counting(names):
+        notes.append(f"{path.name}: the row 0, 1, 2, ... above line {rows[0]} was taken for names, as pandas writes.")
+    if width == 1 and (skipped := rows[-1] - rows[0] + 1 - len(rows)):
+        notes.append(f"{path.name}: {skipped} lines among the values were skipped. Write NaN for a missing value.")
     return Cells((names + [""] * width)[:width], cells, starts, notes)

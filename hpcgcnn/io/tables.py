@@ -1,5 +1,6 @@
 """Users' tables and series: delimited text and .npy."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ MAX_TEXT_BYTES, MAX_ARRAY_BYTES = 2**30, 2**33
 SAMPLE_CELLS = 4096  # that the file's decimal mark is judged by
 LISTED_COLUMNS = 30
 SHOWN_CHARACTERS = 40
+ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?")
 Columns = int | str | Sequence[int | str]
 
 
@@ -63,14 +65,20 @@ class Table:
     def numeric_columns(self) -> list[int]:
         """Those that hold measurements: not text, not times, and not the row numbers that pandas and R write."""
         filled = np.isfinite(self.values).mean(0)
-        is_numbering = any(self.names) and not self.names[0] and (np.diff(self.values[:, 0]) > 0).all()
         return [
             k
             for k, fault in enumerate(self.faults)
             if (filled[k] > (0.5 if fault else 0) or "data.decimal" in fault)
             and k not in self.time_columns
-            and not (k == 0 and is_numbering)
+            and not self._numbers_rows(k)
         ]
+
+    def _numbers_rows(self, column: int) -> bool:
+        """Row numbers keep no order once rows are shuffled, and pandas names them if it reads them back."""
+        name, values = self.names[column], self.values[:, column]
+        if not (ROW_NUMBERS.fullmatch(name) or (column == 0 and not name and any(self.names))):
+            return False
+        return bool((np.diff(values) > 0).all() or (values == np.round(values)).all())
 
     def only_series(self) -> int:
         """The column to forecast where the user names none."""

@@ -141,3 +141,9 @@ def test_public_files(public_data, name, column, rows, first, time):
     values = table.take([table.index(column, "data.column")])
     assert (len(values), values[0, 0]) == (rows, first)
     assert table.times[0] == np.datetime64(time) if time else table.times is None
+
+
+def test_what_could_be_lost_data_is_noted(read):
+    assert "taken for names" in read("0,1,2\n1,2,3\n2,3,5\n").notes[0]
+    assert "1 lines among the values" in read("v\n1\n2\n\n4\n").notes[0]
+    assert not read("v\n\n1\n2\n4\n\n").notes
