@@ -35,6 +35,7 @@ EXACT = 1e-6  # of the target's spread
 PROBES, NEIGHBOURHOOD, NEIGHBOURS = 256, 2048, 4
 NORMAL_QUARTILES, NARROWEST = 1.349, 1 / 3  # in standard deviations
 FINAL_EFFORT = 2.5  # the networks that are kept get this many times the work
+MOST_ROWS = 100_000  # that one network is trained or validated on
 STRAGGLER = 1.5  # times the median training error: left out of the mean
 
 
@@ -68,12 +69,20 @@ class Search:
         self.folds = min(max(self.count, FEWEST_FOLDS), len(training))
         self.fold_of_row = np.arange(len(training)) % self.folds
         self.probes = _between_neighbours(self.scaled.x)
+        self.rows = min(len(training), MOST_ROWS)
         self.tried: dict[Trial, list[Trained]] = {}
+
+    def _share(self, allowed: np.ndarray, trajectory: int) -> Examples:
+        """The allowed rows; or, of too many, a stretch that starts elsewhere for each trajectory."""
+        rows = np.flatnonzero(allowed)
+        if len(rows) > MOST_ROWS:
+            rows = rows.take(len(rows) * trajectory // self.count + np.arange(MOST_ROWS), mode="wrap")
+        return self.scaled[rows]
 
     def _train(self, recipe: str, hidden: int, trajectory: int) -> tuple[Trained, np.ndarray]:
         """The network, and its errors on the rows that it held out."""
         is_held_out = self.fold_of_row == trajectory % self.folds
-        training, held_out = self.scaled[~is_held_out], self.scaled[is_held_out]
+        training, held_out = self._share(~is_held_out, trajectory), self._share(is_held_out, trajectory)
         random = stream(self.seed, recipe, hidden, trajectory)
         if recipe == LINEAR:
             trained = recipes.linear(training, self.fit)
@@ -105,7 +114,7 @@ class Search:
         self.tried[Trial(trained[0].network.n_units, recipe, *figures)] = trained
 
     def affordable(self, hidden: int) -> list[str]:
-        grows = recipes.affordable_steps(GROWN, len(self.scaled), self.inputs, hidden, self.fit)
+        grows = recipes.affordable_steps(GROWN, self.rows, self.inputs, hidden, self.fit)
         return [GROWN, SHARP] if grows else [SHARP]
 
     def is_worth_more(self, recipe: str, hidden: int) -> bool:
@@ -117,7 +126,7 @@ class Search:
             trials = [*(trial for trial in self.tried if trial.hidden < leader.hidden), leader]
         errors = [trial.expected_rmse for trial in trials]
         gain = errors[-1] / min(errors[:-1])
-        is_hurried = recipes.affordable_steps(recipe, len(self.scaled), self.inputs, hidden, self.fit) < AMPLE_STEPS
+        is_hurried = recipes.affordable_steps(recipe, self.rows, self.inputs, hidden, self.fit) < AMPLE_STEPS
         return gain < (STRONG_GAIN if is_hurried else GAIN) and errors[-1] * gain < BEHIND * leader.expected_rmse
 
     def best(self, trials: Sequence[Trial]) -> Trial:
@@ -130,11 +139,12 @@ class Search:
         kinds = (GROWN, SHARP) if best.recipe == BOTH else (best.recipe,)
         return [(kinds[k % len(kinds)], trained) for k, trained in enumerate(self.tried[best])]
 
-    def on_every_row(self, recipe: str, trained: Trained) -> Trained:
+    def on_every_row(self, trajectory: int, recipe: str, trained: Trained) -> Trained:
         if recipe == LINEAR:
             trained = recipes.linear(self.scaled, self.fit)
         else:
-            trained = recipes.refitted(trained, recipe, self.scaled, self.fit, FINAL_EFFORT)
+            training = self._share(np.ones(len(self.scaled), bool), trajectory)
+            trained = recipes.refitted(trained, recipe, training, self.fit, FINAL_EFFORT)
         return replace(trained, curve=np.r_[trained.curve, recipes.error_of(trained.network, self.scaled)])
 
     def choice(self, trained: Sequence[Trained], hidden: int | None, chosen_by: str) -> Choice:
@@ -160,7 +170,7 @@ class Search:
         return Choice(candidates, self.inputs, pooled, chosen_by, pooled, list(self.tried))
 
     def finish(self, entries: Sequence[tuple[str, Trained]], hidden: int | None, chosen_by: str) -> Choice:
-        work = [functools.partial(self.on_every_row, *entry) for entry in entries]
+        work = [functools.partial(self.on_every_row, k, *entry) for k, entry in enumerate(entries)]
         return self.choice(self.driver.map(Trained, work, "refitting on every row"), hidden, chosen_by)
 
     def from_start(self, weights: np.ndarray) -> Trained:
