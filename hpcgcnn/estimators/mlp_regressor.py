@@ -20,12 +20,18 @@ from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import APPROXIMATE
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.approximation.examples import Examples
-from hpcgcnn.training.approximation.fitting import approximate, bytes_needed
+from hpcgcnn.training.approximation.fitting import approximate, bytes_needed, idle_settings
 from hpcgcnn.training.approximation.model import Columns, TableModel
 from hpcgcnn.training.approximation.starts import checked_starts, read_starts
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
+
+
+def _target_names(y: object) -> list[str]:
+    """Those of a pandas Series or DataFrame."""
+    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    return names if all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names) else []
 
 
 class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -90,14 +96,15 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
                     raise InputError("test must be a pair (X, y)")
                 sets[report.TEST], _ = self._examples(*test, training.y.shape[1])
                 sets[report.OVERALL] = training + sets[report.TEST]
+            columns = Columns(list(getattr(self, "feature_names_in_", [])), _target_names(y))
             if own is None:
-                starts = driver.world.from_root(lambda: read_starts(inputs, deck.fit), Any)
+                starts = driver.world.from_root(lambda: read_starts(inputs, columns, deck.fit), Any)
             else:
                 starts = checked_starts(own, inputs, deck.fit)
             bytes_needed(training, deck, starts)
-            columns = Columns(list(getattr(self, "feature_names_in_", [])))
             model = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
-            return self._hold(replace(model, flat=flat), report.assess(model, sets))
+            summary = report.assess(model, sets) | {"notes": idle_settings(deck.fit, starts)}
+            return self._hold(replace(model, flat=flat), summary)
 
     def _hold(self, model: TableModel, summary: Summary) -> Self:
         self._model, self.summary_ = model, summary

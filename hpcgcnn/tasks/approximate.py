@@ -1,5 +1,6 @@
 """`approximate`: a table in, a function out."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,15 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import Summary, open_result
-from hpcgcnn.io.tables import read_table
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import approximation as report
 from hpcgcnn.report.text import byte_size
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
 from hpcgcnn.tasks.run import Run
-from hpcgcnn.tasks.table_data import Points, inputs_in, read_examples, read_points
+from hpcgcnn.tasks.table_data import Points, inputs_in, matching_notes, read_examples, read_like, read_points
 from hpcgcnn.training.approximation.examples import Examples, regions
-from hpcgcnn.training.approximation.fitting import approximate, bytes_needed
+from hpcgcnn.training.approximation.fitting import approximate, bytes_needed, idle_settings
 from hpcgcnn.training.approximation.model import TableModel, candidates_group
 from hpcgcnn.training.approximation.starts import read_starts
 
@@ -25,10 +25,10 @@ from hpcgcnn.training.approximation.starts import read_starts
 def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, float]:
     """The points, the user's own starts, and roughly the bytes that a rank's arrays will take."""
     points = world.from_root(lambda: read_points(deck), Points)
-    given = world.from_root(lambda: read_starts(points.training.x.shape[1], deck.fit), Any)
+    given = world.from_root(lambda: read_starts(points.training.x.shape[1], points.columns, deck.fit), Any)
     needed = bytes_needed(points.training, deck, given)
     require_memory(world, needed, "this fit, with its fit.trajectories and fit.hidden,")
-    return points, given, needed
+    return replace(points, notes=points.notes + idle_settings(deck.fit, given)), given, needed
 
 
 def check(deck: Deck, world: World) -> Summary:
@@ -83,8 +83,9 @@ def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], Summary]:
 def predict(run: Run) -> Summary:
     def applied() -> tuple[dict[str, Any], Summary]:
         model, path, summary = _stored(run.deck)
-        table = read_table(path, run.deck.data)
-        x = table.take(inputs_in(table, model.columns, run.deck.data, model.network.n_inputs))
+        table = read_like(path, model.columns, run.deck.data)
+        inputs = inputs_in(table, model.columns, run.deck.data, model.network.n_inputs)
+        x, notes = table.take(inputs), table.notes + matching_notes(table, model.columns, run.deck.data, inputs)
         complete = ~np.isnan(x).any(1)
         predicted = np.full((len(x), model.network.n_outputs), np.nan)
         predicted[complete] = model.network(x[complete])
@@ -93,7 +94,7 @@ def predict(run: Run) -> Summary:
             masks = regions(x[complete], model.baselines.low, model.baselines.high)
             summary |= {f"{region}_rows": int(rows.sum()) for region, rows in masks.items()}
         contents = {"inputs": x, "prediction": predicted[:, 0] if model.flat else predicted}
-        return contents | model.tree(), summary | {"notes": table.notes}
+        return contents | model.tree(), summary | {"notes": notes}
 
     return run.publish(*run.world.on_root(applied) or ({}, {}))
 

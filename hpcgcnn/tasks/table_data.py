@@ -1,12 +1,13 @@
 """Which columns of a user's table are the inputs and the target."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables import Table, read_table
+from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Data, Deck
 from hpcgcnn.training.approximation.examples import Examples
 from hpcgcnn.training.approximation.model import Columns
@@ -48,22 +49,37 @@ def _columns_to_fit(table: Table, data: Data) -> Columns:
         raise InputError("data.inputs and data.column name the same column twice")
     names = [table.names[k] for k in inputs + targets]
     names = names if all(names) and len(set(names)) == len(names) else []
-    return Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names))
+    reading = list(as_tuple(data.missing)), data.decimal
+    return Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names), *reading)
+
+
+def read_like(path: str | tuple[str, ...], columns: Columns, data: Data) -> Table:
+    """Another table, read as the model's own was unless `data` says otherwise."""
+    missing = tuple(columns.missing) if data.missing == () else data.missing
+    return read_table(path, replace(data, missing=missing, decimal=data.decimal or columns.decimal))
+
+
+def _inputs_by_place(table: Table, columns: Columns, data: Data, count: int) -> list[int]:
+    """In a table laid out as the model's own; or in one of its inputs and targets alone, or of its inputs alone."""
+    targets = [] if data.column is None else table.indices(data.column, "data.column")
+    found, own = [k for k in table.numeric_columns() if k not in targets], columns.feature_columns
+    if columns.table_width == len(table.names) and set(own) <= set(found):
+        return own
+    if own and not targets and len(found) == len(places := sorted(own + columns.target_columns)):
+        return [found[places.index(k)] for k in own]
+    if len(found) == count + 1 and not targets:
+        found.remove(_default_target(table, found))
+    return found
 
 
 def inputs_in(table: Table, columns: Columns, data: Data, count: int) -> list[int]:
-    """A model's `count` inputs in another table: as the user says, or by name, by place, or in order."""
+    """A model's `count` inputs in another table: as the user says, or by name, or by place."""
     if data.inputs is not None:
         found = table.indices(data.inputs, "data.inputs")
     elif columns.feature_names and any(table.names):
         found = table.indices(columns.feature_names, "an input of the model")
-    elif columns.table_width == len(table.names):
-        found = columns.feature_columns
     else:
-        targets = [] if data.column is None else table.indices(data.column, "data.column")
-        found = [k for k in table.numeric_columns() if k not in targets]
-        if len(found) == count + 1 and not targets:
-            found.remove(_default_target(table, found))
+        found = _inputs_by_place(table, columns, data, count)
     if len(found) != count:
         raise InputError(f"the model has {count} inputs, and {table.source} gives {len(found)}. Set data.inputs")
     return found
@@ -98,9 +114,20 @@ def read_examples(
     path: str | tuple[str, ...], columns: Columns, data: Data, shape: tuple[int, int]
 ) -> tuple[Examples, list[str]]:
     """New points for a model of `shape` (inputs, outputs), and notes on them."""
-    table = read_table(path, data)
+    table = read_like(path, columns, data)
     inputs = inputs_in(table, columns, data, shape[0])
-    return _complete_rows(table, inputs, targets_in(table, columns, data, inputs, shape[1]))
+    targets = targets_in(table, columns, data, inputs, shape[1])
+    if set(inputs) & set(targets):
+        raise InputError(f"a column of {table.source} is both an input and a target. Set data.inputs and data.column")
+    examples, notes = _complete_rows(table, inputs, targets)
+    return examples, notes + matching_notes(table, columns, data, inputs)
+
+
+def matching_notes(table: Table, columns: Columns, data: Data, inputs: list[int]) -> list[str]:
+    """Which columns were taken, where only the model or only the table has names."""
+    if data.inputs is not None or bool(columns.feature_names) == any(table.names):
+        return []
+    return [f"The inputs were found in {table.source} by place, in columns {table.listing(inputs)}."]
 
 
 def read_points(deck: Deck) -> Points:
@@ -109,10 +136,13 @@ def read_points(deck: Deck) -> Points:
         raise InputError("set one of data.path and data.source")
     test = overall = None
     notes: list[str] = []
+    require_unset(deck, ["data.variable", "law.model"], "approximate")
     if data.path is None:
+        require_unset(deck, ["data.column", "data.inputs"], "a surface from data.source")
         training, test, overall = surface(data, deck.seed)
-        columns = Columns(["x", "y"], ["z"], [0, 1], [2], 3)
+        columns = Columns(["x", "y"], ["z"], [0, 1], [2], 3, list(as_tuple(data.missing)), data.decimal)
     else:
+        require_unset(deck, ["data.noise", "data.spacing"], "a table from data.path")
         table = read_table(data.path, data)
         columns = _columns_to_fit(table, data)
         training, notes = _complete_rows(table, columns.feature_columns, columns.target_columns)
@@ -121,8 +151,6 @@ def read_points(deck: Deck) -> Points:
         if unused and data.inputs is None:
             notes.append(f"These columns do not hold numbers, and were left out: {table.listing(unused)}.")
     if data.test is not None:
-        # The test file's columns are those of the training file, by name where they have names.
-        by_model = Data(missing=data.missing, decimal=data.decimal)
-        test, more = read_examples(data.test, columns, by_model, (training.x.shape[1], training.y.shape[1]))
+        test, more = read_examples(data.test, columns, Data(), (training.x.shape[1], training.y.shape[1]))
         overall, notes = overall or training + test, notes + more
     return Points(training, test, overall, columns, notes)

@@ -13,8 +13,9 @@ from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.deck import deck_of, resolve
 from hpcgcnn.settings.parsing import read_deck
+from hpcgcnn.settings.sections import Data
 from hpcgcnn.tasks import approximate
-from hpcgcnn.tasks.table_data import read_points
+from hpcgcnn.tasks.table_data import read_examples, read_points
 
 RUNS = {
     "paper": ["fit.trajectories=5", "fit.hidden=[4, 20]", "fit.input_scales=[1, 0.5]", "fit.epochs=40000"],
@@ -119,6 +120,7 @@ def test_which_column_is_the_target(tmp_path, header, settings, inputs, target):
         ("a\n1\n2\n", {}, "another to predict it from"),
         ("a,b\n1,2\n", {"column": "a", "inputs": "a"}, "same column twice"),
         ("a,b\n1,\n,2\n", {}, "every row"),
+        ("a,b\n1,2\n", {"noise": 0.1}, "data.noise has no effect"),
         ("a,b\n1,2\n", {"source": "saddle"}, "one of data.path and data.source"),
     ],
 )
@@ -133,3 +135,35 @@ def test_the_shipped_decks_are_accepted(decks):
     assert len(paths) >= 7
     for path in paths:
         assert approximate.check(resolve(read_deck(path)), World())["rows"] == 64
+
+
+def test_later_files_are_read_as_the_fitted_one_was(cli, tmp_path):
+    (tmp_path / "table.csv").write_text("a;b\n" + "".join(f"{k},500;{2 * k + 1}\n" for k in range(1, 9)) + "-200;3\n")
+    cli("approximate", "table.csv", "data.missing=-200", "data.decimal=,", "fit.hidden=0", "-o", "m.h5")
+    cli("predict", "m.h5", "table.csv", "-o", "p.h5")
+    with h5py.File(tmp_path / "p.h5") as file:
+        np.testing.assert_allclose(file["prediction"], [*range(3, 18, 2), np.nan], atol=1e-6)
+    hpcgcnn.load(tmp_path / "p.h5").save(tmp_path / "saved.h5")
+    summary = approximate.score(
+        deck_of("approximate", model=tmp_path / "saved.h5", path=tmp_path / "table.csv"), World()
+    )
+    assert summary["points"] == 8 and summary["rmse"] < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("fitted", "column", "later"),
+    [
+        (",c,a,b\n0,3,1,2\n1,3,1,2\n", "c", "3,1,2\n"),
+        ("3,1,2\n3,1,2\n", 0, ",c,a,b\n7,3,1,2\n"),
+        (",a,b,c\n5,1,2,3\n2,1,2,3\n", None, "c,b,a\n3,2,1\n"),
+        ("Unnamed: 0,a,b,c\n5,1,2,3\n2,1,2,3\n", None, "c,b,a\n3,2,1\n"),
+        ("a,b,c\nNA,NA,NA\n1,2,3\n1,2,3\n", None, "c,b,a\n3,2,1\n"),
+        ("a,b,c\nmm,s,kPa\n1,2,3\n1,2,3\n", None, "c,b,a\n3,2,1\n"),
+    ],
+)
+def test_a_later_file_of_another_layout_gives_the_same_columns(tmp_path, fitted, column, later):
+    (tmp_path / "fitted.csv").write_text(fitted)
+    (tmp_path / "later.csv").write_text(later)
+    points = read_points(deck_of("approximate", path=tmp_path / "fitted.csv", column=column))
+    for examples in points.training, read_examples(str(tmp_path / "later.csv"), points.columns, Data(), (2, 1))[0]:
+        assert (examples.x[0].tolist(), examples.y[0].tolist()) == ([1, 2], [3])

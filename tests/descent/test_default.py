@@ -11,7 +11,7 @@ import hpcgcnn
 from hpcgcnn import MLPRegressor
 from hpcgcnn.errors import InputError
 from hpcgcnn.settings.sections import Data
-from hpcgcnn.training.approximation import recipes
+from hpcgcnn.training.approximation import recipes, search
 from hpcgcnn.training.approximation.surfaces import surface
 
 X = np.random.default_rng(0).uniform(-1, 1, (120, 2))
@@ -101,3 +101,33 @@ def test_refusals():
         quick(method="paper", trajectories=10**5, hidden=10**4).fit(X, Y)
     with pytest.raises(InputError, match="pair"):
         quick().fit(X, Y, test=X)
+
+
+def test_no_network_is_trained_on_more_than_its_share_of_a_long_table(monkeypatch):
+    seen, refine = [], recipes.refine_by_evidence
+
+    def spy(network, x, *rest, **options):
+        seen.append(x[:, 0])
+        return refine(network, x, *rest, **options)
+
+    monkeypatch.setattr(search, "MOST_ROWS", 60)
+    monkeypatch.setattr(recipes, "refine_by_evidence", spy)
+    assert error(quick(trajectories=4).fit(X, Y), X, Y) < 0.1
+    assert max(map(len, seen)) == 60 and len(np.unique(seen[-4:])) == len(X)
+
+
+def test_a_setting_that_has_no_effect_is_named():
+    assert not quick().fit(X, Y).summary_["notes"]
+    assert "fit.start_range" in quick(start_range=0.1).fit(X, Y).summary_["notes"][0]
+    assert (
+        "fit.hidden" in MLPRegressor(method="paper", initial_weights=[0, 1, 1], hidden=3).fit(X, Y).summary_["notes"][0]
+    )
+
+
+def test_names_come_from_pandas_and_starts_keep_to_theirs(tmp_path):
+    table = pd.DataFrame(X, columns=["a", "b"])
+    model = quick().fit(table, pd.Series(Y, name="lift"))
+    assert "lift = " in model.equation()
+    model.save(tmp_path / "model.h5")
+    with pytest.raises(InputError, match="in that order"):
+        MLPRegressor(initial_weights=tmp_path / "model.h5").fit(table[["b", "a"]], Y)

@@ -7,8 +7,9 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.running.driver import Driver
-from hpcgcnn.settings.deck import as_tuple
-from hpcgcnn.settings.sections import Deck
+from hpcgcnn.settings.deck import SETTINGS, as_tuple
+from hpcgcnn.settings.declare import APPROXIMATE
+from hpcgcnn.settings.sections import Deck, Fit
 from hpcgcnn.training.approximation import paper, search
 from hpcgcnn.training.approximation.choice import Choice
 from hpcgcnn.training.approximation.examples import Examples
@@ -38,6 +39,20 @@ def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None) -> f
         )
     kept = WEIGHT_COPIES * weights + CURVE_COPIES * count * len(recorded_epochs(fit.epochs or 2000, count))
     return 8 * (DATA_COPIES * training.x.size + training.y.shape[1] * kept) + REFIT_BYTES * (fit.method == "auto")
+
+
+def idle_settings(fit: Fit, starts: np.ndarray | None) -> list[str]:
+    """A note on each that is set and has no effect. None is refused, so that one deck serves either method."""
+    if starts is not None:
+        names, case = ["trajectories", "hidden", "start_range"], "given starts"
+        names += ["learning_rate", "momentum"] if fit.method == "auto" else []
+    else:
+        names, case = ["start_from", *["start_range"] * (fit.method == "auto")], f"the starts that {fit.method} draws"
+    return [
+        f"fit.{name} has no effect on {case}."
+        for name in names
+        if getattr(fit, name) != SETTINGS[f"fit.{name}"].default_for(APPROXIMATE, fit.method)
+    ]
 
 
 def approximate(

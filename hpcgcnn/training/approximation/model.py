@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import h5py
 import numpy as np
@@ -20,13 +20,15 @@ from hpcgcnn.training.scaling import Scaling, unscaled
 
 @dataclass(frozen=True)
 class Columns:
-    """Where a model's columns were in the table that it was fitted to. Names are empty where it had none."""
+    """Where a model's columns were in its table, and how that was read. Names are empty where it had none."""
 
     feature_names: list[str] = field(default_factory=list)
     target_names: list[str] = field(default_factory=list)
     feature_columns: list[int] = field(default_factory=list)
     target_columns: list[int] = field(default_factory=list)
     table_width: int = 0
+    missing: list[float] = field(default_factory=list)
+    decimal: Literal[".", ","] | None = None
 
 
 @dataclass(frozen=True, eq=False)

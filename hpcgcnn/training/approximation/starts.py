@@ -10,17 +10,20 @@ from hpcgcnn.io.results import open_result
 from hpcgcnn.io.tables import read_table
 from hpcgcnn.network import Activation
 from hpcgcnn.settings.sections import Data, Fit
-from hpcgcnn.training.approximation.model import TableModel
+from hpcgcnn.training.approximation.model import Columns, TableModel
 from hpcgcnn.training.descent.candidates import require_whole_networks
 from hpcgcnn.training.refinement import flatten
 
 KEY = "fit.initial_weights"
 
 
-def _of_model(model: TableModel, inputs: int, fit: Fit) -> np.ndarray:
+def _of_model(model: TableModel, inputs: int, columns: Columns, fit: Fit) -> np.ndarray:
     network = model.network
     if (network.n_inputs, network.n_outputs) != (inputs, 1) or (network.activations != Activation.TANH).any():
         raise InputError(f"{KEY}: {fit.initial_weights} is not a tanh network of {inputs} inputs and one output")
+    earlier, names = model.columns.feature_names, columns.feature_names
+    if any(name != was and name in earlier for name, was in zip(names, earlier, strict=False)):
+        raise InputError(f"{KEY}: {fit.initial_weights} has the inputs {earlier}. Give them in that order")
     if not model.choices:
         return flatten(network)[None]
     candidates = model.choices[0].candidates
@@ -40,11 +43,11 @@ def checked_starts(table: np.ndarray, inputs: int, fit: Fit) -> np.ndarray:
     return starts
 
 
-def read_starts(inputs: int, fit: Fit) -> np.ndarray | None:
+def read_starts(inputs: int, columns: Columns, fit: Fit) -> np.ndarray | None:
     if fit.initial_weights is None:
         return None
     if Path(fit.initial_weights).is_file() and h5py.is_hdf5(fit.initial_weights):
         with open_result(Path(fit.initial_weights)) as file:
-            return checked_starts(_of_model(TableModel.stored_in(file), inputs, fit), inputs, fit)
+            return checked_starts(_of_model(TableModel.stored_in(file), inputs, columns, fit), inputs, fit)
     table = read_table(fit.initial_weights, Data())
     return checked_starts(table.take(range(len(table.names))), inputs, fit)
