@@ -21,6 +21,8 @@ from hpcgcnn.training.approximation.fitting import approximate, bytes_needed, id
 from hpcgcnn.training.approximation.model import TableModel, candidates_group
 from hpcgcnn.training.approximation.starts import read_starts
 
+EARLY_POINTS = 20_000  # of each set, at most, in an early result: every rank waits while it is scored
+
 
 def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, float]:
     """The points, the user's own starts, and roughly the bytes that a rank's arrays will take."""
@@ -43,9 +45,11 @@ def check(deck: Deck, world: World) -> Summary:
     }
 
 
-def _result(model: TableModel, points: Points) -> tuple[dict[str, Any], Summary]:
+def _result(model: TableModel, points: Points, early: bool) -> tuple[dict[str, Any], Summary]:
     named = {report.TRAINING: points.training, report.TEST: points.test, report.OVERALL: points.overall}
     sets = {name: examples for name, examples in named.items() if examples is not None}
+    if early:
+        sets = {name: examples[:: -(-len(examples) // EARLY_POINTS)] for name, examples in sets.items()}
     contents = model.tree()
     for output in range(model.network.n_outputs):
         contents[candidates_group(output)] |= report.candidate_errors(model, sets, output)
@@ -57,7 +61,7 @@ def execute(run: Run) -> Summary:
     points, starts, _ = _prepared(run.deck, run.world)
 
     def publish(model: TableModel, early: bool = True) -> Summary:
-        contents, summary = run.world.on_root(lambda: _result(model, points)) or ({}, {})
+        contents, summary = run.world.on_root(lambda: _result(model, points, early)) or ({}, {})
         return run.publish(contents, summary, early)
 
     driver = run.driver((points.training, points.test, starts))

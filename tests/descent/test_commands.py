@@ -167,3 +167,10 @@ def test_a_later_file_of_another_layout_gives_the_same_columns(tmp_path, fitted,
     points = read_points(deck_of("approximate", path=tmp_path / "fitted.csv", column=column))
     for examples in points.training, read_examples(str(tmp_path / "later.csv"), points.columns, Data(), (2, 1))[0]:
         assert (examples.x[0].tolist(), examples.y[0].tolist()) == ([1, 2], [3])
+
+
+def test_an_early_result_of_a_long_table_holds_a_sample_of_it(cli, tmp_path):
+    np.save(tmp_path / "long.npy", np.random.default_rng(0).uniform(-1, 1, (50_000, 3)))
+    cli("approximate", "long.npy", "fit.method=paper", STOP_AT_ONCE, "-o", "m.h5", code=75)
+    with h5py.File(tmp_path / "m.early.h5") as file:
+        assert approximate.EARLY_POINTS / 2 < len(file["points/training/x"]) <= approximate.EARLY_POINTS
