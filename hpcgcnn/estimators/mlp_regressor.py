@@ -1,5 +1,6 @@
 """Many small tanh networks on a table, and the best of them or their mean."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,6 +27,12 @@ from hpcgcnn.training.approximation.starts import checked_starts, read_starts
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
+
+
+def _are_plain(x: Any, y: Any) -> bool:
+    """Whether these are a table and a vector of finite floats, as they would leave `validate_data`."""
+    are_floats = all(type(array) is np.ndarray and array.dtype == float and array.size for array in (x, y))
+    return are_floats and x.ndim == 2 and y.shape == x.shape[:1] and bool(np.isfinite(x).all() & np.isfinite(y).all())
 
 
 def _target_names(y: object) -> list[str]:
@@ -67,6 +74,11 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     ) -> None:
         self._keep(locals())
 
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        return list(super()._get_param_names())  # scikit-learn inspects the signature anew each time
+
     def _own_starts(self) -> np.ndarray | None:
         given = vars(self)["initial_weights"]
         return None if given is None or isinstance(given, str | os.PathLike) else np.asarray(given, float)
@@ -78,8 +90,13 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _examples(self, X: ArrayLike, y: ArrayLike, outputs: int | None = None) -> tuple[Examples, bool]:
         """The points, and whether y is a vector. Without `outputs` they set the estimator's columns."""
-        checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
-        table, targets = validate_data(self, X, y, reset=outputs is None, **checks)
+        if outputs is None and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
+            table, targets = np.ascontiguousarray(X), np.asarray(y)
+            self.n_features_in_ = table.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        else:
+            checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
+            table, targets = validate_data(self, X, y, reset=outputs is None, **checks)
         examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
         if outputs not in (None, examples.y.shape[1]):
             raise InputError(f"y has {examples.y.shape[1]} columns, where the model predicts {outputs}")

@@ -131,3 +131,10 @@ def test_names_come_from_pandas_and_starts_keep_to_theirs(tmp_path):
     model.save(tmp_path / "model.h5")
     with pytest.raises(InputError, match="in that order"):
         MLPRegressor(initial_weights=tmp_path / "model.h5").fit(table[["b", "a"]], Y)
+
+
+def test_plain_arrays_are_taken_as_any_others():
+    model = MLPRegressor(method="paper", epochs=5)
+    checked = model.fit(pd.DataFrame(X, columns=["a", "b"]), Y).curves_
+    np.testing.assert_array_equal(model.fit(np.asfortranarray(X), Y).curves_, checked)
+    assert model.n_features_in_ == 2 and not hasattr(model, "feature_names_in_")

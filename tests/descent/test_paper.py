@@ -135,5 +135,6 @@ def test_a_thinned_curve_holds_the_whole_one_s_values(monkeypatch):
 def test_labels():
     at = np.arange(1, 101)
     shapes = np.array([np.exp(-at), 1 / at, 0.5 + 0 * at, np.inf * at, 0.001 + 0 * at])
-    assert curves.labels(shapes, at, np.ones(5), 1e-6, 1) == ["converged", "slow", "trapped", "diverged", "trapped"]
-    assert curves.labels(shapes[2:], at, np.ones(3), 1e-6, 1) == ["trapped", "diverged", "converged"]
+    found = curves.labels(shapes, at, np.ones(5), 1e-6, 1)
+    assert found.tolist() == ["converged", "slow", "trapped", "diverged", "trapped"]
+    assert curves.labels(shapes[2:], at, np.ones(3), 1e-6, 1).tolist() == ["trapped", "diverged", "converged"]

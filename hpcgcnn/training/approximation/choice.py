@@ -60,7 +60,7 @@ class Choice:
 
     def mean_of(self, rows: list[int]) -> Network:
         first, *others = (self.candidates.network(row, self.inputs) for row in rows)
-        return sum(others, first).then(np.full((1, 1), 1 / len(rows)))
+        return sum(others, first).then(np.full((1, 1), 1 / len(rows))) if others else first
 
     @property
     def network(self) -> Network:

@@ -18,6 +18,10 @@ from hpcgcnn.training.ridge import ridge
 from hpcgcnn.training.scaling import Scaling, unscaled
 
 
+def _stacked(networks: list[Network]) -> Network:
+    return networks[0] if len(networks) == 1 else stack_outputs(networks)
+
+
 @dataclass(frozen=True)
 class Columns:
     """Where a model's columns were in its table, and how that was read. Names are empty where it had none."""
@@ -42,7 +46,7 @@ class Baselines:
     def of(cls, training: Examples) -> Self:
         x = np.asfortranarray(training.x)  # NumPy reduces long, narrow tables several times faster this way
         inputs, outputs = Scaling.to_unit_variance(x), Scaling.to_unit_range(training.y)
-        linear = stack_outputs([ridge(inputs(x), y) for y in outputs(training.y).T])
+        linear = _stacked([ridge(inputs(x), y) for y in outputs(training.y).T])
         return cls(unscaled(linear, inputs, outputs), training.y.mean(0), x.min(0), x.max(0))
 
 
@@ -77,14 +81,14 @@ class TableModel:
 
     @classmethod
     def of(cls, choices: list[Choice], training: Examples, columns: Columns) -> Self:
-        network = stack_outputs([choice.network for choice in choices])
+        network = _stacked([choice.network for choice in choices])
         return cls(network, choices, Baselines.of(training), columns, len(choices) == 1)
 
     def chosen_on(self, test: Examples) -> Self:
         if not self.choices:
             raise InputError("data.test: this model has no candidates to choose among")
         choices = [choice.chosen_on(test.output(k)) for k, choice in enumerate(self.choices)]
-        return replace(self, choices=choices, network=stack_outputs([choice.network for choice in choices]))
+        return replace(self, choices=choices, network=_stacked([choice.network for choice in choices]))
 
     @property
     def input_names(self) -> list[str]:

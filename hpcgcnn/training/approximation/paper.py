@@ -63,7 +63,7 @@ class Entries:
             start=self.numbers,
             epochs=np.concatenate([entered.epochs for entered, _ in sets]),
             starting_rmse=self.starting_rmse,
-            labels=np.array(labels(curves, at, self.starting_rmse, self.target, self.spread)),
+            labels=labels(curves, at, self.starting_rmse, self.target, self.spread),
             curves=curves,
             curve_epochs=at,
             starts=self.starts,

@@ -160,7 +160,7 @@ class Search:
             start=np.arange(len(trained)),
             epochs=epochs,
             starting_rmse=starting,
-            labels=np.array(labels(curves, at, starting, self.target, self.spread)),
+            labels=labels(curves, at, starting, self.target, self.spread),
             curves=curves,
             curve_epochs=at,
         )

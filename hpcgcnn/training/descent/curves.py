@@ -21,7 +21,7 @@ def recorded_epochs(epochs: int, trajectories: int) -> np.ndarray:
     return np.r_[1:early, -(-early // stride) * stride : epochs : stride, epochs]
 
 
-def labels(curves: np.ndarray, at: np.ndarray, starting_errors: np.ndarray, target: float, spread: float) -> list[str]:
+def labels(curves: np.ndarray, at: np.ndarray, starting_errors: np.ndarray, target: float, spread: float) -> np.ndarray:
     """converged, slow, trapped or diverged, for curves recorded `at` these epochs.
 
     Noise puts any target out of reach. So where none reaches it, those that level off with the best have converged.
@@ -30,13 +30,11 @@ def labels(curves: np.ndarray, at: np.ndarray, starting_errors: np.ndarray, targ
     quarter, half, three_quarters = np.searchsorted(at, at[-1] * np.array([0.25, 0.5, 0.75]))
     earlier, lately = (_middle(part) for part in (curves[:, quarter : half + 1], curves[:, three_quarters:]))
     is_with_the_best = (errors.min() > target) & (errors <= min(AS_GOOD * errors.min(), spread))
-    cases = [
-        (errors <= target, "converged"),
-        (~np.isfinite(errors) | (errors > BLOWN_UP * np.maximum(starting_errors, spread)), "diverged"),
-        (lately < np.where(is_with_the_best, FALLING_AMONG_THE_BEST, FALLING) * earlier, "slow"),
-        (is_with_the_best, "converged"),
-    ]
-    return np.select([case for case, _ in cases], [label for _, label in cases], "trapped").tolist()
+    found = np.where(is_with_the_best, "converged", "trapped")  # each later line overrules those before it
+    found[lately < np.where(is_with_the_best, FALLING_AMONG_THE_BEST, FALLING) * earlier] = "slow"
+    found[~np.isfinite(errors) | (errors > BLOWN_UP * np.maximum(starting_errors, spread))] = "diverged"
+    found[errors <= target] = "converged"
+    return found
 
 
 def _middle(rows: np.ndarray) -> np.ndarray:

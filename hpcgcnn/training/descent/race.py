@@ -64,6 +64,8 @@ class Race(Job):
 
     def _deal(self) -> list[list[tuple[int, np.ndarray]]]:
         """For each rank, rows of teams: neighbours stay together, to fill vectors, and every rank has a like cost."""
+        if self.world.size == 1:
+            return [[(number, rows) for number, rows in enumerate(self._rows) if len(rows)]]
         hands: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self.world.size)]
         dealt = 0
         for number, (rows, cost) in enumerate(zip(self._rows, self._costs, strict=True)):
