@@ -7,12 +7,11 @@ import numpy as np
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.training.auto.candidates import BASELINES, Candidate, LongRun, Origin
+from hpcgcnn.training.auto.candidates import BASELINES, ESCAPING, Candidate, LongRun, Origin
 from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES
 from hpcgcnn.training.auto.search import Search
 
 DEGREE_NAMES = ("constant", "linear", "quadratic", "cubic")
-ESCAPING = (LongRun.GROWS, LongRun.HELD, LongRun.DIVERGES)
 
 
 def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
@@ -30,7 +29,7 @@ def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
     }
     if shop.film.wild_values:
         summary["wild_values_left_out"] = shop.film.wild_values
-    if search.noise is not None:
+    if search.noise is not None and winner is search.true_law:
         summary["noise"] = (search.noise * shop.scaling.spread[: shop.outputs]).tolist()
     return summary
 

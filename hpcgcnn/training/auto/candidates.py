@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -15,10 +15,12 @@ QUANTUM = 2.0**-22  # of the spread: what a film's samples are rounded to, excep
 NEARLY_EXACT = 4 * QUANTUM
 # Prices are in the logarithm of the error.
 SIZE_PRICE = 0.002  # of e times as many parameters
-LAG_PRICE = 0.001
+REACH_PRICE = 0.001  # of one more lag, or one more cell of radius
 AMPLE = -3.0  # in score. Beyond it, digits come cheaper than a short law, and those two prices rise.
-NONLINEAR_PRICE = 0.02  # times the error: a law that explains little is least to be trusted outside the data
+ASYMMETRY_PRICE = 0.01  # of giving up symmetries that the data confirmed
+NONLINEAR_PRICE = 0.08  # times the error: a law that explains little is least to be trusted outside the data
 GROWTH_PRICE = math.log(3)  # of leaving the data's range in a long run
+ESCAPE_PRICE = 0.3
 
 
 class Vocabulary(StrEnum):
@@ -50,6 +52,9 @@ class LongRun(StrEnum):
     DIVERGES = "diverges"
 
 
+ESCAPING = (LongRun.GROWS, LongRun.HELD, LongRun.DIVERGES)
+
+
 @dataclass(frozen=True)
 class Structure:
     """What a candidate is built from."""
@@ -75,10 +80,17 @@ class Candidate:
         """Lower is better: the score, with a price on whatever makes a law harder to read or to trust."""
         if self.long_run == LongRun.DIVERGES:
             return math.inf
-        bulk = SIZE_PRICE * math.log1p(self.draft.size) + LAG_PRICE * (self.structure.reach.lags - 1)
+        reach = self.structure.reach
+        bulk = SIZE_PRICE * math.log1p(self.draft.size) + REACH_PRICE * (reach.lags - 1 + reach.radius)
         risk = NONLINEAR_PRICE * math.exp(min(self.score, 0)) * (not self.draft.is_linear)
+        risk += ASYMMETRY_PRICE * (not self.structure.symmetric)
         risk += GROWTH_PRICE * (self.long_run in (LongRun.GROWS, LongRun.HELD))
         return self.score + bulk * (1 + 2 * max(AMPLE - self.score, 0)) + risk
+
+    @property
+    def promise(self) -> float:
+        """The merit, with little said against a failed long run: a neighbour or a retraining may well pass."""
+        return replace(self, long_run=LongRun.NOT_TRIED).merit + ESCAPE_PRICE * (self.long_run in ESCAPING)
 
     @property
     def is_usable(self) -> bool:

@@ -17,7 +17,7 @@ from hpcgcnn.training.auto.terms import library
 
 SAMPLES = 4000
 TERMS = 150
-SYMMETRY_TOLERANCE = 1.03  # tying the law may raise its held-out error by this factor
+SYMMETRY_TOLERANCE = 1.005  # tying the law may raise its held-out error by this factor
 BOUNDARY_TOLERANCE = 1.02  # within this factor, the earlier of the kinds is taken
 
 

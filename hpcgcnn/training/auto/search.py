@@ -31,6 +31,7 @@ CELLS, DIFFERENCES, FROM_ZERO = Vocabulary
 RADII = (0, 1, 2, 3, 4, 6, 8, 12)
 LAGS = (1, 2, 3, 4, 6)
 FARTHEST = (12, 6, 3)  # the radius that is looked at once, for a fast drift, in 1, 2 and 3 dimensions
+FAR_GAIN = 0.7  # of the one-step error. So wide a law is kept only for a clear gain: it can win by luck.
 MOST_TAPS = 260
 CLIMBS = 5
 AUTOMATON_REACHES = ((1, 1), (1, 2), (2, 1), (3, 1), (2, 2))
@@ -104,20 +105,20 @@ class Search:
     def _polynomials(self) -> bool:
         """Try the common neighbourhoods, the simplest first, and then climb from the best to larger ones."""
         wide, at = self.shop.near + 2, self._nearest
-        # The probe that confirmed the symmetries cannot see a drift that is faster than its reach.
-        far = Structure(at(FARTHEST[self.shop.film.dimensions - 1], 1), symmetric=not self.shop.symmetries)
         openings = (
             [Structure(at(1, 1))],
-            [*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES), far],
+            [*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES)],
             [Structure(at(radius, 2), words) for radius in (0, 1, wide - 1) for words in (DIFFERENCES, CELLS)],
         )
         for opening in openings:
             self._try(opening)
             if self._settled():
                 return True
+        if not self._is_ample():
+            self._look_far()
         for _ in range(CLIMBS):
-            if self._is_ample():
-                return False
+            if self._is_ample() or self.ranking[0].is_exact:
+                return self._settled()
             self._try(self._around(self._best_structure()))
             if self._settled():
                 return True
@@ -127,6 +128,13 @@ class Search:
             work = partial(polynomial_laws, self.shop, self._best_structure(), self.ranking[0].merit, FINAL_SAMPLES)
             self.candidates += self.driver.map(list[Candidate], [work], "polynomial laws")[0]
         return self._settled()
+
+    def _look_far(self) -> None:
+        """For a drift that outruns the usual neighbourhoods, and the probe that confirmed the symmetries too."""
+        reach = self._nearest(FARTHEST[self.shop.film.dimensions - 1], 1)
+        before, nearer = len(self.candidates), min(candidate.errors[0] for candidate in self.candidates)
+        self._try([Structure(reach, symmetric=not self.shop.symmetries)])
+        self.candidates[before:] = [c for c in self.candidates[before:] if c.errors[0] < FAR_GAIN * nearer]
 
     def _pursue(self) -> None:
         best = self._best_structure()
@@ -162,7 +170,11 @@ class Search:
         for candidate in self._of(Origin.REGRESSION, Origin.PURSUIT):
             if candidate.draft.size:
                 leaders.setdefault((candidate.structure, candidate.origin, candidate.draft.is_linear), candidate)
-        work = [partial(unrolled, self.shop, candidate) for candidate in list(leaders.values())[:UNROLLED]]
+        stable = [
+            c for c in ranked(self.candidates) if c.draft.size and c.origin in (Origin.REGRESSION, Origin.PURSUIT)
+        ]
+        chosen = list(dict.fromkeys([*stable[:1], *leaders.values()]))[:UNROLLED]
+        work = [partial(unrolled, self.shop, candidate) for candidate in chosen]
         self.candidates += self.driver.map(Candidate, work, "training through rollouts")
 
     def _settled(self) -> bool:
@@ -217,7 +229,9 @@ class Search:
         return small and len(self.shop.pairs(structure, LEAST_SAMPLES)[0].T) >= LEAST_SAMPLES
 
     def _of(self, *origins: Origin) -> list[Candidate]:
-        return [candidate for candidate in self.ranking if candidate.origin in origins and candidate.is_usable]
+        """The most promising first."""
+        found = (c for c in self.candidates if c.origin in origins and math.isfinite(c.score))
+        return sorted(found, key=lambda candidate: candidate.promise)
 
     def _best_structure(self) -> Structure:
         structures = (c.structure for c in self._of(Origin.REGRESSION) if c.structure.vocabulary != FROM_ZERO)
