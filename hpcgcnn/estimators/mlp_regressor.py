@@ -81,39 +81,52 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _own_starts(self) -> np.ndarray | None:
         given = vars(self)["initial_weights"]
-        return None if given is None or isinstance(given, str | os.PathLike) else np.asarray(given, float)
+        try:
+            return None if given is None or isinstance(given, str | os.PathLike) else np.asarray(given, float)
+        except (TypeError, ValueError):
+            raise InputError("initial_weights must be a table of numbers; smaller networks' rows end in NaN") from None
 
     def _deck(self) -> Deck:
         not_settings = {"comm", "verbose"} | (set() if self._own_starts() is None else {"initial_weights"})
         arguments = self.get_params(deep=False)
         return deck_of(self._task, **{name: arguments[name] for name in arguments if name not in not_settings})
 
-    def _examples(self, X: ArrayLike, y: ArrayLike, outputs: int | None = None) -> tuple[Examples, bool]:
-        """The points, and whether y is a vector. Without `outputs` they set the estimator's columns."""
-        if outputs is None and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
+    def _more_examples(self, X: ArrayLike, y: ArrayLike, columns: Columns, outputs: int) -> Examples:
+        """Points with the columns of the training points."""
+        names = _target_names(y)
+        if names != columns.target_names and set(names) & set(columns.target_names):
+            raise InputError(f"y has the columns {names}, where the model predicts {columns.target_names}")
+        examples, _ = self._examples(X, y, reset=False)
+        if outputs != examples.y.shape[1]:
+            raise InputError(f"y has {examples.y.shape[1]} columns, where the model predicts {outputs}")
+        return examples
+
+    def _examples(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[Examples, bool]:
+        """The points, and whether y is a vector. With `reset` they set the estimator's columns."""
+        if reset and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
             table, targets = np.ascontiguousarray(X), np.asarray(y)
             self.n_features_in_ = table.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
+        elif np.ma.is_masked(X) or np.ma.is_masked(y):
+            raise InputError("X or y has masked values: leave those rows out")
         else:
             checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
-            table, targets = validate_data(self, X, y, reset=outputs is None, **checks)
-        examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
-        if outputs not in (None, examples.y.shape[1]):
-            raise InputError(f"y has {examples.y.shape[1]} columns, where the model predicts {outputs}")
-        return examples, targets.ndim == 1
+            table, targets = validate_data(self, X, y, reset=reset, **checks)
+        return Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float)), targets.ndim == 1
 
     def fit(self, X: ArrayLike, y: ArrayLike, test: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
         """`test` is a pair (X, y) that is only scored, and that picks the winner."""
         with self._driver() as driver:
             deck, own = self._deck(), self._own_starts()
-            training, flat = self._examples(X, y)
+            training, flat = self._examples(X, y, reset=True)
             inputs, sets = training.x.shape[1], {report.TRAINING: training}
+            columns = Columns(list(getattr(self, "feature_names_in_", [])), _target_names(y))
             if test is not None:
                 if not isinstance(test, tuple | list) or len(test) != 2:
                     raise InputError("test must be a pair (X, y)")
-                sets[report.TEST], _ = self._examples(*test, training.y.shape[1])
+                sets[report.TEST] = self._more_examples(*test, columns, training.y.shape[1])
                 sets[report.OVERALL] = training + sets[report.TEST]
-            columns = Columns(list(getattr(self, "feature_names_in_", [])), _target_names(y))
             if own is None:
                 starts = driver.world.from_root(lambda: read_starts(inputs, columns, deck.fit), Any)
             else:
@@ -135,14 +148,14 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     def choose(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the winner again, on new points."""
         check_is_fitted(self)
-        test, _ = self._examples(X, y, self.network_.n_outputs)
+        test = self._more_examples(X, y, self._model.columns, self.network_.n_outputs)
         model = self._model.chosen_on(test)
         return self._hold(model, report.assess(model, {report.TEST: test}))
 
     def trajectory_errors(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
         """Each trajectory's RMSE on these points."""
         check_is_fitted(self)
-        examples, _ = self._examples(X, y, self.network_.n_outputs)
+        examples = self._more_examples(X, y, self._model.columns, self.network_.n_outputs)
         return self._model.choices[0].errors_on(examples)
 
     def predict(self, X: ArrayLike) -> np.ndarray:

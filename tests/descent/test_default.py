@@ -138,3 +138,23 @@ def test_plain_arrays_are_taken_as_any_others():
     checked = model.fit(pd.DataFrame(X, columns=["a", "b"]), Y).curves_
     np.testing.assert_array_equal(model.fit(np.asfortranarray(X), Y).curves_, checked)
     assert model.n_features_in_ == 2 and not hasattr(model, "feature_names_in_")
+
+
+def test_ends_go_on_from_where_they_were_at_any_input_scale():
+    first = MLPRegressor(method="paper", epochs=50, trajectories=2, input_scales=[0.5, 1e4]).fit(X, Y)
+    assert first.labels_.tolist()[2:] == ["diverged"] * 2
+    still = {"method": "paper", "epochs": 1, "learning_rate": 0, "input_scales": 0.5, "start_from": "ends"}
+    second = MLPRegressor(initial_weights=first.weights_, **still).fit(X, Y)
+    np.testing.assert_allclose(second.training_rmse_, first.training_rmse_[:2])
+
+
+def test_what_would_be_misread_is_refused():
+    targets = pd.DataFrame({"p": Y, "q": -Y})
+    with pytest.raises(InputError, match="y has the columns"):
+        quick().fit(X, targets, test=(X, targets[["q", "p"]]))
+    with pytest.raises(InputError, match="masked"):
+        quick().fit(np.ma.masked_greater(X, 0.9), Y)
+    with pytest.raises(InputError, match="beyond"):
+        quick().fit(X, Y * 1e307)
+    with pytest.raises(InputError, match="table of numbers"):
+        quick(initial_weights=[[0, 1, 1], [0]]).fit(X, Y)

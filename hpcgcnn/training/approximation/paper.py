@@ -29,6 +29,7 @@ class Entries:
     def __init__(self, training: Examples, deck: Deck, starts: np.ndarray | None) -> None:
         fit, self.inputs = deck.fit, training.x.shape[1]
         self.target, self.spread = fit.target_rmse, rmse(training.y - training.y.mean())
+        are_ends = starts is not None and fit.start_from == "ends"
         if starts is None:
             sizes = sorted(set(as_tuple(fit.hidden)))
             starts = padded(
@@ -39,6 +40,8 @@ class Entries:
         for rows, weights in by_size(starts):
             for k, scale in enumerate(as_tuple(fit.input_scales)):
                 repeated, hidden = np.tile(weights, (fit.repeats, 1)), hidden_count(self.inputs, weights.shape[1])
+                if are_ends:  # these are in the data's units already
+                    repeated = _in_data_units(repeated, self.inputs, 1 / scale)
                 self.sets.append((Trajectories.starting_at(repeated, self.inputs, deck.seed, hidden, k), scale))
                 numbers.append(np.tile(rows, fit.repeats))
         self.numbers = np.concatenate(numbers)

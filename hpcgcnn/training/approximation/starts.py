@@ -35,6 +35,8 @@ def _of_model(model: TableModel, inputs: int, columns: Columns, fit: Fit) -> np.
 def checked_starts(table: np.ndarray, inputs: int, fit: Fit) -> np.ndarray:
     """A row of flat weights for each start; those of smaller networks end in NaN."""
     starts = np.array(table.T if table.ndim == 2 and table.shape[1] == 1 else table, float, ndmin=2)
+    if starts.ndim == 2:
+        starts = starts[~np.isnan(starts).all(1)]  # of trajectories that diverged
     if starts.ndim != 2 or not starts.size or np.isnan(starts[:, 0]).any():
         raise InputError(f"{KEY} must have a row of weights for each trajectory")
     require_whole_networks(starts, inputs, KEY)
