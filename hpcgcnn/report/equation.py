@@ -13,6 +13,7 @@ from hpcgcnn.report.arithmetic import UNBREAKABLE, assignments, symbol
 from hpcgcnn.report.monomials import POWERS
 
 AGREEMENT = 1e-9  # of a channel's range: how far rounding the printed numbers may move a prediction
+RESIDUE = 1e-15  # of a range
 LEAST_DIGITS, EXACT_DIGITS = 9, 17
 MOST_FACTOR = 1e30  # that is moved out of a power; a larger one keeps the power from overflowing
 
@@ -31,6 +32,28 @@ def input_names(model: LatticeModel) -> list[str]:
 def output_names(model: LatticeModel) -> list[str]:
     stencil = model.law.stencil
     return [_tap_name(model, Tap(0, channel, (0,) * stencil.dimensions)) for channel in range(stencil.channels)]
+
+
+def _input_ranges(model: LatticeModel) -> tuple[np.ndarray, np.ndarray]:
+    """The middle and the half-width of each tap's range. Both are zero for the drive, whose range is not kept."""
+    stencil = model.law.stencil
+    read = [tap.channel for tap in stencil.taps]
+    low, high = (np.pad(limit, (0, stencil.drive_channels))[read] for limit in (model.low, model.high))
+    return low / 2 + high / 2, high / 2 - low / 2
+
+
+def _without_residue(model: LatticeModel) -> Network:
+    """The network without the constants and direct weights that are only what rounding left of a zero."""
+    network, (middles, halves) = model.law.network, _input_ranges(model)
+    least = RESIDUE * (model.high - model.low)
+    idle = (np.abs(network.direct) * (np.abs(middles) + halves) < least[:, None]) & (halves > 0)
+    least_thresholds = RESIDUE * np.abs(network.weights) @ halves
+    return replace(
+        network,
+        bias=np.where(np.abs(network.bias) < least, 0.0, network.bias),
+        direct=np.where(idle, 0.0, network.direct),
+        thresholds=np.where(np.abs(network.thresholds) < least_thresholds, 0.0, network.thresholds),
+    )
 
 
 def _with_plain_powers(network: Network) -> Network:
@@ -52,10 +75,7 @@ def _powers(network: Network) -> np.ndarray:
 
 def _digits(model: LatticeModel) -> int:
     """Enough that the printed law agrees with the stored one, even where large terms cancel, as they do in kelvin."""
-    network, stencil = model.law.network, model.law.stencil
-    read = [tap.channel for tap in stencil.taps]
-    low, high = (np.pad(limit, (0, stencil.drive_channels))[read] for limit in (model.low, model.high))
-    middles, halves = low / 2 + high / 2, high / 2 - low / 2
+    network, (middles, halves) = model.law.network, _input_ranges(model)
     magnitudes = np.abs(middles) + halves
     ranges = np.where(model.high > model.low, model.high - model.low, np.abs(model.high))
     powers = _powers(network)
@@ -76,7 +96,6 @@ def equation(model: LatticeModel) -> str:
         form = f"where({{}} > {low / 2 + high / 2!r}, {high!r}, {low!r})".replace(" ", UNBREAKABLE)
     ends = [f"fixed at {law.boundary.fixed_value!r}" if kind == FIXED else kind for kind in law.boundary.kinds]
     boundary = ", ".join(f"{axis} {end}" for axis, end in zip(space_of(model.axes), ends, strict=True))
-    statements = assignments(
-        _with_plain_powers(law.network), input_names(model), output_names(model), _digits(model), form
-    )
+    network = _with_plain_powers(_without_residue(model))
+    statements = assignments(network, input_names(model), output_names(model), _digits(model), form)
     return f"{statements}\n# Boundary: {boundary}"

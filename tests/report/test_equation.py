@@ -48,6 +48,13 @@ def test_eq27_reads_as_in_the_paper():
     ]
 
 
+def test_what_rounding_left_of_a_zero_is_not_printed():
+    square = Network.of_units(Activation.SQUARE, 7e-17, [[0, -2, 0]], [1])
+    law = periodic(square + Network.linear(-3e-18, [1e-17, 0, 1e-12]), (1,))
+    lines = equation(model_of(law, Footage.of(FILM[:, :, 0]))).splitlines()
+    assert lines[:2] == ["h1 = (u[t,x])**2", "u[t+1,x] = 1e-12*u[t,x+1] + 4*h1"]
+
+
 def test_an_automaton_is_printed_with_its_rounding():
     majority = periodic(Network.linear(0, [1 / 3] * 3), (1,), levels=(0, 255))
     film = 255.0 * np.random.default_rng(0).integers(0, 2, (3, 1, 40))
