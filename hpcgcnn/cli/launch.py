@@ -32,7 +32,7 @@ def launch(arguments: list[str], stop: StopRequest) -> int:
             print(f"hpcgcnn: {error}", file=sys.stderr)
         return error.exit_code
     speaks = comm is None or comm.rank == 0
-    warnings.formatwarning = lambda message, *_: f"hpcgcnn: warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_: f"hpcgcnn: warning: {message}\n"
     try:
         with joined(comm) as world, contextlib.redirect_stdout(sys.stdout if speaks else io.StringIO()):
             _invoke(arguments, Session(world, stop))
