@@ -13,7 +13,7 @@ def assert_follows(model, frames, given, tolerance=1e-9):
     np.testing.assert_allclose(model.predict(frames[:given], len(frames) - given), frames[given:], atol=tolerance)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_papers_example_from_2000_noisy_cells(seed):
     models = []
 

@@ -29,15 +29,21 @@ def find_symmetries(
     if not targets.size or not fitted[1].size:
         return []
 
-    def error(symmetries: Sequence[Symmetry]) -> float:
-        probe = _probe(taps, symmetries, *fitted, rng)
-        return float(np.sqrt(np.mean((targets - probe.predict(inputs)) ** 2)))
+    def error(predicted: np.ndarray) -> float:
+        return float(np.sqrt(np.mean((targets - predicted) ** 2)))
 
-    allowed = SYMMETRY_TOLERANCE * error([]) + QUANTUM
+    untied = _probe(taps, [], *fitted, rng)
+    allowed = SYMMETRY_TOLERANCE * error(untied.predict(inputs)) + QUANTUM
+
+    def holds(symmetries: Sequence[Symmetry]) -> bool:
+        """Averaging fails if the film lacks the mirror images of its patterns, and refitting by an unlucky choice."""
+        averaged = np.mean([untied.predict(inputs[order]) for order in group_of(symmetries, taps)], axis=0)
+        return error(averaged) <= allowed or error(_probe(taps, symmetries, *fitted, rng).predict(inputs)) <= allowed
+
     confirmed: list[Symmetry] = []
     for symmetry in possible_symmetries(training.film.dimensions):
         is_new = len(group_of([*confirmed, symmetry], taps)) > len(group_of(confirmed, taps))
-        if is_new and error([*confirmed, symmetry]) <= allowed:
+        if is_new and holds([*confirmed, symmetry]):
             confirmed.append(symmetry)
     return confirmed
 
