@@ -15,7 +15,6 @@ from hpcgcnn.report import forecasting as report
 from hpcgcnn.series.backtest import Backtest
 from hpcgcnn.series.memory import series_in_memory
 from hpcgcnn.series.reading import Series
-from hpcgcnn.series.record import Record
 from hpcgcnn.settings.deck import as_tuple, checked
 from hpcgcnn.settings.declare import FORECAST
 from hpcgcnn.training.forecasting.fitted import Fitted
@@ -67,25 +66,28 @@ class Forecaster(Estimator):
         self._keep(locals())
 
     def fit(self, series: Any, y: None = None, *, test: Any = None) -> Self:
-        """With the paper's method, a `test` series chooses the winners. `y` is there for scikit-learn's sake."""
+        """A `test` series is scored, and chooses the paper's winners. `y` is there for scikit-learn's sake."""
         if y is not None:
             raise InputError("Forecaster.fit takes one series: put further inputs in columns beside it")
         with self._driver() as driver:
             deck = self._deck()
             read = series_in_memory(series, deck.data)
-            record, held_out = (
-                read.record,
-                None if test is None else series_in_memory(test, deck.data, read.columns).record,
-            )
+            record, held_out = read.record, None if test is None else series_in_memory(test, deck.data, read).record
             fitted = fit_series(record, len(record), horizons_for(record, deck.fit), deck, driver, held_out)
-        self._adopt(fitted, read.columns, record)
+        summary = fitted.summary | {"notes": read.notes + fitted.summary.get("notes", [])}
+        if held_out and len(held_out) >= fitted.model.reach + fitted.model.horizons[0]:
+            summary["test"] = Backtest.of(fitted.model, held_out, 0, deck.fit.coverage).table()
+        self._adopt(replace(fitted, summary=summary), read)
         return self
 
     def update(self, points: Any) -> Self:
-        """Train on from the present weights, with `points` as the rows that directly follow those seen so far."""
-        record = self._record.followed_by(self._series(points).record)
+        """Train on from the present weights, with the `points` that follow those seen: at their stamps, if any."""
+        check_is_fitted(self)
+        untimed = replace(self._seen, timeline=None)  # a few points cannot show their step
+        later = series_in_memory([points] if np.isscalar(points) else points, self._deck().data, untimed)
+        series = self._seen.followed_by(later)
         with self._driver() as driver:
-            self._adopt(update_series(self._fitted, record, self._deck(), driver), self._columns, record)
+            self._adopt(update_series(self._fitted, series.record, self._deck(), driver), series)
         return self
 
     def predict(self, series: Any = None) -> np.ndarray:
@@ -99,42 +101,44 @@ class Forecaster(Estimator):
         return lower[self._order], upper[self._order]
 
     def backtest(self, series: Any, start: int = 0, coverage: float | None = None) -> Backtest:
-        """The forecasts from series[:t] for each t from `start` on, beside the truth and the baselines."""
+        """The forecasts from series[:t] for each t from `start` on, beside truth and baselines; horizons ascend."""
         record = self._series(series).record
+        if start < 0:
+            raise InputError(f"start = {start}: expected a number of rows from the beginning")
         return Backtest.of(self.model_, record, start, self._coverage(coverage))
 
     def trend(self, series: Any = None) -> Summary:
         """The verdict "reversed" on a series, by default the fitted one; and, if it is true, where and how."""
-        if series is not None:
-            return report.verdict(series_in_memory(series, self._deck().data))
-        check_is_fitted(self)
-        return report.verdict(Series(self._record, self._columns, None, []))
+        if series is None:
+            return report.verdict(self._series(None))
+        data = replace(self._deck().data, inputs=())
+        is_vector = getattr(series, "ndim", None) == 1
+        return report.verdict(series_in_memory(series, replace(data, column=None) if is_vector else data))
 
     def describe(self) -> str:
         check_is_fitted(self)
-        return report.readable_forecaster(self._fitted, self._columns, self._deck().fit.method == "paper")
+        return report.readable_forecaster(self._fitted, self._seen.columns, self._deck().fit.method == "paper")
 
-    def _adopt(self, fitted: Fitted, columns: list[str | int], record: Record) -> None:
+    def _adopt(self, fitted: Fitted, seen: Series) -> None:
         asked = self._deck().fit.horizons
         self.horizons_ = np.array(fitted.model.horizons if asked is None else as_tuple(asked))
         self.model_, self.summary_, self.details_ = fitted.model, fitted.summary, fitted.details
-        self._fitted, self._columns, self._record = fitted, columns, record
+        self._fitted, self._seen = fitted, seen
         self._order = np.searchsorted(fitted.model.horizons, self.horizons_)
 
     def _series(self, series: Any) -> Series:
         check_is_fitted(self)
-        return series_in_memory(series, replace(self._deck().data, column=None, inputs=None), self._columns)
+        return self._seen if series is None else series_in_memory(series, self._deck().data, self._seen)
 
     def _forecast(self, series: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.model_.forecast_after(self._record if series is None else self._series(series).record)
+        record = self._series(series).record
+        return self.model_.forecast_after(record)
 
     def _coverage(self, coverage: float | None) -> float:
         return self._deck().fit.coverage if coverage is None else checked("fit.coverage", coverage)
 
     def _stored(self) -> tuple[Tree, Summary]:
-        series = Series(self._record, self._columns, None, [])
-        model = model_tree(self._fitted, self._columns, len(self._record))
+        series, model = self._seen, model_tree(self._fitted, self._seen)
         forecast, ahead = report.outlook(self.model_, series, self._coverage(None))
         contents = {"model": model, "series": report.series_tree(series), "forecast": forecast, **self.details_}
         return contents, report.facts(series) | self.summary_ | ahead
@@ -142,6 +146,4 @@ class Forecaster(Estimator):
     def _restore(self, file: h5py.File) -> None:
         stored = Stored.read(file)
         details = {name: read_tree(file[name]) for name in ("candidates", "curves") if name in file}
-        self._adopt(
-            replace(stored.fitted, summary=stored_summary(file), details=details), stored.columns, stored.record
-        )
+        self._adopt(replace(stored.fitted, summary=stored_summary(file), details=details), stored.series)

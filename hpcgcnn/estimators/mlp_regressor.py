@@ -133,7 +133,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
                 starts = checked_starts(own, inputs, deck.fit)
             bytes_needed(training, deck, starts)
             model = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
-            summary = report.assess(model, sets) | {"notes": idle_settings(deck.fit, starts)}
+            summary = report.assess(model, sets) | {"notes": idle_settings(deck, starts)}
             return self._hold(replace(model, flat=flat), summary)
 
     def _hold(self, model: TableModel, summary: Summary) -> Self:

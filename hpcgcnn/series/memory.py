@@ -1,13 +1,13 @@
 """From an array, a pandas object or a list of them, to a series."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.stamps import numbered_times
 from hpcgcnn.io.tables import Table
 from hpcgcnn.series.reading import Series, joined, series_of
 from hpcgcnn.settings.sections import Data
@@ -15,26 +15,35 @@ from hpcgcnn.settings.sections import Data
 SOURCE = "the series"
 
 
-def series_in_memory(series: Any, data: Data, model_columns: Sequence[str | int] = ()) -> Series:
-    """Unless `data` or a fitted model names the columns, the first one is forecast from all of them."""
+def series_in_memory(series: Any, data: Data, fitted: Series | None = None) -> Series:
+    """Unless `data` or a model's `fitted` series names the columns, the first one is forecast from all of them."""
     is_list = isinstance(series, list | tuple) and series and all(getattr(each, "ndim", 0) for each in series)
     recordings = []
     for each in series if is_list else [series]:
-        table, columns, chosen = _table(each, data.timed), model_columns, data
-        if not columns:
-            inputs = tuple(range(len(table.names))) if data.inputs is None else data.inputs
-            chosen = replace(data, column=data.column or 0, inputs=inputs)
-        elif len(table.names) == len(columns) and not any(table.names):
-            columns = range(len(columns))  # an array that holds just the model's columns, in their order
-        recordings.append(series_of(table, chosen, columns))
+        table = _table(each)
+        chosen = replace(data, column=None, inputs=None) if fitted else _with_defaults(table, data)
+        recordings.append(series_of(table if data.timed else replace(table, times=None), chosen, fitted))
     return joined(recordings)
 
 
-def _table(series: Any, timed: bool) -> Table:
-    names, times = None, None
+def _with_defaults(table: Table, data: Data) -> Data:
+    every = tuple(range(len(table.names)))
+    measured = (tuple(table.numeric_columns()) or every) if any(table.names + table.faults) else every
+    inputs = measured if data.inputs is None else data.inputs
+    return replace(data, column=measured[0] if data.column is None else data.column, inputs=inputs)
+
+
+def _table(series: Any) -> Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(series, pandas.Series | pandas.DataFrame):
-        series, names, times = _from_pandas(series)
+        return _from_pandas(pandas.DataFrame(series))
+    values = _numbers(series)
+    blank = [""] * values.shape[1]
+    return Table(SOURCE, blank, values, blank, [])
+
+
+def _numbers(series: Any) -> np.ndarray:
+    """(rows, columns), with NaN for what is missing."""
     try:
         if np.iscomplexobj(series):
             raise TypeError("it is complex")
@@ -43,27 +52,41 @@ def _table(series: Any, timed: bool) -> Table:
         raise InputError(f"{SOURCE} must hold real numbers: {error}") from None
     if values.ndim not in (1, 2) or not values.size:
         raise InputError(f"{SOURCE} has shape {values.shape}, where (rows,) or (rows, columns) is needed")
-    values = np.where(np.isinf(values), np.nan, values).reshape(len(values), -1)
-    blank = [""] * values.shape[1]
-    return Table(SOURCE, names or blank, values, blank, [], times if timed else None)
+    return np.where(np.isinf(values), np.nan, values).reshape(len(values), -1)
 
 
-def _from_pandas(series: Any) -> tuple[np.ndarray, list[str], np.ndarray | None]:
-    """The columns of numbers, their names, and the times in the index or in the first column of dates."""
+def _from_pandas(frame: Any) -> Table:
+    """Every column keeps its place, as in a file."""
     import pandas as pd
 
-    frame = pd.DataFrame(series)
+    names = [name if isinstance(name, str) else "" for name in frame.columns]
+    values, faults = np.full(frame.shape, np.nan), []
+    for k, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind in "biufO" and not isinstance(column.dtype, pd.PeriodDtype):
+            values[:, k] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        unread = column[np.isnan(values[:, k]) & column.notna().to_numpy()]
+        faults.append(f"column {name}: {unread.iloc[0]!r} is not a real number" if len(unread) else "")
+    values, times = _numbers(values), _stamps(frame)
+    time_columns: list[int] = []
+    if times is None and all(names):
+        times, time_columns = numbered_times(names, values)
+    return Table(SOURCE, names, values, faults, [], times, tuple(time_columns))
+
+
+def _stamps(frame: Any) -> np.ndarray | None:
+    """The times in the index, or in the first column of dates."""
+    import pandas as pd
+
     index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
     dates = frame.select_dtypes(["datetime", "datetimetz"])
     stamps = index if isinstance(index, pd.DatetimeIndex) else dates.iloc[:, 0] if dates.shape[1] else None
-    times = None
-    if stamps is not None:
-        times = pd.DatetimeIndex(stamps)
-        if times.hasnans:
-            raise InputError(f"{SOURCE} has a missing time stamp")
-        # Days are counted on the local clock, and shorter steps across its changes.
-        is_daily = (times.hour == times[0].hour).all() if len(times) else True
-        times = times.tz_localize(None) if is_daily or times.tz is None else times.tz_convert(None)
-    numbers = frame.infer_objects().select_dtypes(["number", "bool"], exclude="timedelta")
-    names = [name if isinstance(name, str) else "" for name in numbers.columns]
-    return numbers.to_numpy(float, na_value=np.nan), names, None if times is None else times.to_numpy("datetime64[us]")
+    if stamps is None:
+        return None
+    times = pd.DatetimeIndex(stamps)
+    if times.hasnans:
+        raise InputError(f"{SOURCE} has a missing time stamp")
+    # Days are counted on the local clock, and shorter steps across its changes.
+    is_daily = (times.hour == times[0].hour).all()
+    return (times.tz_localize(None) if is_daily or times.tz is None else times.tz_convert(None)).to_numpy(
+        "datetime64[us]"
+    )

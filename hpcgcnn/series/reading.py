@@ -1,6 +1,5 @@
 """From the `data` settings, or from a table, to a series."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +9,9 @@ from hpcgcnn.io.films import files_named
 from hpcgcnn.io.stamps import numbered_times
 from hpcgcnn.io.tables import Table, read_table
 from hpcgcnn.series.generators import GENERATORS
+from hpcgcnn.series.layout import Layout
 from hpcgcnn.series.record import Record
-from hpcgcnn.series.timeline import Timeline, on_even_steps
+from hpcgcnn.series.timeline import Timeline, continued, on_even_steps
 from hpcgcnn.settings.deck import suggestion
 from hpcgcnn.settings.sections import Data
 from hpcgcnn.streams import stream
@@ -23,34 +23,57 @@ MOST_COLUMNS = 200
 @dataclass(frozen=True, eq=False)
 class Series:
     record: Record
-    columns: list[str | int]  # where each came from: its name, or else its number
+    layout: Layout
     timeline: Timeline | None
     notes: list[str]
+
+    @property
+    def columns(self) -> list[str | int]:
+        return self.layout.columns
+
+    def followed_by(self, later: "Series") -> "Series":
+        if self.timeline is None:
+            return replace(self, record=self.record.followed_by(later.record))
+        record, timeline = continued(self.record, self.timeline, later.record, later.timeline)
+        return replace(self, record=record, timeline=timeline)
 
     def part(self, start: int, stop: int) -> "Series":
         timeline = self.timeline and self.timeline.part(slice(start, stop))
         return replace(self, record=self.record.until(stop).since(start), timeline=timeline)
 
 
-def series_of(table: Table, data: Data, model_columns: Sequence[str | int] = ()) -> Series:
+def _chosen(table: Table, data: Data, fitted: Layout | None) -> list[int]:
     """The table's data.column, and then its data.inputs. Those that are not set are a fitted model's, if given."""
-    if data.column is None and (len(model_columns) > 1 or (model_columns and len(table.numeric_columns()) > 1)):
-        data = replace(data, column=model_columns[0])
-    if data.inputs is None and len(model_columns) > 1:
-        data = replace(data, inputs=tuple(model_columns[1:]))
-    chosen = [table.only_series()] if data.column is None else table.indices(data.column, "data.column")
-    if len(chosen) != 1:
-        raise InputError(f"data.column names {len(chosen)} columns. Forecast one, and list the others in data.inputs")
-    chosen = list(dict.fromkeys(chosen + table.indices(() if data.inputs is None else data.inputs, "data.inputs")))
+    if data.column is not None:
+        target = table.indices(data.column, "data.column")
+    else:
+        target = fitted.found_in(table, slice(1)) if fitted else [table.only_series()]
+    if len(target) != 1:
+        raise InputError(f"data.column names {len(target)} columns. Forecast one, and list the others in data.inputs")
+    if data.inputs is not None:
+        inputs = table.indices(data.inputs, "data.inputs")
+    else:
+        inputs = fitted.found_in(table, slice(1, None)) if fitted and len(fitted.columns) > 1 else []
+    return list(dict.fromkeys(target + inputs))
+
+
+def series_of(table: Table, data: Data, fitted: Series | None = None) -> Series:
+    """`fitted` is a model's own series, whose columns and time step this one is to have."""
+    chosen = _chosen(table, data, fitted.layout if fitted else None)
     if len(chosen) > MOST_COLUMNS:
         raise InputError(f"data.inputs: {len(chosen)} columns, where at most {MOST_COLUMNS} are accepted")
-    values, columns = table.take(chosen), [table.names[column] or column for column in chosen]
+    values, layout = table.take(chosen), Layout([table.names[k] or k for k in chosen], chosen, len(table.names))
     if np.isnan(values[:, 0]).all():
         raise InputError(f"{table.source}: every value of {table.label(chosen[0])} is missing")
+    notes = list(table.notes)
+    if fitted and isinstance(own := fitted.columns[0], str) and table.names[chosen[0]] not in ("", own):
+        notes.append(f"The model was fitted to {own}, and is applied to {layout.columns[0]}.")
     if table.times is None or chosen[0] in table.time_columns:
-        return Series(Record.of(values), columns, None, table.notes)
-    record, timeline, notes = on_even_steps(table.times, values, table.source)
-    return Series(record, columns, timeline, table.notes + notes)
+        return Series(Record.of(values), layout, None, notes)
+    record, timeline, more = on_even_steps(table.times, values, table.source)
+    if fitted and fitted.timeline:
+        timeline.require_step_of(fitted.timeline, table.source)
+    return Series(record, layout, timeline, notes + more)
 
 
 def joined(recordings: list[Series]) -> Series:
@@ -65,10 +88,10 @@ def joined(recordings: list[Series]) -> Series:
         if not np.allclose([line.step for line in known], known[-1].step, rtol=0.05, atol=0):
             raise InputError("the recordings have different time steps")
         timeline = replace(known[-1], ticks=np.concatenate([line.ticks for line in known]))
-    return Series(record, recordings[0].columns, timeline, [note for series in recordings for note in series.notes])
+    return Series(record, recordings[0].layout, timeline, [note for series in recordings for note in series.notes])
 
 
-def read_series(data: Data, seed: int, model_columns: Sequence[str | int] = ()) -> Series:
+def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
     """From data.skip on, and without the rows before the first value and after the last."""
     if (data.path is None) == (data.source is None):
         raise InputError("set one of data.path and data.source")
@@ -76,7 +99,7 @@ def read_series(data: Data, seed: int, model_columns: Sequence[str | int] = ()) 
         series = _generated(data, seed)
     else:
         files = files_named("data.path", data.path, SUFFIXES)
-        series = joined([series_of(_table(str(file), data), data, model_columns) for file in files])
+        series = joined([series_of(_table(str(file), data), data, fitted) for file in files])
     observed = np.flatnonzero(~np.isnan(series.record.target[: data.length]))
     observed = observed[observed >= data.skip]
     if not len(observed):
@@ -96,4 +119,5 @@ def _generated(data: Data, seed: int) -> Series:
         known = ", ".join(GENERATORS)
         raise InputError(f"data.source = {data.source!r}: expected one of {known}{suggestion(name, GENERATORS)}")
     values = GENERATORS[name](data.length) if data.length else GENERATORS[name]()
-    return Series(Record.of(values + stream(seed, "noise").normal(0, data.noise, len(values))), ["x"], None, [])
+    noise = stream(seed, "noise").normal(0, data.noise, len(values))
+    return Series(Record.of(values + noise), Layout(["x"], [0], 1), None, [])

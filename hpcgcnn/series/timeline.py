@@ -1,6 +1,6 @@
 """From time stamps to evenly spaced rows, and on to the times of forecasts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ CHECKED_STEPS = 5
 SHORTEST_MONTH, DAY = np.timedelta64(28, "D"), np.timedelta64(1, "D")
 FEWEST_WORKING_DAYS = 10
 MONDAY = np.datetime64("1970-01-05")
+DAYS_IN = {"M": 365.25 / 12, "working day": 1.0, "us": 1 / 86_400e6, "number": 1.0}
 ADVICE = "Set data.timed = false to take the rows as evenly spaced"
 
 
@@ -38,6 +39,20 @@ class Timeline:
         exact = next(unit for unit in ("D", "m", "s", "us") if (times.astype(f"datetime64[{unit}]") == times).all())
         return times.astype(str) if self.unit == "M" else times.astype(f"datetime64[{exact}]").astype(str)
 
+    def ticks_of(self, other: "Timeline") -> np.ndarray:
+        """The times of another's rows, in this one's unit."""
+        if (self.unit == "number") != (other.unit == "number"):
+            raise InputError(f"one series has dates, and the other has numbers for its times. {ADVICE}")
+        times = other.times(np.arange(len(other.ticks)))
+        return times if self.unit == "number" else _in_unit(times.astype("datetime64[us]"), self.unit)
+
+    def require_step_of(self, fitted: "Timeline", source: str) -> None:
+        """A model counts its lags and horizons in the steps that it was fitted to."""
+        if len(self.ticks) > 1 and (self.unit == "number") == (fitted.unit == "number"):
+            ratio = self.step * DAYS_IN[self.unit] / (fitted.step * DAYS_IN[fitted.unit])
+            if abs(ratio - 1) > JITTER:
+                raise InputError(f"the time step of {source} is {ratio:.3g} times the model's. {ADVICE}")
+
     def part(self, rows: slice) -> "Timeline":
         return Timeline(self.unit, self.ticks[rows], self.step)
 
@@ -49,18 +64,44 @@ def on_even_steps(times: np.ndarray, values: np.ndarray, source: str) -> tuple[R
     times, values = _without_repeats(times[order], values[order], source)
     if len(times) < len(order):
         notes.append(f"{len(order) - len(times)} rows that repeat the one before were left out.")
-    unit, ticks = _ticks(times)
+    unit = _unit_of(times)
+    ticks = _in_unit(times, unit)
     step, advances = _steps(np.diff(ticks), times, source)
+    if gaps := int((advances > 1).sum()):
+        notes.append(f"The time stamps have {gaps} gaps, of {int((advances - 1).sum())} steps in all.")
+    record, even_ticks = _spread(values, ticks, advances, source)
+    return record, Timeline(unit, even_ticks, step), notes
+
+
+def continued(record: Record, timeline: Timeline, later: Record, stamps: Timeline | None) -> tuple[Record, Timeline]:
+    """With later rows at the times of their `stamps`; or, if they have none, directly after the last."""
+    if stamps is None:
+        ticks = timeline.ticks[-1] + timeline.step * np.arange(1, len(later) + 1)
+        return record.followed_by(later), replace(timeline, ticks=np.r_[timeline.ticks, ticks])
+    kept = ~np.isnan(later.values).all(1)
+    ticks = np.r_[timeline.ticks[-1], timeline.ticks_of(stamps)[kept]]
+    advances = np.round(np.diff(ticks) / timeline.step)
+    if (advances < 1).any():
+        (time,), (last,) = (
+            stamps.times(np.flatnonzero(kept)[advances < 1][:1]),
+            timeline.times(np.array([len(record) - 1])),
+        )
+        raise InputError(
+            f"the new point at {time} is not a step after the one before; the series so far ends at {last}"
+        )
+    tail, ticks = _spread(np.r_[record.values[-1:], later.values[kept]], ticks, advances, "the series")
+    return record.until(len(record) - 1).followed_by(tail), replace(timeline, ticks=np.r_[timeline.ticks[:-1], ticks])
+
+
+def _spread(values: np.ndarray, ticks: np.ndarray, advances: np.ndarray, source: str) -> tuple[Record, np.ndarray]:
+    """The rows at their even steps, and the tick of every step."""
     breaks = advances > LONGEST_HOLE + 1
     rows = np.append(0, np.cumsum(np.where(breaks, 1, advances))).astype(int)
     if rows[-1] >= MOST_ROWS:
         raise InputError(f"{source} spans {rows[-1] + 1:,} steps, where at most {MOST_ROWS:,} are accepted")
     even = np.full((rows[-1] + 1, values.shape[1]), np.nan)
     even[rows] = values
-    if gaps := int((advances > 1).sum()):
-        notes.append(f"The time stamps have {gaps} gaps, of {int((advances - 1).sum())} steps in all.")
-    timeline = Timeline(unit, np.interp(np.arange(len(even)), rows, ticks), step)
-    return Record(even, np.append(0, rows[1:][breaks])), timeline, notes
+    return Record(even, np.append(0, rows[1:][breaks])), np.interp(np.arange(len(even)), rows, ticks)
 
 
 def _without_repeats(times: np.ndarray, values: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
@@ -74,18 +115,24 @@ def _without_repeats(times: np.ndarray, values: np.ndarray, source: str) -> tupl
     return times[kept], values[kept]
 
 
-def _ticks(times: np.ndarray) -> tuple[str, np.ndarray]:
+def _in_unit(times: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "working day":
+        return np.busday_count(MONDAY, times.astype("datetime64[D]")).astype(float)
+    return (times if unit == "number" else times.astype(f"datetime64[{unit}]")).astype(float)
+
+
+def _unit_of(times: np.ndarray) -> str:
     if times.dtype.kind != "M":
-        return "number", times.astype(float)
+        return "number"
     steps, days = np.diff(times), times.astype("datetime64[D]")
     if len(steps) and steps.min() >= SHORTEST_MONTH and np.ptp(steps) > 0 * DAY:
         months = times.astype("datetime64[M]")
         # Stamps every 30 days, say, drift through the month.
         if min(np.ptp(days - months), np.ptp(months + 1 - days)) <= 3 * DAY:
-            return "M", months.astype(float)
+            return "M"
     if len(steps) >= FEWEST_WORKING_DAYS and steps.min() == DAY and np.is_busday(days).all():
-        return "working day", np.busday_count(MONDAY, days).astype(float)
-    return "us", times.astype("datetime64[us]").astype(float)
+        return "working day"
+    return "us"
 
 
 def _steps(differences: np.ndarray, times: np.ndarray, source: str) -> tuple[float, np.ndarray]:

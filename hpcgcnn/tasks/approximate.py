@@ -30,7 +30,7 @@ def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, floa
     given = world.from_root(lambda: read_starts(points.training.x.shape[1], points.columns, deck.fit), Any)
     needed = bytes_needed(points.training, deck, given)
     require_memory(world, needed, "this fit, with its fit.trajectories and fit.hidden,")
-    return replace(points, notes=points.notes + idle_settings(deck.fit, given)), given, needed
+    return replace(points, notes=points.notes + idle_settings(deck, given)), given, needed
 
 
 def check(deck: Deck, world: World) -> Summary:

@@ -15,8 +15,8 @@ from hpcgcnn.report.text import byte_size
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.series.backtest import Backtest
 from hpcgcnn.series.reading import Series, read_series
-from hpcgcnn.series.record import Record
-from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.series.record import Record, evenly_thinned
+from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
 from hpcgcnn.tasks.run import Run
@@ -26,6 +26,7 @@ from hpcgcnn.training.forecasting.stored import Stored, model_tree
 
 RECORD_COPIES = 40  # scaled, bent and filled, and the paper's patterns
 SEARCH_BYTES = 100e6
+PROBED_ROWS = 100
 
 
 class Judged(NamedTuple):
@@ -88,10 +89,10 @@ def predict(run: Run) -> Summary:
 def score(deck: Deck, world: World) -> Summary:
     stored, series = _model_and_series(deck, world)
     seen, notes = deck.data.train or 0, list(series.notes)
-    if not seen and _begins_with(series.record, stored.record):
-        if len(series.record) >= len(stored.record) + stored.model.horizons[0]:
-            seen = len(stored.record)
-            notes.append(f"The model was fitted to the first {seen} points, so only later ones are scored.")
+    if not seen and (end := _end_of(stored.series.record, series.record)):
+        if len(series.record) >= end + stored.model.horizons[0]:
+            seen = end
+            notes.append(f"The model was fitted up to point {seen}, so only later ones are scored.")
         else:
             notes.append("The model was fitted to these points, so its errors on new ones will be larger.")
     backtest = world.on_root(lambda: Backtest.of(stored.model, series.record, seen, deck.fit.coverage))
@@ -103,7 +104,7 @@ def score(deck: Deck, world: World) -> Summary:
 
 def describe(file: h5py.File) -> str:
     stored = Stored.read(file)
-    return report.readable_forecaster(stored.fitted, stored.columns, stored.deck.fit.method == "paper")
+    return report.readable_forecaster(stored.fitted, stored.series.columns, stored.deck.fit.method == "paper")
 
 
 def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list[str]]:
@@ -111,11 +112,9 @@ def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list
     if plan.seen < len(plan.record) or not deck.fit.backtest:
         return None, []
     if plan.earlier:
-        if not _begins_with(plan.record, plan.earlier.record):
+        if not (end := _end_of(plan.earlier.series.record, plan.record)):
             return None, ["There is no backtest, as the series does not continue the one that the model was fitted to."]
-        return Judged(plan.earlier.fitted, len(plan.earlier.record)), [
-            "The backtest is of the model before its update."
-        ]
+        return Judged(plan.earlier.fitted, end), ["The backtest is of the model before its update."]
     rows = round((1 - deck.fit.backtest) * len(plan.record))
     if cause := shortfall(plan.record.until(rows), plan.horizons, deck.fit):
         return None, [f"There is no backtest: without its end, {cause}."]
@@ -126,7 +125,7 @@ def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list
 def _assessed(plan: Plan, deck: Deck, fitted: Fitted, judged: Judged | None, notes: list[str]) -> tuple[Tree, Summary]:
     """The result file's contents and its summary."""
     contents, ahead = _ahead(fitted, plan.series, deck)
-    contents |= {"model": model_tree(fitted, plan.series.columns, plan.seen), **fitted.details}
+    contents |= {"model": model_tree(fitted, plan.series.part(0, plan.seen)), **fitted.details}
     summary: Summary = report.facts(plan.series) | {"method": deck.fit.method, "points_fitted": plan.seen}
     summary |= {"season": fitted.model.period or None, **fitted.summary}
     if judged and deck.fit.method == "paper":  # only a fit that left the end out has errors after training
@@ -157,23 +156,25 @@ def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], 
 def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
     """With a stored model, the file is read as the model's own was, unless the deck says otherwise."""
     data = deck.data
+    require_unset(deck, ["data.variable"] if data.path is None else ["data.variable", "data.noise"], "this series")
     if stored:
         unset = [name for name in ("missing", "decimal", "day_first") if getattr(data, name) in (None, ())]
         data = replace(data, **{name: getattr(stored.deck.data, name) for name in unset})
         data = replace(data, timed=data.timed and stored.deck.data.timed)
-    return world.from_root(lambda: read_series(data, deck.seed, stored.columns if stored else ()), Series)
+    return world.from_root(lambda: read_series(data, deck.seed, stored.series if stored else None), Series)
 
 
 def _test(deck: Deck, world: World, series: Series) -> Record | None:
     if deck.data.test is None:
         return None
-    data = replace(deck.data, path=deck.data.test, source=None, skip=0, length=None)
-    return world.from_root(lambda: read_series(data, deck.seed, series.columns).record, Record)
+    data = replace(deck.data, path=deck.data.test, source=None, skip=0, length=None, column=None, inputs=None)
+    return world.from_root(lambda: read_series(data, deck.seed, series).record, Record)
 
 
 def _model_and_series(deck: Deck, world: World) -> tuple[Stored, Series]:
     stored = world.from_root(lambda: Stored.at(str(deck.law.model)), Stored)
     _own_horizons(stored, deck)
+    require_unset(deck, ["data.test"], "a fitted forecaster")
     return stored, _series(deck, world, stored)
 
 
@@ -184,5 +185,10 @@ def _own_horizons(stored: Stored, deck: Deck) -> tuple[int, ...]:
     return horizons
 
 
-def _begins_with(record: Record, start: Record) -> bool:
-    return np.array_equal(record.values[: len(start)], start.values, equal_nan=True)
+def _end_of(part: Record, record: Record) -> int:
+    """The row after the first place where the record holds the whole part; or 0."""
+    starts = np.arange(max(len(record) - len(part) + 1, 0))
+    for row in evenly_thinned(np.flatnonzero(~np.isnan(part.target)), PROBED_ROWS):
+        starts = starts[record.target[starts + row] == part.target[row]]
+    holds = len(starts) and np.array_equal(record.values[starts[0] :][: len(part)], part.values, equal_nan=True)
+    return int(starts[0]) + len(part) if holds else 0

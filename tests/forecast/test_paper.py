@@ -2,7 +2,8 @@ import h5py
 import numpy as np
 import pytest
 
-from hpcgcnn import Forecaster, InputError
+from hpcgcnn import Forecaster
+from hpcgcnn.errors import DivergenceError
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.series.generators import mackey_glass, trend
 from hpcgcnn.training.forecasting import tracing
@@ -61,7 +62,7 @@ def test_the_series_is_scaled_by_a_power_of_ten():
 
 
 def test_divergence_names_the_rate():
-    with pytest.raises(InputError, match=r"diverged.*fit\.learning_rate"):
+    with pytest.raises(DivergenceError, match=r"diverged.*fit\.learning_rate"):
         paper(3, learning_rate=50).fit(trend())
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.running.driver import Driver
-from hpcgcnn.settings.deck import SETTINGS, as_tuple
-from hpcgcnn.settings.declare import APPROXIMATE
-from hpcgcnn.settings.sections import Deck, Fit
+from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.approximation import paper, search
 from hpcgcnn.training.approximation.choice import Choice
 from hpcgcnn.training.approximation.examples import Examples
 from hpcgcnn.training.approximation.model import Columns, TableModel
 from hpcgcnn.training.descent.curves import recorded_epochs
+from hpcgcnn.training.descent.idle import idle_notes
 from hpcgcnn.training.descent.trajectories import weight_count
 
 MAX_INPUTS = 4096
@@ -44,18 +44,12 @@ def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None) -> f
     return 8 * (DATA_COPIES * training.x.size + training.y.shape[1] * kept) + REFIT_BYTES * (fit.method == "auto")
 
 
-def idle_settings(fit: Fit, starts: np.ndarray | None) -> list[str]:
-    """A note on each that is set and has no effect. None is refused, so that one deck serves either method."""
-    if starts is not None:
-        names, case = ["trajectories", "hidden", "start_range"], "given starts"
-        names += ["learning_rate", "momentum"] if fit.method == "auto" else []
-    else:
-        names, case = ["start_from", *["start_range"] * (fit.method == "auto")], f"the starts that {fit.method} draws"
-    return [
-        f"fit.{name} has no effect on {case}."
-        for name in names
-        if getattr(fit, name) != SETTINGS[f"fit.{name}"].default_for(APPROXIMATE, fit.method)
-    ]
+def idle_settings(deck: Deck, starts: np.ndarray | None) -> list[str]:
+    is_auto = deck.fit.method == "auto"
+    if starts is None:
+        return idle_notes(deck, ["start_from", *["start_range"] * is_auto], f"the starts that {deck.fit.method} draws")
+    names = ["trajectories", "hidden", "start_range", *["learning_rate", "momentum"] * is_auto]
+    return idle_notes(deck, names, "given starts")
 
 
 def approximate(

@@ -10,6 +10,7 @@ from hpcgcnn.running.driver import Driver
 from hpcgcnn.series.record import Record
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck, Fit
+from hpcgcnn.training.descent.idle import idle_notes
 from hpcgcnn.training.forecasting import auto, paper
 from hpcgcnn.training.forecasting.curves import Curves, curves_tree, recomposed, signature
 from hpcgcnn.training.forecasting.fitted import Fitted
@@ -21,6 +22,7 @@ DEFAULT_HORIZONS = 12
 POINTS_PER_HORIZON = 10
 LARGEST_VALUE = 1e300
 SPARE_POINTS = 10
+PAPER_SETTINGS = ("epochs", "learning_rate", "momentum", "target_rmse", "start_range", "patterns", "stopping")
 MOST_WEIGHTS = 3000  # of a network that least squares refines
 
 
@@ -68,7 +70,9 @@ def fit_series(
     training = record.until(seen)
     require_fittable(training, horizons, deck.fit)
     if deck.fit.method == "auto":
-        return auto.fit(training, horizons, deck, driver)
+        fitted = auto.fit(training, horizons, deck, driver)
+        notes = fitted.summary.get("notes", []) + idle_notes(deck, PAPER_SETTINGS, "the default method")
+        return replace(fitted, summary=fitted.summary | {"notes": notes})
     fitted, traces = paper.fit(training, test, horizons, deck, driver)
     curves = [Curves.of(trace, fitted.model, record) for trace in traces]
     details, sub_series = recomposed(fitted.model, fitted.designs, record, seen)

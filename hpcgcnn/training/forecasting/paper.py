@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hpcgcnn.errors import InputError
+from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.network import Network
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.series.model import ForecastModel, Units
@@ -166,8 +166,8 @@ def _best_trained(trace: Trace, patterns: Patterns, choice: Choice) -> Choice:
     return replace(choice, trajectory=int(np.argmin(errors)))
 
 
-def _diverged(horizon: int) -> InputError:
-    return InputError(f"every trajectory diverged for horizon {horizon}. Lower fit.learning_rate")
+def _diverged(horizon: int) -> DivergenceError:
+    return DivergenceError(f"every trajectory diverged for horizon {horizon}. Lower fit.learning_rate")
 
 
 def _predictor(design: Design, network: Network) -> Predictor:

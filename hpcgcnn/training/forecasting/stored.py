@@ -9,8 +9,11 @@ import msgspec
 
 from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import model_group, open_result, stored_deck
+from hpcgcnn.series.layout import Layout
 from hpcgcnn.series.model import KIND, ForecastModel
+from hpcgcnn.series.reading import Series
 from hpcgcnn.series.record import Record
+from hpcgcnn.series.timeline import Timeline
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.forecasting.designs import Design
 from hpcgcnn.training.forecasting.fitted import Fitted
@@ -21,8 +24,7 @@ class Stored:
     model: ForecastModel
     designs: list[Design]
     searched: int
-    columns: list[str | int]
-    record: Record  # the rows that were fitted
+    series: Series  # the rows that were fitted
     deck: Deck
 
     @property
@@ -33,9 +35,10 @@ class Stored:
     def read(cls, file: h5py.File) -> Self:
         tree = read_tree(model_group(file, KIND))
         designs = msgspec.json.decode(tree["designs"], type=list[Design])
-        columns = msgspec.json.decode(tree["columns"], type=list[str | int])
+        layout = msgspec.json.decode(tree["layout"], type=Layout)
         record = Record(file["series/values"][...], file["series/starts"][...]).until(tree["points"])
-        return cls(ForecastModel.from_tree(tree), designs, tree["searched"], columns, record, stored_deck(file))
+        series = Series(record, layout, Timeline(**tree["timeline"]) if "timeline" in tree else None, [])
+        return cls(ForecastModel.from_tree(tree), designs, tree["searched"], series, stored_deck(file))
 
     @classmethod
     def at(cls, path: str) -> Self:
@@ -43,7 +46,8 @@ class Stored:
             return cls.read(file)
 
 
-def model_tree(fitted: Fitted, columns: list[str | int], points: int) -> Tree:
-    """The group /model, of a fit to the first `points` rows of /series."""
-    designs, names = (msgspec.json.encode(value).decode() for value in (fitted.designs, columns))
-    return {**fitted.model.tree(), "designs": designs, "columns": names, "searched": fitted.searched, "points": points}
+def model_tree(fitted: Fitted, series: Series) -> Tree:
+    """The group /model, of a fit to `series`, which /series begins with."""
+    designs, layout = (msgspec.json.encode(value).decode() for value in (fitted.designs, series.layout))
+    seen = {"layout": layout, "timeline": series.timeline and vars(series.timeline), "points": len(series.record)}
+    return {**fitted.model.tree(), "designs": designs, "searched": fitted.searched, **seen}
