@@ -83,6 +83,8 @@ class Forecaster(Estimator):
     def update(self, points: Any) -> Self:
         """Train on from the present weights, with the `points` that follow those seen: at their stamps, if any."""
         check_is_fitted(self)
+        if self._deck().fit.method != self._method:
+            raise InputError(f"the model was fitted with method = {self._method}: update it with the same")
         untimed = replace(self._seen, timeline=None)  # a few points cannot show their step
         later = series_in_memory([points] if np.isscalar(points) else points, self._deck().data, untimed)
         series = self._seen.followed_by(later)
@@ -123,7 +125,7 @@ class Forecaster(Estimator):
         asked = self._deck().fit.horizons
         self.horizons_ = np.array(fitted.model.horizons if asked is None else as_tuple(asked))
         self.model_, self.summary_, self.details_ = fitted.model, fitted.summary, fitted.details
-        self._fitted, self._seen = fitted, seen
+        self._fitted, self._seen, self._method = fitted, seen, self._deck().fit.method
         self._order = np.searchsorted(fitted.model.horizons, self.horizons_)
 
     def _series(self, series: Any) -> Series:

@@ -65,3 +65,8 @@ def test_files_are_matched_by_name_and_fitted_points_are_not_scored(cli, tmp_pat
     assert hpcgcnn.load(tmp_path / "m.h5").summary_["test"][0]["rmse"] < 1
     assert json.loads(cli("score", "m.h5", "all.csv", "--json").stdout)["backtest"][0]["origins"] == 10
     assert "fitted to a, and is applied to b" in cli("predict", "m.h5", "other.csv").stdout
+
+
+def test_an_update_keeps_to_the_method():
+    with pytest.raises(InputError, match="method = auto"):
+        linear().fit(A).set_params(method="paper").update(A[:5])
