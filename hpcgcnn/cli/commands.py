@@ -19,8 +19,8 @@ from hpcgcnn.io.results import Summary, as_json, model_group, open_result, store
 from hpcgcnn.parallel.launch import NO_MPI, SERIAL_VARIABLE, library
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.text import as_text
-from hpcgcnn.settings.deck import Values, as_toml, resolve
-from hpcgcnn.settings.declare import FITTING, IDENTIFY, SIMULATE
+from hpcgcnn.settings.deck import Values, as_toml, resolve, values_of
+from hpcgcnn.settings.declare import FITTING, FORECAST, IDENTIFY, SIMULATE
 from hpcgcnn.settings.parsing import anchored, overridden, read_deck
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.signals import StopRequest
@@ -28,6 +28,7 @@ from hpcgcnn.tasks import TASK_OF_MODEL, task_named
 from hpcgcnn.tasks.run import Mode, Run
 
 PROVENANCE = ("hpcgcnn_version", "created", "ranks", "variant", "seconds")
+INHERITED = {IDENTIFY: ("data.missing", "data.bin"), FORECAST: ("fit.coverage",)}  # from a fit, by predict and score
 Command = Callable[..., None]
 
 
@@ -130,12 +131,13 @@ def simulate(session: Session, law: str, **options: Any) -> None:
 
 
 def _applying(model: Path, data: str, world: World) -> Values:
-    """The settings for applying a stored model to data. A film is read as the one that it was fitted on was."""
+    """The settings for applying a stored model to data."""
 
     def read() -> Values:
         with open_result(model) as file:
-            task, fitted = TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]], stored_deck(file).data
-        reading = {"data.missing": fitted.missing, "data.bin": fitted.bin} if task == IDENTIFY else {}
+            task = TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]]
+            fitted = values_of(stored_deck(file))
+        reading = {key: fitted[key] for key in INHERITED.get(task, ()) if key in fitted}
         return anchored({"task": task, "law.model": str(model), "data.path": data, **reading}, Path())
 
     return world.from_root(read, Values)

@@ -1,5 +1,6 @@
 """What the estimators share: settings, ranks, saving."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,11 @@ class Estimator(BaseEstimator):
     _task: ClassVar[str]
     comm: "Intracomm | None"
     verbose: bool
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        return list(super()._get_param_names())  # scikit-learn inspects the signature anew each time
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__`, from its `locals()`, as scikit-learn requires."""

@@ -1,6 +1,5 @@
 """Many small tanh networks on a table, and the best of them or their mean."""
 
-import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -73,11 +72,6 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         verbose: bool = False,
     ) -> None:
         self._keep(locals())
-
-    @classmethod
-    @functools.cache
-    def _get_param_names(cls) -> list[str]:
-        return list(super()._get_param_names())  # scikit-learn inspects the signature anew each time
 
     def _own_starts(self) -> np.ndarray | None:
         given = vars(self)["initial_weights"]

@@ -1,5 +1,6 @@
 """`hpcgcnn.simulate`: whole arrays in, whole arrays out."""
 
+import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from hpcgcnn.lattice.rollout import orbit, require_drive
 from hpcgcnn.lattice.statistics import extremes
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.world import World
+from hpcgcnn.running.resources import require_memory
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import SIMULATE
 from hpcgcnn.settings.sections import Deck
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
     from hpcgcnn.estimators.gcnn import GCNN
+
+UNCHECKED_BYTES = 2**28  # below this, asking the system would be a noticeable share of the time
 
 
 def simulate(
@@ -83,6 +87,10 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
     recording = film.recordings[-1]
     law = chosen.on(recording.shape, deck.lattice)
     first, every = max(len(recording) - law.stencil.lags, 0), deck.output.every
+    # The system grants more memory than it has, and kills the process that then uses it.
+    frame_bytes = recording.channels * math.prod(recording.shape) * np.dtype(deck.run.precision).itemsize
+    if (needed := frame_bytes * (deck.run.steps // every + 1 + 2 * law.stencil.lags)) > UNCHECKED_BYTES:
+        require_memory(world, needed, f"keeping {deck.run.steps // every + 1} frames (steps // every + 1)")
     past, drive = recording.read(range(first, len(recording))), None
     for source in film.drives[-1:]:
         require_drive(law, source.channels, len(source), len(recording) - 1 + deck.run.steps // every * every)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.io.results import Summary
+from hpcgcnn.measures import rmse
 from hpcgcnn.report.arithmetic import network_equation
 from hpcgcnn.training.approximation.choice import Choice
-from hpcgcnn.training.approximation.examples import Examples, regions, rmse
+from hpcgcnn.training.approximation.examples import Examples, regions
 from hpcgcnn.training.approximation.model import TableModel
 
 TRAINING, TEST, OVERALL = "training", "test", "overall"

@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 
 INDENT = "  "
-UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 CAPITALS = {word.lower(): word for word in ("RMSE", "ESR", "ERR", "APRESS", "MPI", "Lyapunov")}
-
-
-def byte_size(count: float) -> str:
-    power = min(int(np.log10(max(float(count), 1)) // 3), len(UNITS) - 1)
-    return f"{count / 1000**power:.3g} {UNITS[power]}"
 
 
 def _heading(key: str) -> str:

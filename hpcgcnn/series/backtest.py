@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.measures import rmse
 from hpcgcnn.series.model import ForecastModel
 from hpcgcnn.series.record import Record, evenly_thinned
 
@@ -65,8 +66,3 @@ class Backtest:
                 row["coverage"] = float(inside.mean())
             rows.append(row)
         return rows
-
-
-def rmse(errors: np.ndarray) -> float:
-    """NaN if there are none. The squares stay finite in any units."""
-    return float(np.hypot.reduce(np.abs(errors)) / np.sqrt(len(errors))) if len(errors) else np.nan

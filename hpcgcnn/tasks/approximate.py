@@ -11,9 +11,8 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import approximation as report
-from hpcgcnn.report.text import byte_size
+from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.table_data import Points, inputs_in, matching_notes, read_examples, read_like, read_points
 from hpcgcnn.training.approximation.examples import Examples, regions

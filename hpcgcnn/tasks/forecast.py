@@ -11,14 +11,13 @@ from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report
-from hpcgcnn.report.text import byte_size
 from hpcgcnn.running.driver import Driver
+from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.series.backtest import Backtest
 from hpcgcnn.series.reading import Series, read_series
 from hpcgcnn.series.record import Record, evenly_thinned
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.training.forecasting.fitted import Fitted
 from hpcgcnn.training.forecasting.methods import fit_series, horizons_for, require_fittable, shortfall, update_series

@@ -18,11 +18,10 @@ from hpcgcnn.lattice.rollout import orbit
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import assess, readable_law
 from hpcgcnn.report.picture import draw_prediction
-from hpcgcnn.report.text import byte_size
+from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck, LawChoice
 from hpcgcnn.streams import stream
-from hpcgcnn.tasks.resources import BASE_BYTES, require_memory
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.training.identification import Evidence, identify
 

@@ -20,8 +20,8 @@ from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import Progress
 from hpcgcnn.running.progress import ProgressDisplay
+from hpcgcnn.running.resources import require_memory
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.tasks.resources import require_memory
 
 
 def score_on_film(deck: Deck, world: World) -> Summary:

@@ -12,9 +12,8 @@ from hpcgcnn.lattice.blocking import SWEEP_COST
 from hpcgcnn.lattice.simulation import Simulation
 from hpcgcnn.lattice.start import Start
 from hpcgcnn.parallel.world import World
-from hpcgcnn.report.text import byte_size
+from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_disk, require_memory
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.tasks.resources import BASE_BYTES, require_disk, require_memory
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.simulation_result import adds_state, extend, publish
 

@@ -24,7 +24,7 @@ LAYERS = [
     ["io"],
     ["settings"],
     ["parallel"],
-    ["network", "kernels", "boxes", "streams", "signals", "errors"],
+    ["network", "kernels", "boxes", "measures", "streams", "signals", "errors"],
 ]
 WITH_COMM = f"""
 import numpy as np, hpcgcnn

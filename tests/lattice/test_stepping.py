@@ -153,6 +153,7 @@ def test_a_rollout_is_infinite_from_its_divergence_on():
         ({"initial": np.full((4, 4), np.inf)}, "infinite"),
         ({"initial": np.zeros((0, 4))}, "empty"),
         ({"steps": -1}, "run.steps"),
+        ({"steps": 10**12}, "needs 128 TB of memory"),
         ({"boundary": "wrap"}, "lattice.boundary"),
         ({"boundary": ["edge"] * 3}, "lattice.boundary has 3 values"),
         ({"parameters": {"b": 1}}, "law.parameters.b"),

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from hpcgcnn.errors import DivergenceError
+from hpcgcnn.measures import rmse
 from hpcgcnn.network import Network
-from hpcgcnn.training.approximation.examples import Examples, rmse
+from hpcgcnn.training.approximation.examples import Examples
 from hpcgcnn.training.descent.candidates import Candidates, errors_of
 
 

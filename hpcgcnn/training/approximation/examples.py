@@ -8,11 +8,6 @@ import numpy as np
 CLOSE = 0.1  # of an input's range: the thesis's test points lie up to 1/14 outside it
 
 
-def rmse(errors: np.ndarray) -> float:
-    largest = float(np.abs(errors).max())
-    return largest * float(np.sqrt(np.mean((errors / largest) ** 2))) if 0 < largest < np.inf else largest
-
-
 @dataclass(frozen=True, eq=False)
 class Examples:
     x: np.ndarray  # (rows, inputs)

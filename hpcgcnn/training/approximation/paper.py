@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hpcgcnn.measures import rmse
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.approximation.choice import Choice
-from hpcgcnn.training.approximation.examples import Examples, rmse
+from hpcgcnn.training.approximation.examples import Examples
 from hpcgcnn.training.descent.candidates import Candidates, by_size, errors_of, padded
 from hpcgcnn.training.descent.curves import labels, recorded_epochs
 from hpcgcnn.training.descent.race import Race, Team

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hpcgcnn.measures import rmse
 from hpcgcnn.network import Activation, Network
 from hpcgcnn.settings.sections import Fit
-from hpcgcnn.training.approximation.examples import Examples, rmse
+from hpcgcnn.training.approximation.examples import Examples
 from hpcgcnn.training.descent.trajectories import Trajectories, weight_count
 from hpcgcnn.training.evidence import LEAST_DECAY, NO_DECAY, refine_by_evidence
 from hpcgcnn.training.refinement import per_weight, unflatten

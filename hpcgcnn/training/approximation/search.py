@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.measures import rmse
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.streams import stream
 from hpcgcnn.training.approximation import recipes
 from hpcgcnn.training.approximation.choice import Choice, Trial
-from hpcgcnn.training.approximation.examples import Examples, rmse
+from hpcgcnn.training.approximation.examples import Examples
 from hpcgcnn.training.approximation.recipes import GROWN, LINEAR, SHARP, Trained
 from hpcgcnn.training.descent.candidates import Candidates, padded
 from hpcgcnn.training.descent.curves import labels

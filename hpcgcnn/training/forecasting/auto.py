@@ -8,8 +8,8 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.measures import rmse
 from hpcgcnn.running.driver import Driver
-from hpcgcnn.series.backtest import rmse
 from hpcgcnn.series.model import ForecastModel, Units
 from hpcgcnn.series.predictor import Predictor
 from hpcgcnn.series.record import Record

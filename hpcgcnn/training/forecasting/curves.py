@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.io.hdf5 import Tree
-from hpcgcnn.series.backtest import rmse
+from hpcgcnn.measures import rmse
 from hpcgcnn.series.model import ForecastModel
 from hpcgcnn.series.record import Record
 from hpcgcnn.training.forecasting.designs import Design

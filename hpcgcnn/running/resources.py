@@ -1,5 +1,6 @@
 """Refusing, before it starts, a run that cannot fit in memory or on disk."""
 
+import math
 import os
 import platform
 import resource
@@ -10,10 +11,15 @@ import psutil
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.parallel.world import World
-from hpcgcnn.report.text import byte_size
 
 BASE_BYTES = 120e6  # Python, its libraries, MPI, and the slabs in flight
+UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
+
+
+def byte_size(count: float) -> str:
+    power = min(int(math.log10(max(float(count), 1)) // 3), len(UNITS) - 1)
+    return f"{count / 1000**power:.3g} {UNITS[power]}"
 
 
 def _node_memory() -> float:
