@@ -13,20 +13,19 @@ if hasattr(os, "sched_setaffinity"):  # JAX has no other way to be held to one c
 Run = Callable[[], object]
 
 
-def seconds(run: Run, repeats: int = 3) -> float:
-    """The least processor time of a call, after one that warms up."""
-    return side_by_side({"": run}, repeats)[""]
+def _timed(run: Run) -> float:
+    began = time.process_time()
+    run()
+    return time.process_time() - began
 
 
 def side_by_side(runs: Mapping[str, Run], repeats: int = 3) -> dict[str, float]:
-    """As `seconds` for each, taken in turns so that a drifting clock speed favours none."""
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(1 + repeats):
-        for name, run in runs.items():
-            began = time.process_time()
-            run()
-            times[name].append(time.process_time() - began)
-    return {name: min(taken[1:]) for name, taken in times.items()}
+    """The least processor time of each run. They take turns, so that a drifting clock speed favours none.
+
+    A turn is two calls, so that each tool is also timed with its code compiled and its memory recently used.
+    """
+    turns = [{name: min(_timed(run), _timed(run)) for name, run in runs.items()} for _ in range(repeats)]
+    return {name: min(turn[name] for turn in turns) for name in runs}
 
 
 def report(**figures: object) -> None:

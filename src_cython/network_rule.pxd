@@ -19,40 +19,43 @@ cdef struct Tile:
     const real* upcoming  # a row that the next stretch will need, or NULL
 
 
+cdef inline void add_to_output(
+    const Rows* rows, const Tile* tile, Py_ssize_t at, Py_ssize_t output,
+    const vec* g, int units, int vectors, bint cubes,
+) noexcept nogil:
+    cdef const real* weights = tile.weights + (rows.n_inputs + 1 + output) * units
+    cdef real* target = rows.outputs[output] + rows.write_at + at
+    cdef vec[TILE_VECTORS] total
+    cdef vec value
+    cdef int u, v
+    if tile.bias == NULL:
+        for v in range(vectors):
+            total[v] = vload(target + v * LANES)
+    else:
+        for v in range(vectors):
+            total[v] = vsplat(tile.bias[output])
+    for u in range(units):
+        for v in range(vectors):
+            value = g[u * vectors + v]
+            total[v] = vfma(value * value if cubes else vsplat(weights[u]), value, total[v])
+    for v in range(vectors):
+        vstore(target + v * LANES, total[v])
+
+
 cdef inline void add_tile(const Rows* rows, const Tile* tile, Py_ssize_t at, int units, int vectors) noexcept nogil:
     cdef vec[TILE_UNITS * TILE_VECTORS] g
-    cdef vec[TILE_VECTORS] total
-    cdef const real* weights = tile.weights + (rows.n_inputs + 1) * units
-    cdef real* target
-    cdef Py_ssize_t output = 0
-    cdef int u, v
+    cdef Py_ssize_t output
+    cdef int v
     if tile.upcoming != NULL:
         for v in range(vectors):
             vprefetch(tile.upcoming + at + v * LANES)
     project(g, units, vectors, tile.weights, rows.inputs, rows.n_inputs, rows.read_at + at, LANES)
+    if tile.activation == WEIGHTED_CUBE:  # outside the loop below, from which the compiler would hoist the squares
+        add_to_output(rows, tile, at, 0, g, units, vectors, True)
+        return
     activate(g, units, vectors, tile.activation)
-    while True:
-        target = rows.outputs[output] + rows.write_at + at
-        if tile.bias == NULL:
-            for v in range(vectors):
-                total[v] = vload(target + v * LANES)
-        else:
-            for v in range(vectors):
-                total[v] = vsplat(tile.bias[output])
-        if tile.activation == WEIGHTED_CUBE:
-            for u in range(units):
-                for v in range(vectors):
-                    total[v] = vfma(g[u * vectors + v] * g[u * vectors + v], g[u * vectors + v], total[v])
-        else:
-            for u in range(units):
-                for v in range(vectors):
-                    total[v] = vfma(vsplat(weights[u]), g[u * vectors + v], total[v])
-        for v in range(vectors):
-            vstore(target + v * LANES, total[v])
-        weights += units
-        output += 1
-        if output == rows.n_outputs:
-            return
+    for output in range(rows.n_outputs):
+        add_to_output(rows, tile, at, output, g, units, vectors, False)
 
 
 cdef inline void add_along(const Rows* rows, const Tile* tile, Py_ssize_t at, Py_ssize_t end, int units) noexcept nogil:

@@ -22,7 +22,7 @@ SWEEP_COST = 3e10  # about a second: a sweep is not interrupted
 DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024)
 HALO_SHARE = 0.1  # of a large block's memory
 SMALL_BLOCK = 2**20
-ROW_BYTES = {1: 16384, 2: 2048, 3: 4096}  # of a tile, by the number of axes that the law reaches along
+ROW_BYTES = {1: 16384, 2: 1536, 3: 4096}  # of a tile, by the number of axes that the law reaches along
 DIRECT_ROW_BYTES = 8192
 OUTER_CACHE_BYTES = 6 * 2**20  # a useful 3-D tile does not fit the second level
 
