@@ -15,6 +15,7 @@ from hpcgcnn.io.axes import as_given
 from hpcgcnn.io.films import film_of_arrays
 from hpcgcnn.io.recording import Film
 from hpcgcnn.lattice.choice import ChosenLaw
+from hpcgcnn.lattice.drawing import as_frames
 from hpcgcnn.lattice.rollout import orbit, require_drive
 from hpcgcnn.lattice.statistics import extremes
 from hpcgcnn.parallel.failure import joined
@@ -95,11 +96,25 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
     for source in film.drives[-1:]:
         require_drive(law, source.channels, len(source), len(recording) - 1 + deck.run.steps // every * every)
         drive = source.read(range(min(first, len(source) - 1), len(source)))
+    limits = []
+
+    def watch(frames: np.ndarray) -> None:
+        limits.append(extremes(as_frames(frames, len(recording.shape)), world))
+
+    model, run = chosen.model, deck.run
     frames = orbit(
-        law, past, deck.run.steps, every, drive, world=world, precision=deck.run.precision, depth=deck.run.depth
+        law,
+        past,
+        run.steps,
+        every,
+        drive,
+        world=world,
+        precision=run.precision,
+        depth=run.depth,
+        watch=watch if model else None,
     )
-    if chosen.model is not None:
-        limits = extremes(frames.reshape(*frames.shape[:2], 1, 1, -1), World())
-        if warning := chosen.model.range_warning(*limits, every):
+    if model is not None:
+        low, high = np.concatenate(limits, 1)
+        if warning := model.range_warning(low, high, every):
             warnings.warn(warning, RangeWarning, stacklevel=3)
     return frames

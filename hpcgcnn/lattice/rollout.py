@@ -1,5 +1,8 @@
 """Stepping a law between whole arrays in memory."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from hpcgcnn.boxes import extent
@@ -8,6 +11,8 @@ from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
+
+WATCHED_VALUES = 2**18
 
 
 def require_drive(law: AnyLaw, channels: int, frames: int, needed: int) -> None:
@@ -31,11 +36,13 @@ def orbit(
     precision: str = "float64",
     depth: int | None = None,
     strict: bool = True,
+    watch: Callable[[np.ndarray], None] | None = None,
 ) -> np.ndarray:
     """The last frame of `past`, (time, channel, *space), and each `every`-th frame after it.
 
     A past shorter than the law's lags has its first frame repeated. The drive's frames are those of `past`, and go on
     from there; one frame alone is held still. Unless `strict`, frames from a divergence on are infinite, not an error.
+    `watch` is shown this rank's part of the frames a few at a time, while they are still in cache.
     """
     now, steps = len(past) - 1, steps - steps % every
     frames, channels = (0, 0) if drive is None else drive.shape[:2]
@@ -55,8 +62,13 @@ def orbit(
         target[...] = drive[min(max(now + step, 0), frames - 1)][own]
 
     stepper.begin(0, None if drive is None else read_drive, drive_moves=frames > 1)
+    batch = max(WATCHED_VALUES // (past.shape[1] * math.prod(decomposition.largest)), 1) if watch else len(record)
     try:
-        stepper.advance(steps, record[1:], every)
+        for first in range(0, len(record), batch):
+            stop = min(first + batch, len(record))
+            stepper.advance((stop - 1) * every - stepper.step, record[max(first, 1) :], every)
+            if watch:
+                watch(record[first:stop])
     except DivergenceError:
         if strict:
             raise
