@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
 BUILD_INPUTS := setup.py pyproject.toml $(wildcard src_cython/*)
 
 .PHONY: demo test lint bench clean

@@ -10,12 +10,12 @@ from typing import Any
 import click
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy import development, ours, peers, public, unseen
+from benchmarks.accuracy import development, fresh, ours, peers, public, unseen
 from benchmarks.accuracy.scoring import Field, error_ratio, mean_ratio
 from hpcgcnn.report.text import as_text
 
 EQ27 = "eq27"
-GROUPS = {"public": public.CASES, "development": development.CASES, "unseen": unseen.CASES}
+GROUPS = {"public": public.CASES, "development": development.CASES, "unseen": unseen.CASES, "fresh": fresh.CASES}
 FIELDS = {case.__name__: case for cases in GROUPS.values() for case in cases}
 
 
@@ -68,9 +68,9 @@ def measure(case: str, only: str | None, cache: Path | None) -> dict[str, Any]:
 @click.option("--only", type=click.Choice(["ours", "peers"]), help="Leave the other side out.")
 @click.option("--peers-file", type=click.Path(dir_okay=False, path_type=Path), help="Reuse and keep peers' figures.")
 def main(cases: tuple[str, ...], only: str | None, peers_file: Path | None) -> None:
-    """Score hpcgcnn and its peers on CASES: eq27, public, development, unseen, or single cases.
+    """Score hpcgcnn and its peers on CASES: eq27, public, development, unseen, fresh, or single cases.
 
-    The default is all but unseen, which is run only when named.
+    The default is all but unseen and fresh, which are run only when named.
     """
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
