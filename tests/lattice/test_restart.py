@@ -2,6 +2,7 @@ import os
 import resource
 import signal
 import time
+from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -13,7 +14,7 @@ from tests import reference
 from tests.lattice.test_ranks import contents
 
 SIMULATION = "simulate", "wei-billings", "lattice.shape=[67,45]", "output.every=5", "diagnostics.correlation=1"
-LONG = *SIMULATION, "run.steps=600", "diagnostics.lyapunov=true"
+LONG = *SIMULATION, "run.steps=3000", "diagnostics.lyapunov=true"
 IDENTIFICATION = "identify", "film.npy", "fit.method=paper", "fit.max_units=25", "fit.iterations=20", "fit.restarts=3"
 
 
@@ -30,7 +31,8 @@ def started(python, *arguments, **options):
 def kill(process):
     if process.poll() is None:
         for victim in [*psutil.Process(process.pid).children(recursive=True), process]:
-            os.kill(victim.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):  # a rank may go with its launcher
+                os.kill(victim.pid, signal.SIGKILL)
     process.communicate(timeout=60)
 
 
