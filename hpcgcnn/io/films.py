@@ -14,7 +14,7 @@ from hpcgcnn.io.axes import film_axes, space_of
 from hpcgcnn.io.recording import UNEVEN, Film, Recording
 from hpcgcnn.io.results import holds_no_frames
 from hpcgcnn.io.sources import Guess, Source
-from hpcgcnn.settings.deck import as_tuple, per_axis
+from hpcgcnn.settings.deck import as_tuple, per_axis, region_of
 from hpcgcnn.settings.sections import Data
 
 SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".mat")
@@ -46,12 +46,8 @@ def _spacing(vector: np.ndarray | None) -> float | None:
 
 
 def _reduced(recording: Recording, data: Data) -> Recording:
-    shape, box = recording.shape, recording.box
-    if data.crop is not None:
-        box = tuple(slice(*span) for span in per_axis("data.crop", data.crop, len(shape)))
-        if any(not along.start < along.stop <= size for along, size in zip(box, shape, strict=True)):
-            raise InputError(f"data.crop = {[list(span) for span in data.crop]} is not a region of cells {shape}")
-    reduced = replace(recording, box=box, bins=per_axis("data.bin", data.bin, len(shape)))
+    box = region_of("data.crop", data.crop, recording.shape)
+    reduced = replace(recording, box=box, bins=per_axis("data.bin", data.bin, len(box)))
     if 0 in reduced.shape:
         raise InputError(f"data.bin = {data.bin} leaves no cell of {recording.name}")
     return reduced

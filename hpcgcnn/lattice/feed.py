@@ -10,6 +10,8 @@ import numpy as np
 
 from hpcgcnn.boxes import Box, slabs, whole
 from hpcgcnn.io.recording import Film, Recording
+from hpcgcnn.lattice.law import AnyLaw
+from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
@@ -74,6 +76,11 @@ def fill_history(stepper: Stepper, feed: Feed, now: int) -> None:
     """Give the stepper the frame `now`, and those before it."""
     for lag in range(1, stepper.program.lags + 1):
         feed.fill(stepper.decomposition, now + 1 - lag, stepper.field(lag))
+
+
+def require_drive_feed(law: AnyLaw, drive: Feed | None, needed: int) -> None:
+    channels, frames = (drive.outline.channels, drive.outline.frames) if drive else (0, 0)
+    require_drive(law, channels, frames, needed)
 
 
 def begin_driven(stepper: Stepper, drive: Feed | None, now: int, step: int = 0) -> None:

@@ -25,7 +25,7 @@ from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.packing import pack, unpack
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import Job, Progress
-from hpcgcnn.settings.deck import per_axis
+from hpcgcnn.settings.deck import per_axis, region_of
 from hpcgcnn.settings.sections import Deck, Output
 
 BATCH_VALUES = 2**19  # small frames are stored and measured this many values at a time
@@ -45,11 +45,9 @@ class Milestone:
 
 
 def _selection(output: Output, shape: tuple[int, ...]) -> Box:
-    region = per_axis("output.region", output.region, len(shape)) if output.region else [(0, size) for size in shape]
-    if any(not start < stop <= size for (start, stop), size in zip(region, shape, strict=True)):
-        raise InputError(f"output.region = {[list(span) for span in region]} is not a region of cells {list(shape)}")
+    region = region_of("output.region", output.region, shape)
     strides = per_axis("output.stride", output.stride, len(shape))
-    return tuple(slice(start, stop, stride) for (start, stop), stride in zip(region, strides, strict=True))
+    return tuple(slice(along.start, along.stop, stride) for along, stride in zip(region, strides, strict=True))
 
 
 class Simulation(Job):

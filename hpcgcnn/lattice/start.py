@@ -13,9 +13,8 @@ from hpcgcnn.io.frames import RESTART_STATE, keeps_state
 from hpcgcnn.io.recording import Film, Recording
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
-from hpcgcnn.lattice.feed import Feed, begin_driven, feeds, fill_history, film_feeds
+from hpcgcnn.lattice.feed import Feed, begin_driven, feeds, fill_history, film_feeds, require_drive_feed
 from hpcgcnn.lattice.law import AnyLaw
-from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.deck import as_tuple, require_unset
@@ -47,8 +46,7 @@ class Start:
             films, drives = film_feeds(world, lambda: _initial_film(deck, chosen))
             film, shape = films[-1], films[-1].outline.shape
         start = cls(chosen, chosen.on(shape, deck.lattice), shape, film, drives[-1] if drives else None, deck.seed)
-        channels, frames = (drives[-1].outline.channels, drives[-1].outline.frames) if drives else (0, 0)
-        require_drive(start.law, channels, frames, start.now + deck.run.steps)
+        require_drive_feed(start.law, start.drive, start.now + deck.run.steps)
         return start
 
     @property

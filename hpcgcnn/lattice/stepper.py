@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hpcgcnn.kernels._lattice import Sweeper
 
 POLLS = 8  # how often MPI gets a turn while the tiles that need no halo are stepped
+MOST_PLANS = 8  # each depth's plan holds halo buffers of its own
 DriveReader = Callable[[int, np.ndarray], None]  # fills a rank's (channel, *block) with the drive at a step
 
 
@@ -164,7 +165,7 @@ class Stepper:
         return bool(self.world.total(np.array([not_finite]))[0] == frames * self.masked_cells * self.program.channels)
 
     def _plan(self, depth: int) -> Plan:
-        if len(self._plans) > POLLS:
+        if len(self._plans) > MOST_PLANS:
             self._plans.clear()
         box = tuple(slice(a, b) for a, b in zip(self.block.start, self.block.stop, strict=True))
         inner, outer = self._blocking.tiles(box, self._blocking.tile(1 if depth == 1 else self.depth), depth)

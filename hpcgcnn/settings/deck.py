@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import tomli_w
 
+from hpcgcnn.boxes import Box, whole
 from hpcgcnn.errors import InputError
 from hpcgcnn.settings.declare import EVERY_TASK, Declaration
 from hpcgcnn.settings.sections import Deck
@@ -65,6 +66,16 @@ def per_axis(key: str, value: Any, dimensions: int) -> tuple[Any, ...]:
     if len(values) not in (1, dimensions):
         raise InputError(f"{key} has {len(values)} values, but the lattice is {dimensions}-D")
     return values * (dimensions // len(values))
+
+
+def region_of(key: str, spans: tuple[tuple[int, int], ...] | None, shape: tuple[int, ...]) -> Box:
+    """The cells that a setting of [start, stop] for each axis names: all of them, if it is not set."""
+    if spans is None:
+        return whole(shape)
+    box = tuple(slice(*span) for span in per_axis(key, spans, len(shape)))
+    if any(not along.start < along.stop <= size for along, size in zip(box, shape, strict=True)):
+        raise InputError(f"{key} = {[list(span) for span in spans]} is not a region of cells {list(shape)}")
+    return box
 
 
 def _plain(value: object) -> object:

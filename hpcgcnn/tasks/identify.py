@@ -7,6 +7,7 @@ import numpy as np
 
 from hpcgcnn.boxes import whole
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.axes import SPACE
 from hpcgcnn.io.films import film_of_arrays, open_film
 from hpcgcnn.io.hdf5 import read_groups
 from hpcgcnn.io.recording import Film
@@ -42,7 +43,7 @@ def _generated(deck: Deck) -> Film:
     draw(start[0], whole(shape), shape, deck.seed)
     frames = orbit(law, start, deck.run.steps)
     frames += stream(deck.seed, "noise").normal(0, deck.data.noise, frames.shape)
-    axes = f"{'tc' if frame[0] > 1 else 't'}{'zyx'[-len(shape) :]}"
+    axes = f"{'tc' if frame[0] > 1 else 't'}{SPACE[-len(shape) :]}"
     return film_of_arrays(frames if frame[0] > 1 else frames[:, 0], None, deck.data, lambda *_: axes, "data.source")
 
 

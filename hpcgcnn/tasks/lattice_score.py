@@ -10,9 +10,8 @@ from hpcgcnn.io.films import open_film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.choice import ChosenLaw, read_model
 from hpcgcnn.lattice.drawing import as_frames
-from hpcgcnn.lattice.feed import Feed, begin_driven, fill_history, film_feeds
+from hpcgcnn.lattice.feed import Feed, begin_driven, fill_history, film_feeds, require_drive_feed
 from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.scoring import spread_origins
 from hpcgcnn.lattice.statistics import Moments
 from hpcgcnn.lattice.stepper import Stepper
@@ -59,8 +58,7 @@ def _errors(stepper: Stepper, film: Feed, drive: Feed | None, origin: int, horiz
     def moments_of(field: np.ndarray) -> Moments:
         return Moments.of(as_frames(field, len(decomposition.shape)), stepper.world)
 
-    channels, frames = (drive.outline.channels, drive.outline.frames) if drive else (0, 0)
-    require_drive(stepper.law, channels, frames, origin - 1 + horizon)
+    require_drive_feed(stepper.law, drive, origin - 1 + horizon)
     require_memory(stepper.world, stepper.bytes, f"scoring on cells {list(decomposition.shape)}")
     stepper.allocate()
     fill_history(stepper, film, origin - 1)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hpcgcnn.network import Network
-from hpcgcnn.training.least_squares import LevenbergMarquardt
 
 BLOCK_VALUES = 2**17  # entries of the Jacobian held at a time
 LEAST_BLOCK_ROWS = 256  # fewer would leave BLAS waiting on memory
@@ -112,26 +111,3 @@ class NetworkSquares:
         slopes = np.ascontiguousarray(network.unit_slopes(x).T, self.precision)
         np.multiply(slopes[:, None], basis[:width], out=basis[self._linear :].reshape(network.n_units, width, len(x)))
         return basis if len(self._used) == self._functions else basis[self._used]
-
-
-def refine(
-    network: Network,
-    x: np.ndarray,
-    y: np.ndarray,
-    decay: float | np.ndarray = 0.0,
-    iterations: int = 50,
-    *,
-    tolerance: float = 1e-4,
-    row_weights: np.ndarray | None = None,
-    free: np.ndarray | None = None,
-    precision: DTypeLike = np.float64,
-) -> Network:
-    """The network after at most `iterations` steps on the sum of squared errors plus sum(decay * weight**2).
-
-    `decay` is flat, or one number for all but the bias. The other arguments are those of `NetworkSquares`.
-    """
-    problem = NetworkSquares(network, x, y, row_weights, free, precision)
-    decays = decay if isinstance(decay, np.ndarray) else per_weight(network, float(decay), bias=0.0)
-    solver = LevenbergMarquardt(problem, problem.start, decays[problem.free])
-    solver.run(iterations, tolerance)
-    return problem.network(solver.parameters)

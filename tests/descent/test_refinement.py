@@ -4,7 +4,14 @@ from scipy.optimize import least_squares
 
 from hpcgcnn.network import Network
 from hpcgcnn.training.least_squares import LevenbergMarquardt
-from hpcgcnn.training.refinement import NetworkSquares, flatten, per_weight, refine, unflatten
+from hpcgcnn.training.refinement import NetworkSquares, flatten, per_weight, unflatten
+
+
+def refine(network, x, y, decay=0.0, iterations=50, tolerance=1e-4, **options):
+    problem = NetworkSquares(network, x, y, **options)
+    solver = LevenbergMarquardt(problem, problem.start, per_weight(network, decay, bias=0.0)[problem.free])
+    solver.run(iterations, tolerance)
+    return problem.network(solver.parameters)
 
 
 def random_network(rng, inputs, outputs, activations):
