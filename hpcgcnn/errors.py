@@ -1,5 +1,7 @@
 """The ways a run ends early. Each is reported as one message and one exit code, with no traceback."""
 
+import traceback
+
 
 class HpcgcnnError(Exception):
     """A failure whose message is all that the user needs."""
@@ -30,3 +32,16 @@ class RangeWarning(UserWarning):
 
 
 BY_EXIT_CODE = {kind.exit_code: kind for kind in (HpcgcnnError, InputError, DivergenceError, Stopped)}
+
+
+def describe(error: BaseException) -> tuple[int, str]:
+    """The exit code and the message for an error."""
+    if isinstance(error, HpcgcnnError):
+        return error.exit_code, str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return 1, "interrupted"
+    if isinstance(error, MemoryError):
+        return 1, f"out of memory. {error}"
+    if isinstance(error, OSError):
+        return 1, str(error)
+    return 1, "".join(traceback.format_exception(error)).rstrip()

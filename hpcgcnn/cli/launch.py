@@ -1,17 +1,27 @@
-"""Runs one command on every rank, and turns whatever ends it into one message and one exit code."""
+"""Runs one command, and turns whatever ends it into one message and one exit code."""
 
-import contextlib
-import io
 import sys
 import warnings
 
 import click
 
-from hpcgcnn.cli.commands import Session, commands
-from hpcgcnn.errors import HpcgcnnError, InputError
-from hpcgcnn.parallel.failure import describe, joined
-from hpcgcnn.parallel.launch import all_ranks, launched
+import hpcgcnn
+from hpcgcnn.cli import computing, exporting, plotting, showing, studying
+from hpcgcnn.cli.session import Session
+from hpcgcnn.errors import InputError, describe
 from hpcgcnn.signals import StopRequest
+
+
+@click.group(
+    commands=[command for module in (computing, showing, plotting, exporting, studying) for command in module.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(hpcgcnn.__version__)
+def commands() -> None:
+    """Learn the local law behind a film of a changing field, and run it on lattices of any size.
+
+    Commands run alone or under mpiexec or srun. KEY=VALUE overrides a setting, such as fit.radius=2.
+    """
 
 
 def _invoke(arguments: list[str], session: Session) -> None:
@@ -21,26 +31,21 @@ def _invoke(arguments: list[str], session: Session) -> None:
     except click.exceptions.Exit:
         pass
     except click.ClickException as error:
-        raise InputError(f"{error.format_message()} See hpcgcnn --help") from None
+        # Raised together: were a silent rank to exit first, the launcher could kill the one with the message.
+        session.world.raise_first(InputError(f"{error.format_message()} See hpcgcnn --help"))
 
 
 def launch(arguments: list[str], stop: StopRequest) -> int:
-    try:
-        comm = all_ranks()
-    except HpcgcnnError as error:
-        if launched()[0] == 0:
-            print(f"hpcgcnn: {error}", file=sys.stderr)
-        return error.exit_code
-    speaks = comm is None or comm.rank == 0
     warnings.formatwarning = lambda message, *_: f"hpcgcnn: warning: {message}\n"
+    session = Session(stop)
     try:
-        with joined(comm) as world, contextlib.redirect_stdout(sys.stdout if speaks else io.StringIO()):
-            _invoke(arguments, Session(world, stop))
+        with session:
+            _invoke(arguments, session)
     except BrokenPipeError:
         return 1
     except (Exception, KeyboardInterrupt) as error:
         code, message = describe(error)
-        if speaks:
+        if session.speaks:
             print(f"hpcgcnn: {message}", file=sys.stderr, flush=True)
         return code
     return 0

@@ -3,12 +3,11 @@
 import os
 import sys
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from hpcgcnn.errors import HpcgcnnError
+from hpcgcnn.errors import describe
 from hpcgcnn.parallel.world import World
 
 if TYPE_CHECKING:
@@ -18,19 +17,6 @@ if TYPE_CHECKING:
 ROOT_PATIENCE_SECONDS = 4.0
 PATIENCE_SECONDS = 6.0
 FLUSH_SECONDS = 0.1
-
-
-def describe(error: BaseException) -> tuple[int, str]:
-    """The exit code and the message for an error."""
-    if isinstance(error, HpcgcnnError):
-        return error.exit_code, str(error)
-    if isinstance(error, KeyboardInterrupt):
-        return 1, "interrupted"
-    if isinstance(error, MemoryError):
-        return 1, f"out of memory. {error}"
-    if isinstance(error, OSError):
-        return 1, str(error)
-    return 1, "".join(traceback.format_exception(error)).rstrip()
 
 
 def _all_failed(alarm: "Intracomm") -> bool:

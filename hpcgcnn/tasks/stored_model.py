@@ -1,0 +1,38 @@
+"""What `predict`, `score` and `show` take from a result."""
+
+from pathlib import Path
+
+import h5py
+
+from hpcgcnn.io.frames import require_shards
+from hpcgcnn.io.results import Summary, model_group, open_result, stored_deck, stored_summary
+from hpcgcnn.parallel.world import World
+from hpcgcnn.settings.deck import Values, values_of
+from hpcgcnn.settings.declare import FORECAST, IDENTIFY
+from hpcgcnn.settings.parsing import anchored
+from hpcgcnn.tasks import TASK_OF_MODEL, task_named
+
+PROVENANCE = ("hpcgcnn_version", "created", "ranks", "variant", "seconds")
+INHERITED = {IDENTIFY: ("data.missing", "data.bin"), FORECAST: ("fit.coverage",)}  # from a fit, by predict and score
+
+
+def applied_to(model: Path, data: str, world: World) -> Values:
+    """The settings for applying a stored model to data."""
+
+    def read() -> Values:
+        with open_result(model) as file:
+            task = TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]]
+            fitted = values_of(stored_deck(file))
+        reading = {key: fitted[key] for key in INHERITED.get(task, ()) if key in fitted}
+        return anchored({"task": task, "law.model": str(model), "data.path": data, **reading}, Path())
+
+    return world.from_root(read, Values)
+
+
+def overview(file: h5py.File) -> Summary:
+    """A run's summary, its model in readable form, and its provenance."""
+    require_shards(file)
+    summary = stored_summary(file) | {"task": file.attrs["task"]}
+    if "model" in file:
+        summary["model"] = task_named(TASK_OF_MODEL[file["model"].attrs["kind"]]).describe(file)
+    return summary | {"provenance": {name: file.attrs[name] for name in PROVENANCE if name in file.attrs}}
