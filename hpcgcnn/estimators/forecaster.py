@@ -142,7 +142,7 @@ class Forecaster(Estimator):
     def _stored(self) -> tuple[Tree, Summary]:
         series, model = self._seen, model_tree(self._fitted, self._seen)
         forecast, ahead = report.outlook(self.model_, series, self._coverage(None))
-        contents = {"model": model, "series": report.series_tree(series), "forecast": forecast, **self.details_}
+        contents = {"model": model, **report.series_groups(series), "forecast": forecast, **self.details_}
         return contents, report.facts(series) | self.summary_ | ahead
 
     def _restore(self, file: h5py.File) -> None:

@@ -163,7 +163,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return report.equation(self._model)
 
     def _stored(self) -> tuple[Tree, Summary]:
-        return self._model.tree(), self.summary_
+        return report.model_groups(self._model), self.summary_
 
     def _restore(self, file: h5py.File) -> None:
         model = TableModel.stored_in(file)

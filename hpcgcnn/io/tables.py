@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,8 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.delimited import read_cells
 from hpcgcnn.io.hdf5 import reading
 from hpcgcnn.io.numerals import decimal_marks, read_numbers
+from hpcgcnn.io.quantities import Quantity
+from hpcgcnn.io.results import Summary
 from hpcgcnn.io.stamps import numbered_times, written_times
 from hpcgcnn.settings.deck import suggestion
 from hpcgcnn.settings.sections import Data
@@ -32,9 +34,21 @@ class Table:
     notes: list[str]  # what the user should know of how the file was read
     times: np.ndarray | None = None  # datetime64 or float, in the order of the file
     time_columns: tuple[int, ...] = ()
+    units: dict[int, str] = field(default_factory=dict)  # of the columns that have them apart from their names
+    facts: Summary = field(default_factory=dict)  # the file, the sheet, how it was parsed, and the type of its values
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column}"
+
+    def quantity(self, column: int, unnamed: str = "") -> Quantity:
+        return Quantity.of(self.names[column] or unnamed or self.label(column), self.units.get(column, ""))
+
+    def understood(self, targets: Sequence[int], reason: str, inputs: Sequence[int]) -> Summary:
+        """The part `data` of a summary. `reason` says why these are the targets."""
+        chosen = {"column": ", ".join(map(self.label, targets)), "chosen": reason} if targets else {}
+        missing = int(np.isnan(self.values[:, [*targets, *inputs]]).sum())
+        used = {"inputs": list(map(self.label, inputs))} if inputs else {}
+        return {**self.facts, "rows": len(self.values), **chosen, **used, "missing_cells": missing}
 
     def listing(self, columns: Sequence[int]) -> str:
         shown = [f"{k} ({self.names[k]})" if self.names[k] else str(k) for k in columns[:LISTED_COLUMNS]]
@@ -129,6 +143,7 @@ def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Ta
             raise InputError(f"{file} is over {limit >> 30} GiB: too large for a table")
         mapped = np.lib.format.open_memmap(file, "r") if is_array else None
         table = _text_table(file, data, timed) if mapped is None else array_table(mapped, str(file))
+    table = replace(table, facts={"file": file.name})
     missing = np.atleast_1d(np.array(data.missing, float))
     with np.errstate(over="ignore"):
         as_stored = np.r_[missing, missing.astype(np.float32)]

@@ -1,11 +1,12 @@
 """How well a table's model and its candidates do, on the training, test and overall points."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from hpcgcnn.io.quantities import Quantity, columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.measures import rmse
 from hpcgcnn.report.arithmetic import network_equation
@@ -47,6 +48,12 @@ def candidate_errors(model: TableModel, sets: Sets, output: int) -> dict[str, np
         held_out |= {region: sets[TEST][rows] for region, rows in _parts(model, TEST, sets[TEST]).items()}
     choice = model.choices[output]
     return {f"{name}_rmse": choice.errors_on(examples.output(output)) for name, examples in held_out.items()}
+
+
+def model_groups(model: TableModel, quantities: Sequence[Quantity] = ()) -> dict[str, Any]:
+    """/model, /candidates and /columns. `quantities` are the inputs and then the targets, if they are known."""
+    quantities = quantities or list(map(Quantity.of, model.input_names + model.output_names))
+    return model.tree() | {"columns": columns_tree(quantities, slice(model.network.n_inputs, None))}
 
 
 def _rows(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> list[dict[str, Any]]:

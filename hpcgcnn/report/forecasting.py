@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.report.arithmetic import DIGITS, assignments, symbol
 from hpcgcnn.report.text import as_text
@@ -19,13 +20,11 @@ CLEARLY_BETTER = 0.9  # a baseline is pointed out if its error is below this sha
 MOST_WRITTEN_WEIGHTS = 2000
 
 
-def column_names(columns: list[str | int]) -> list[str]:
-    return [column if isinstance(column, str) else f"column {column}" for column in columns]
-
-
 def facts(series: Series) -> Summary:
-    names, record = column_names(series.columns), series.record
+    names, record = [quantity.name for quantity in series.quantities], series.record
+    time = series.timeline.in_words() if series.timeline else "none: the rows are taken as evenly spaced"
     return {
+        "data": series.understood | {"time": time},
         "series": names[0],
         "inputs": names[1:],
         "points": len(record),
@@ -33,19 +32,44 @@ def facts(series: Series) -> Summary:
     }
 
 
-def series_tree(series: Series) -> Tree:
-    times = series.timeline and series.timeline.times(np.arange(len(series.record)))
-    return {"values": series.record.values, "starts": series.record.starts, "time": times}
+def _times_tree(series: Series, rows: np.ndarray) -> dict[str, Any]:
+    if series.timeline is None:
+        return {}
+    described = series.timeline.dates(rows) or (series.clock.attributes("time") if series.clock else {})
+    return {"time": series.timeline.times(rows), **described}
+
+
+def series_groups(series: Series) -> dict[str, Any]:
+    """/series and /columns."""
+    record = series.record
+    tree = {"values": record.values, "starts": record.starts, **_times_tree(series, np.arange(len(record)))}
+    return {"series": tree, "columns": columns_tree(series.quantities, slice(1))}
+
+
+def backtest_tree(backtest: Backtest, series: Series) -> Tree:
+    """Every forecast, and the errors at each horizon."""
+    rows = backtest.table()
+    names = {"rmse": "rmse", "coverage": "coverage"}
+    names |= {name: f"{name}_rmse" for name in BASELINES if getattr(backtest, name) is not None}
+    errors = {name: np.array([row.get(key, np.nan) for row in rows]) for key, name in names.items()}
+    return {**vars(backtest), **errors, **(series.timeline.dates(backtest.origins) if series.timeline else {})}
 
 
 def outlook(model: ForecastModel, series: Series, coverage: float) -> tuple[Tree, Summary]:
     """The forecast past the end of the series."""
     values, horizons = model.forecast_after(series.record), np.array(model.horizons)
     lower, upper = model.interval(values, coverage)
-    times = {"time": series.timeline.times(len(series.record) - 1 + horizons)} if series.timeline else {}
-    table = {"horizon": horizons, **times, "value": values, "lower": lower, "upper": upper}
+    times = _times_tree(series, len(series.record) - 1 + horizons)
+    table = {
+        "horizon": horizons,
+        **({"time": times["time"]} if times else {}),
+        "value": values,
+        "lower": lower,
+        "upper": upper,
+    }
     rows = [dict(zip(table, row, strict=True)) for row in zip(*(c.tolist() for c in table.values()), strict=True)]
-    return {**table, "coverage": coverage}, {"forecast": rows, "interval_coverage": coverage}
+    tree = {**table, **times, **series.quantities[0].attributes("value", "lower", "upper"), "coverage": coverage}
+    return tree, {"forecast": rows, "interval_coverage": coverage}
 
 
 def window_notes(model: ForecastModel, series: Series) -> list[str]:

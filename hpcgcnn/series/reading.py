@@ -1,11 +1,13 @@
 """From the `data` settings, or from a table, to a series."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.films import files_named
+from hpcgcnn.io.quantities import Quantity
+from hpcgcnn.io.results import Summary
 from hpcgcnn.io.stamps import numbered_times
 from hpcgcnn.io.tables import Table, read_table
 from hpcgcnn.series.generators import GENERATORS
@@ -26,6 +28,19 @@ class Series:
     layout: Layout
     timeline: Timeline | None
     notes: list[str]
+    units: list[str] = field(default_factory=list)  # of each column, where the file gives them apart from the names
+    clock: Quantity | None = None  # what its times are, if they are numbers
+    understood: Summary = field(default_factory=dict)
+
+    @property
+    def contents(self) -> Summary:
+        """What a fit depends on, and so what may not change before it is resumed."""
+        return {name: vars(self)[name] for name in ("record", "layout", "timeline", "notes")}
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        names = [column if isinstance(column, str) else f"column {column}" for column in self.columns]
+        return list(map(Quantity.of, names, self.units or [""] * len(names)))
 
     @property
     def columns(self) -> list[str | int]:
@@ -68,12 +83,16 @@ def series_of(table: Table, data: Data, fitted: Series | None = None) -> Series:
     notes = list(table.notes)
     if fitted and isinstance(own := fitted.columns[0], str) and table.names[chosen[0]] not in ("", own):
         notes.append(f"The model was fitted to {own}, and is applied to {layout.columns[0]}.")
+    reason = "by data.column" if data.column is not None else "as the model's" if fitted else "as the only series"
+    units, understood = [table.units.get(k, "") for k in chosen], table.understood(chosen[:1], reason, chosen[1:])
     if table.times is None or chosen[0] in table.time_columns:
-        return Series(Record.of(values), layout, None, notes)
+        return Series(Record.of(values), layout, None, notes, units, None, understood)
     record, timeline, more = on_even_steps(table.times, values, table.source)
     if fitted and fitted.timeline:
         timeline.require_step_of(fitted.timeline, table.source)
-    return Series(record, layout, timeline, notes + more)
+    clock = table.quantity(table.time_columns[0], "time") if table.time_columns else Quantity.of("time")
+    understood |= {"time_from": list(map(table.label, table.time_columns))} if table.time_columns else {}
+    return Series(record, layout, timeline, notes + more, units, clock, understood)
 
 
 def joined(recordings: list[Series]) -> Series:
@@ -88,7 +107,11 @@ def joined(recordings: list[Series]) -> Series:
         if not np.allclose([line.step for line in known], known[-1].step, rtol=0.05, atol=0):
             raise InputError("the recordings have different time steps")
         timeline = replace(known[-1], ticks=np.concatenate([line.ticks for line in known]))
-    return Series(record, recordings[0].layout, timeline, [note for series in recordings for note in series.notes])
+    first, last, notes = recordings[0], recordings[-1], [note for series in recordings for note in series.notes]
+    sums = {key: sum(series.understood[key] for series in recordings) for key in ("rows", "missing_cells")}
+    files = {"file": f"{first.understood['file']} to {last.understood['file']}"} if "file" in first.understood else {}
+    understood = first.understood | files | sums | {"recordings": len(recordings)}
+    return replace(first, record=record, timeline=timeline, notes=notes, understood=understood)
 
 
 def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
@@ -120,4 +143,5 @@ def _generated(data: Data, seed: int) -> Series:
         raise InputError(f"data.source = {data.source!r}: expected one of {known}{suggestion(name, GENERATORS)}")
     values = GENERATORS[name](data.length) if data.length else GENERATORS[name]()
     noise = stream(seed, "noise").normal(0, data.noise, len(values))
-    return Series(Record.of(values + noise), Layout(["x"], [0], 1), None, [])
+    understood = {"source": name, "rows": len(values), "column": "x", "type": "float64", "missing_cells": 0}
+    return Series(Record.of(values + noise), Layout(["x"], [0], 1), None, [], understood=understood)

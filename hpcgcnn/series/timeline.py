@@ -1,10 +1,12 @@
 """From time stamps to evenly spaced rows, and on to the times of forecasts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.series.record import Record
 
 LONGEST_HOLE = 200  # missing steps that are kept as rows; a longer gap breaks the series
@@ -15,6 +17,7 @@ SHORTEST_MONTH, DAY = np.timedelta64(28, "D"), np.timedelta64(1, "D")
 FEWEST_WORKING_DAYS = 10
 MONDAY = np.datetime64("1970-01-05")
 DAYS_IN = {"M": 365.25 / 12, "working day": 1.0, "us": 1 / 86_400e6, "number": 1.0}
+CF_UNITS = {"D": "days", "h": "hours", "m": "minutes", "s": "seconds", "us": "microseconds"}
 ADVICE = "Set data.timed = false to take the rows as evenly spaced"
 
 
@@ -26,24 +29,47 @@ class Timeline:
     ticks: np.ndarray
     step: float
 
-    def times(self, rows: np.ndarray) -> np.ndarray:
-        """Numbers, or dates as ISO text. Rows past the last one continue at the same step."""
+    def stamps(self, rows: np.ndarray) -> np.ndarray:
+        """Numbers or datetime64. Rows past the last one continue at the same step."""
         last = len(self.ticks) - 1
         ticks = self.ticks[np.minimum(rows, last)] + self.step * np.maximum(rows - last, 0)
         if self.unit == "number":
             return ticks
         whole = np.round(ticks).astype(np.int64)
         if self.unit == "working day":
-            return np.busday_offset(MONDAY, whole).astype(str)
-        times = whole.astype(f"datetime64[{self.unit}]")
-        exact = next(unit for unit in ("D", "m", "s", "us") if (times.astype(f"datetime64[{unit}]") == times).all())
-        return times.astype(str) if self.unit == "M" else times.astype(f"datetime64[{exact}]").astype(str)
+            return np.busday_offset(MONDAY, whole)
+        return whole.astype(f"datetime64[{self.unit}]")
+
+    def times(self, rows: np.ndarray) -> np.ndarray:
+        """Numbers, or dates as ISO text."""
+        times = self.stamps(rows)
+        if self.unit == "number":
+            return times
+        return (times if self.unit == "M" else _coarsest(times, ("D", "m", "s", "us"))).astype(str)
+
+    def dates(self, rows: np.ndarray) -> Tree:
+        """The dataset `date`, as the CF conventions have it; nothing if the times are numbers."""
+        if self.unit == "number":
+            return {}
+        dates = _coarsest(self.stamps(rows), CF_UNITS)
+        units = f"{CF_UNITS[np.datetime_data(dates.dtype)[0]]} since 1970-01-01"
+        return {"date": dates.astype(np.int64), "date:units": units, "date:calendar": "proleptic_gregorian"}
+
+    def in_words(self) -> str:
+        first, last = self.times(np.array([0, len(self.ticks) - 1]))
+        if self.unit == "number":
+            return f"{first:.12g} to {last:.12g}, in steps of {self.step:.6g}"
+        count, unit = round(self.step), "month" if self.unit == "M" else self.unit
+        if unit == "us":
+            step = _coarsest(np.array([count], "datetime64[us]"), CF_UNITS)
+            count, unit = int(step.astype(np.int64)[0]), CF_UNITS[np.datetime_data(step.dtype)[0]][:-1]
+        return f"{first} to {last}, every {unit if count == 1 else f'{count} {unit}s'}"
 
     def ticks_of(self, other: "Timeline") -> np.ndarray:
         """The times of another's rows, in this one's unit."""
         if (self.unit == "number") != (other.unit == "number"):
             raise InputError(f"one series has dates, and the other has numbers for its times. {ADVICE}")
-        times = other.times(np.arange(len(other.ticks)))
+        times = other.stamps(np.arange(len(other.ticks)))
         return times if self.unit == "number" else _in_unit(times.astype("datetime64[us]"), self.unit)
 
     def require_step_of(self, fitted: "Timeline", source: str) -> None:
@@ -55,6 +81,11 @@ class Timeline:
 
     def part(self, rows: slice) -> "Timeline":
         return Timeline(self.unit, self.ticks[rows], self.step)
+
+
+def _coarsest(times: np.ndarray, units: Iterable[str]) -> np.ndarray:
+    """In the first of these units that loses nothing."""
+    return next(rounded for unit in units if ((rounded := times.astype(f"datetime64[{unit}]")) == times).all())
 
 
 def on_even_steps(times: np.ndarray, values: np.ndarray, source: str) -> tuple[Record, Timeline, list[str]]:

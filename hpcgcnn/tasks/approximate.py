@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.quantities import Quantity, stored_columns
 from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import approximation as report
@@ -35,6 +36,7 @@ def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, floa
 def check(deck: Deck, world: World) -> Summary:
     points, _, needed = _prepared(deck, world)
     return {
+        "data": points.understood,
         "rows": len(points.training),
         "inputs": points.columns.feature_names or points.columns.feature_columns,
         "target": points.columns.target_names or points.columns.target_columns,
@@ -49,11 +51,11 @@ def _result(model: TableModel, points: Points, early: bool) -> tuple[dict[str, A
     sets = {name: examples for name, examples in named.items() if examples is not None}
     if early:
         sets = {name: examples[:: -(-len(examples) // EARLY_POINTS)] for name, examples in sets.items()}
-    contents = model.tree()
+    contents = report.model_groups(model, points.quantities)
     for output in range(model.network.n_outputs):
         contents[candidates_group(output)] |= report.candidate_errors(model, sets, output)
     contents["points"] = {name: vars(found) | {"predicted": model.network(found.x)} for name, found in sets.items()}
-    return contents, report.assess(model, sets) | {"notes": points.notes}
+    return contents, {"data": points.understood} | report.assess(model, sets) | {"notes": points.notes}
 
 
 def execute(run: Run) -> Summary:
@@ -67,25 +69,25 @@ def execute(run: Run) -> Summary:
     return publish(approximate(points.training, points.test, points.columns, starts, run.deck, driver, publish), False)
 
 
-def _examples(model: TableModel, path: str | tuple[str, ...], deck: Deck) -> tuple[Examples, list[str]]:
+def _examples(model: TableModel, path: str | tuple[str, ...], deck: Deck) -> tuple[Examples, Summary, list[str]]:
     return read_examples(path, model.columns, deck.data, (model.network.n_inputs, model.network.n_outputs))
 
 
-def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], Summary]:
+def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], list[Quantity], Summary]:
     """The model, with its winner chosen again if there is a `data.test`; and the data to apply it to."""
     if deck.law.model is None or deck.data.path is None:
         raise InputError("set law.model and data.path")
     with open_result(Path(deck.law.model)) as file:
-        model = TableModel.stored_in(file)
+        model, quantities = TableModel.stored_in(file), stored_columns(file)
     if deck.data.test is None:
-        return model, deck.data.path, {}
+        return model, deck.data.path, quantities, {}
     model = model.chosen_on(_examples(model, deck.data.test, deck)[0])
-    return model, deck.data.path, {"chosen_again": [k for choice in model.choices for k in choice.winners]}
+    return model, deck.data.path, quantities, {"chosen_again": [k for choice in model.choices for k in choice.winners]}
 
 
 def predict(run: Run) -> Summary:
     def applied() -> tuple[dict[str, Any], Summary]:
-        model, path, summary = _stored(run.deck)
+        model, path, quantities, summary = _stored(run.deck)
         table = read_like(path, model.columns, run.deck.data)
         inputs = inputs_in(table, model.columns, run.deck.data, model.network.n_inputs)
         x, notes = table.take(inputs), table.notes + matching_notes(table, model.columns, run.deck.data, inputs)
@@ -97,16 +99,17 @@ def predict(run: Run) -> Summary:
             masks = regions(x[complete], model.baselines.low, model.baselines.high)
             summary |= {f"{region}_rows": int(rows.sum()) for region, rows in masks.items()}
         contents = {"inputs": x, "prediction": predicted[:, 0] if model.flat else predicted}
-        return contents | model.tree(), summary | {"notes": notes}
+        summary = {"data": table.understood([], "", inputs), **summary, "notes": notes}
+        return contents | report.model_groups(model, quantities), summary
 
     return run.publish(*run.world.on_root(applied) or ({}, {}))
 
 
 def score(deck: Deck, world: World) -> Summary:
     def scored() -> Summary:
-        model, path, summary = _stored(deck)
-        examples, notes = _examples(model, path, deck)
-        return summary | report.score(model, examples) | {"notes": notes}
+        model, path, _, summary = _stored(deck)
+        examples, understood, notes = _examples(model, path, deck)
+        return {"data": understood} | summary | report.score(model, examples) | {"notes": notes}
 
     return world.on_root(scored) or {}
 

@@ -43,6 +43,7 @@ class Plan:
         self.earlier: Stored | None = world.from_root(lambda: Stored.at(start), Stored) if start else None
         self.series = _series(deck, world, self.earlier)
         self.record, self.test = self.series.record, _test(deck, world, self.series)
+        self.held_out = self.test.record if self.test else None
         self.seen = deck.data.train or len(self.record)
         if self.seen > len(self.record):
             raise InputError(f"data.train = {self.seen}, and the series has {len(self.record)} points")
@@ -65,12 +66,12 @@ def check(deck: Deck, world: World) -> Summary:
 
 def execute(run: Run) -> Summary:
     deck, plan = run.deck, Plan(run.deck, run.world)
-    driver = run.driver((plan.series, plan.test, plan.earlier))
+    driver = run.driver((plan.series.contents, plan.held_out, plan.earlier))
     judged, notes = _judged(plan, deck, driver)
     if plan.earlier:
         fitted = update_series(plan.earlier.fitted, plan.record.until(plan.seen), deck, driver)
     else:
-        fitted = fit_series(plan.record, plan.seen, plan.horizons, deck, driver, plan.test)
+        fitted = fit_series(plan.record, plan.seen, plan.horizons, deck, driver, plan.held_out)
     if plan.seen < len(plan.record):
         judged = Judged(fitted, plan.seen)
 
@@ -80,7 +81,7 @@ def execute(run: Run) -> Summary:
 
 def predict(run: Run) -> Summary:
     stored, series = _model_and_series(run.deck, run.world)
-    run.driver((stored, series))
+    run.driver((stored, series.contents))
     contents, summary = run.world.on_root(lambda: _ahead(stored.fitted, series, run.deck)) or ({}, {})
     return run.publish(contents, report.facts(series) | summary)
 
@@ -117,7 +118,7 @@ def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list
     rows = round((1 - deck.fit.backtest) * len(plan.record))
     if cause := shortfall(plan.record.until(rows), plan.horizons, deck.fit):
         return None, [f"There is no backtest: without its end, {cause}."]
-    fitted = fit_series(plan.record, rows, plan.horizons, deck, driver, plan.test)
+    fitted = fit_series(plan.record, rows, plan.horizons, deck, driver, plan.held_out)
     return Judged(fitted, rows), [f"The backtest is of a separate fit to the first {rows} points."]
 
 
@@ -133,14 +134,14 @@ def _assessed(plan: Plan, deck: Deck, fitted: Fitted, judged: Judged | None, not
     if "signature" in summary:
         ahead["trend"]["signature"] = summary.pop("signature")
     ahead["notes"] += summary.pop("notes", []) + notes
-    for name, scored, record in [("backtest", judged, plan.record), ("test", Judged(fitted, 0), plan.test)]:
-        if scored and record:
+    for name, scored, series in [("backtest", judged, plan.series), ("test", Judged(fitted, 0), plan.test)]:
+        if scored and series:
             try:
-                backtest = Backtest.of(scored.fitted.model, record, scored.seen, deck.fit.coverage)
+                backtest = Backtest.of(scored.fitted.model, series.record, scored.seen, deck.fit.coverage)
             except InputError as cause:  # the fit is worth keeping all the same
                 ahead["notes"].append(f"There is no {name}: {cause}.")
                 continue
-            contents[name], summary[name] = vars(backtest), backtest.table()
+            contents[name], summary[name] = report.backtest_tree(backtest, series), backtest.table()
             ahead["notes"] += report.backtest_notes(backtest)
     return contents, summary | ahead
 
@@ -149,7 +150,7 @@ def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], 
     forecast, outlook = report.outlook(fitted.model, series, deck.fit.coverage)
     notes = series.notes + report.window_notes(fitted.model, series)
     summary = {"trend": report.verdict(series), **outlook, "notes": notes}
-    return {"series": report.series_tree(series), "forecast": forecast}, summary
+    return report.series_groups(series) | {"forecast": forecast}, summary
 
 
 def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
@@ -163,11 +164,11 @@ def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
     return world.from_root(lambda: read_series(data, deck.seed, stored.series if stored else None), Series)
 
 
-def _test(deck: Deck, world: World, series: Series) -> Record | None:
+def _test(deck: Deck, world: World, series: Series) -> Series | None:
     if deck.data.test is None:
         return None
     data = replace(deck.data, path=deck.data.test, source=None, skip=0, length=None, column=None, inputs=None)
-    return world.from_root(lambda: read_series(data, deck.seed, series).record, Record)
+    return world.from_root(lambda: read_series(data, deck.seed, series), Series)
 
 
 def _model_and_series(deck: Deck, world: World) -> tuple[Stored, Series]:

@@ -1,11 +1,13 @@
 """Which columns of a user's table are the inputs and the target."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.quantities import Quantity
+from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import Table, read_table
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Data, Deck
@@ -21,24 +23,29 @@ class Points:
     overall: Examples | None
     columns: Columns
     notes: list[str]
+    understood: Summary
+    quantities: list[Quantity] = field(default_factory=list)  # the inputs and then the targets, if they have names
 
 
-def _default_target(table: Table, choices: list[int]) -> int:
-    """The column named target; or y among columns named x; or else the last."""
+def _default_target(table: Table, choices: list[int]) -> tuple[int, str]:
+    """The column named target; or y among columns named x; or else the last. And which of those it is."""
     names = [table.names[k].lower() for k in choices]
     if "target" in names:
-        return choices[names.index("target")]
+        return choices[names.index("target")], "by its name"
     if "y" in names and all(re.fullmatch(r"y|x_?\d*", name) for name in names):
-        return choices[names.index("y")]
-    return choices[-1]
+        return choices[names.index("y")], "by its name"
+    return choices[-1], "as the last column of numbers; data.column names another"
 
 
-def _columns_to_fit(table: Table, data: Data) -> Columns:
+def _columns_to_fit(table: Table, data: Data) -> tuple[Columns, Summary]:
     numeric = table.numeric_columns()
     inputs = None if data.inputs is None else table.indices(data.inputs, "data.inputs")
     others = [k for k in numeric if k not in (inputs or ())]
     targets = [] if data.column is None else table.indices(data.column, "data.column")
-    targets = targets or ([_default_target(table, others)] if others else [])
+    reason = "by data.column"
+    if others and not targets:
+        target, reason = _default_target(table, others)
+        targets = [target]
     inputs = [k for k in numeric if k not in targets] if inputs is None else inputs
     if not inputs or not targets:
         raise InputError(
@@ -50,7 +57,8 @@ def _columns_to_fit(table: Table, data: Data) -> Columns:
     names = [table.names[k] for k in inputs + targets]
     names = names if all(names) and len(set(names)) == len(names) else []
     reading = list(as_tuple(data.missing)), data.decimal
-    return Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names), *reading)
+    columns = Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names), *reading)
+    return columns, table.understood(targets, reason, inputs)
 
 
 def read_like(path: str | tuple[str, ...], columns: Columns, data: Data) -> Table:
@@ -68,7 +76,7 @@ def _inputs_by_place(table: Table, columns: Columns, data: Data, count: int) -> 
     if own and not targets and len(found) == len(places := sorted(own + columns.target_columns)):
         return [found[places.index(k)] for k in own]
     if len(found) == count + 1 and not targets:
-        found.remove(_default_target(table, found))
+        found.remove(_default_target(table, found)[0])
     return found
 
 
@@ -112,15 +120,16 @@ def _complete_rows(table: Table, inputs: list[int], targets: list[int]) -> tuple
 
 def read_examples(
     path: str | tuple[str, ...], columns: Columns, data: Data, shape: tuple[int, int]
-) -> tuple[Examples, list[str]]:
-    """New points for a model of `shape` (inputs, outputs), and notes on them."""
+) -> tuple[Examples, Summary, list[str]]:
+    """New points for a model of `shape` (inputs, outputs), how their table was understood, and notes on them."""
     table = read_like(path, columns, data)
     inputs = inputs_in(table, columns, data, shape[0])
     targets = targets_in(table, columns, data, inputs, shape[1])
     if set(inputs) & set(targets):
         raise InputError(f"a column of {table.source} is both an input and a target. Set data.inputs and data.column")
     examples, notes = _complete_rows(table, inputs, targets)
-    return examples, notes + matching_notes(table, columns, data, inputs)
+    understood = table.understood(targets, "as the model's" if data.column is None else "by data.column", inputs)
+    return examples, understood, notes + matching_notes(table, columns, data, inputs)
 
 
 def matching_notes(table: Table, columns: Columns, data: Data, inputs: list[int]) -> list[str]:
@@ -136,21 +145,26 @@ def read_points(deck: Deck) -> Points:
         raise InputError("set one of data.path and data.source")
     test = overall = None
     notes: list[str] = []
+    quantities: list[Quantity] = []
     require_unset(deck, ["data.variable", "law.model"], "approximate")
     if data.path is None:
         require_unset(deck, ["data.column", "data.inputs"], "a surface from data.source")
         training, test, overall = surface(data, deck.seed)
         columns = Columns(["x", "y"], ["z"], [0, 1], [2], 3, list(as_tuple(data.missing)), data.decimal)
+        understood = {"source": data.source, "rows": len(training), "column": "z", "inputs": ["x", "y"]}
+        understood |= {"type": "float64", "missing_cells": 0}
     else:
         require_unset(deck, ["data.noise", "data.spacing"], "a table from data.path")
         table = read_table(data.path, data)
-        columns = _columns_to_fit(table, data)
+        columns, understood = _columns_to_fit(table, data)
+        if columns.feature_names:
+            quantities = list(map(table.quantity, columns.feature_columns + columns.target_columns))
         training, notes = _complete_rows(table, columns.feature_columns, columns.target_columns)
         numeric = set(table.numeric_columns())
         unused = [k for k, name in enumerate(table.names) if name.strip(",;") and k not in numeric]
         if unused and data.inputs is None:
             notes.append(f"These columns do not hold numbers, and were left out: {table.listing(unused)}.")
     if data.test is not None:
-        test, more = read_examples(data.test, columns, Data(), (training.x.shape[1], training.y.shape[1]))
+        test, _, more = read_examples(data.test, columns, Data(), (training.x.shape[1], training.y.shape[1]))
         overall, notes = overall or training + test, notes + more
-    return Points(training, test, overall, columns, notes)
+    return Points(training, test, overall, columns, notes, understood, quantities)
