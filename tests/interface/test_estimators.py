@@ -17,6 +17,8 @@ LAYERS = [
     ["cli"],
     ["tasks"],
     ["estimators"],
+    ["studies"],
+    ["figures", "export"],
     ["report"],
     ["training"],
     ["lattice", "series"],

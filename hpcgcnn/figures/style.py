@@ -1,0 +1,127 @@
+"""How every figure looks, and how one becomes a file."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import matplotlib.style
+import numpy as np
+from matplotlib import colormaps, font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+WIDTH = 7.0  # inches: both columns of a journal's page
+DPI = 300
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY)
+INK, GREY, MASKED = "#1a1a1a", "#777777", "#b4b4b4"
+MARKERS = "os^Dvp"
+SEQUENTIAL = colormaps["viridis"].with_extremes(bad=MASKED)
+DIVERGING = colormaps["RdBu_r"].with_extremes(bad=MASKED)
+FONT = "DejaVu Sans"  # matplotlib's own
+WIDER_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS")  # for the letters that it lacks
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+LONGEST_NAME = 40
+STYLE = {
+    "text.parse_math": False,  # so users' names stay text
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.offset_threshold": 5,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    **{f"{axis}tick.major.{name}": value for axis in "xy" for name, value in (("width", 0.6), ("size", 2.5))},
+    **{f"{axis}tick.minor.{name}": value for axis in "xy" for name, value in (("width", 0.4), ("size", 1.5))},
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "date.converter": "concise",
+    "agg.path.chunksize": 2000,
+    "pdf.fonttype": 42,  # text stays editable, here and in SVG
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hpcgcnn",
+}
+# Without a date, the same result gives the same file.
+SAVING: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 4}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Figures are made and rendered inside this block. The user's own rcParams neither apply nor change."""
+    installed = set(font_manager.get_font_names())
+    fonts = {"font.family": [FONT, *(name for name in WIDER_FONTS if name in installed), "sans-serif"]}
+    with matplotlib.style.context(["default", STYLE | fonts]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each letter, at each drawing
+        yield
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, height: float = 2.6, width: float = WIDTH, **options: Any
+) -> tuple[Figure, np.ndarray]:
+    """A figure of that size in inches, and its axes as (row, column). The options are those of `subplots`."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def rendered(figure: Figure, format: str) -> bytes:
+    """The figure as a file of that format: png, pdf or svg."""
+    if engine := figure.get_layout_engine():  # once, however many formats follow
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(file := io.BytesIO(), format=format, dpi=DPI, **SAVING[format])
+    return file.getvalue()
+
+
+def plain(text: object, longest: int = LONGEST_NAME) -> str:
+    """A user's name as a label: one line of bounded length, without the control codes that SVG cannot hold."""
+    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def _power(value: float, _: Any = None) -> str:
+    digits, exponent = f"{value:.2e}".split("e")
+    factor = "" if abs(float(digits)) == 1 else f"{abs(float(digits)):g}\N{MULTIPLICATION SIGN}"
+    sign = "\N{MINUS SIGN}" * bool(value < 0)
+    return f"{sign}{factor}10{str(int(exponent)).translate(SUPERSCRIPTS)}" if value else "0"
+
+
+class _LogLabels(ticker.LogFormatter):
+    """Labels the ticks that matplotlib would, without mathtext: decimals if all are short, and else powers of ten."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        if x and not super().__call__(x, pos):
+            return ""
+        low, high = sorted(self.axis.get_view_interval() if self.axis else (x, x))
+        return f"{x:,.6g}" if low > 1e-4 and high < 1e5 else _power(x)
+
+
+def log_scale(axes: Axes, which: Literal["x", "y", "xy"] = "y", linear_within: float | None = None) -> None:
+    """Use this, not `set_yscale`, whose labels need mathtext. With `linear_within`, the scale has both signs."""
+    for name in which:
+        axis, set_scale = (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
+        if linear_within:
+            set_scale("symlog", linthresh=linear_within)
+            axis.set_major_formatter(_power)
+            axis.set_major_locator(locator := ticker.SymmetricalLogLocator(base=10, linthresh=linear_within))
+            locator.set_params(numticks=7)
+        else:
+            set_scale("log", nonpositive="mask")
+            axis.set_major_formatter(_LogLabels())
+            axis.set_minor_formatter(_LogLabels(minor_thresholds=(1, 0.4)))
+
+
+def whole_ticks(axes: Axes) -> None:
+    """For a horizontal axis that counts."""
+    axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
