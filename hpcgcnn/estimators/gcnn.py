@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.estimators.base import Estimator
-from hpcgcnn.estimators.simulation import continued
-from hpcgcnn.io.axes import as_given
-from hpcgcnn.io.films import film_of_arrays
+from hpcgcnn.estimators.simulation import as_input, continued
+from hpcgcnn.io.assembly import FEW_RECORDINGS
+from hpcgcnn.io.films import film_of_arrays, recordings_in
 from hpcgcnn.io.hdf5 import Tree, read_groups
 from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.io.sources import BY_DEFAULT
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.footage import footage_of
 from hpcgcnn.lattice.model import NOT_OF_THE_LAW, LatticeModel
@@ -77,12 +78,12 @@ class GCNN(Estimator):
             evidence = driver.world.from_root(
                 lambda: Evidence.of(film_of_arrays(frames, drive, deck.data), deck), Evidence
             )
-            shapes = [clip.frames.shape for clip in evidence.footage.clips]
-            if isinstance(frames, list) and deck.data.axes is None and len(frames) > 3 and len(set(shapes)) == 1:
-                reading = f'{len(frames)} recordings with axes="{evidence.axes}"'
+            given, shapes = recordings_in(frames), {clip.frames.shape for clip in evidence.footage.clips}
+            if len(given) > FEW_RECORDINGS and len(shapes) == 1 and evidence.account["axes_because"] == BY_DEFAULT:
+                reading = f'{len(given)} recordings with axes="{evidence.axes}"'
                 warnings.warn(f"the list is read as {reading}; if it holds frames, stack them", stacklevel=2)
             model, fitted = identify(evidence, deck, driver)
-            self._adopt(*assess(evidence.footage, model, fitted, deck))
+            self._adopt(*assess(evidence, model, fitted, deck))
         return self
 
     def _adopt(self, contents: Tree, summary: Summary) -> None:
@@ -92,10 +93,11 @@ class GCNN(Estimator):
         self.n_units_, self.boundary_ = law.network.n_units, law.boundary.kinds
         self.radius_, self.lags_ = max(law.stencil.reach), law.stencil.lags
 
-    def predict(self, frames: ArrayLike, steps: int = 1, *, drive: ArrayLike | None = None) -> np.ndarray:
+    def predict(self, frames: ArrayLike, steps: int = 1, *, drive: ArrayLike | None = None) -> Any:
         """The `steps` frames that follow the last one given, with the film's axes. The lattice may be of any size.
 
         `drive` has a frame for each frame given and for the steps after them, or one frame that is held still.
+        An xarray or a DataFrame comes back as one, with its labels, and with its times continued.
         """
         check_is_fitted(self)
         with joined(self.comm) as world:
@@ -104,9 +106,8 @@ class GCNN(Estimator):
                 ChosenLaw.fitted(self.model_),
             )
             film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes))
-            return as_given(
-                continued(chosen, film, deck, world)[1:], film.recordings[-1].film_axes, film.recordings[-1].space
-            )
+            later = continued(chosen, film, deck, world)[1:]
+            return as_input(frames, film, later, film.recordings[-1].film_axes, np.arange(1, steps + 1), self.model_)
 
     def score(self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None) -> float:
         """The one-step RMSE on a film, negated so that higher is better."""

@@ -12,10 +12,13 @@ from numpy.typing import ArrayLike
 
 from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import as_given
-from hpcgcnn.io.films import film_of_arrays
+from hpcgcnn.io.continuation import Continuation
+from hpcgcnn.io.films import film_of_arrays, recordings_in
+from hpcgcnn.io.labelled import is_array, is_labelled
 from hpcgcnn.io.recording import Film
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import as_frames
+from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.lattice.rollout import orbit, require_drive
 from hpcgcnn.lattice.statistics import extremes
 from hpcgcnn.parallel.failure import joined
@@ -47,14 +50,14 @@ def simulate(
     precision: str = "float64",
     depth: int | None = None,
     comm: "Intracomm | None" = None,
-) -> np.ndarray:
+) -> Any:
     """`initial` and each `every`-th of the `steps` frames after it, stacked along a new first axis.
 
     `law` is a built-in name, a fitted GCNN, the path of a result that holds one, or None with `terms`. The other
     arguments are the settings of the same names. `initial` is one frame, with its channel first if the law has
     several; a law with lags also takes a film, and goes on from its last frames. NaN cells are masked. `drive` has a
     frame for each frame of `initial` and each step after it, or one frame that is held still. With `comm`, every rank
-    passes the same arrays and gets the whole result.
+    passes the same arrays and gets the whole result. An xarray or a DataFrame comes back as one, with its labels.
     """
     with joined(comm) as world:
         is_text = isinstance(law, str | os.PathLike)
@@ -77,10 +80,22 @@ def simulate(
             chosen = ChosenLaw.fitted(law.model_)
         else:
             raise InputError("law must be a built-in name, a path, or a fitted GCNN with no parameters or terms")
-        start = initial if hasattr(initial, "shape") else np.asarray(initial)  # a list here is not recordings
+        start = initial if is_array(initial) else np.asarray(initial)  # a list here is not recordings
         film = chosen.suited(film_of_arrays(start, drive, deck.data, chosen.guess_axes, "initial"))
-        axes, space = film.recordings[0].axes, film.recordings[0].space
-        return as_given(continued(chosen, film, deck, world), f"t{axes.replace('t', '')}", space)
+        frames, axes = continued(chosen, film, deck, world), f"t{film.recordings[0].film_axes.replace('t', '')}"
+        return as_input(start, film, frames, axes, np.arange(len(frames)) * deck.output.every, chosen.model)
+
+
+def as_input(
+    given: Any, film: Film, frames: np.ndarray, axes: str, steps: np.ndarray, model: LatticeModel | None
+) -> Any:
+    """The frames that come `steps` after a film, with these axes, as the kind of object that the film was given as."""
+    last, original = film.recordings[-1], recordings_in(given)[-1]
+    frames = as_given(frames, axes, last.space)
+    if not is_labelled(original):
+        return frames
+    time = film.later_stamps(steps, model.dt, model.units.time_units) if model else None
+    return Continuation(original, last, time, steps).labelled(frames, axes, film.channel_names)
 
 
 def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.ndarray:

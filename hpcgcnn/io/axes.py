@@ -1,25 +1,39 @@
 """Which axis of an array is time, which is the channel, and which are space."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
 
 SPACE = "zyx"
+COLOUR = "rgb"  # the label of a picture's red, green and blue
 NAMES = {
     "t": ("t", "tt", "time", "times", "step", "frame", "date", "datetime", "valid_time"),
-    "c": ("c", "channel", "channels", "species", "component", "variable", "band"),
+    "c": ("c", "channel", "channels", "species", "component", "variable", "band", COLOUR),
     "z": ("z", "depth", "level", "lev", "height"),
     "y": ("y", "lat", "latitude", "row"),
     "x": ("x", "lon", "longitude", "column", "col"),
 }
 LETTERS = {name: letter for letter, names in NAMES.items() for name in names}
+CF_LETTERS = {
+    "time": "t",
+    **dict.fromkeys(("latitude", "grid_latitude", "projection_y_coordinate", "degrees_north"), "y"),
+    **dict.fromkeys(("longitude", "grid_longitude", "projection_x_coordinate", "degrees_east"), "x"),
+}
 
 
 def letter_of(name: str) -> str:
     """The axis that a label or a variable's name stands for, or nothing."""
-    return LETTERS.get(name.rpartition("/")[2].lower(), "")
+    return LETTERS.get(name.rpartition("/")[2].lower().removesuffix("_position"), "")
+
+
+def cf_letter(attributes: Mapping[str, Any]) -> str:
+    """The axis that a coordinate's CF attributes say it is, or nothing."""
+    units, axis = attributes.get("units", ""), attributes.get("axis", "").lower()
+    known = CF_LETTERS.get(attributes.get("standard_name", "")) or CF_LETTERS.get(units)
+    return axis if axis in NAMES else known or ("t" if " since " in units else "")
 
 
 def space_of(axes: str) -> str:
@@ -35,9 +49,8 @@ def checked_axes(axes: str, shape: Sequence[int], name: str) -> str:
     return axes
 
 
-def labelled_axes(labels: Sequence[str], name: str) -> str | None:
+def labelled_axes(letters: Sequence[str], labels: Sequence[str], name: str) -> str | None:
     """The axes that a file's labels spell. Beside time, unknown labels are space; without it, a lone one is time."""
-    letters = [letter_of(label) for label in labels]
     if not any(letters):
         return None
     unknown, unused = letters.count(""), [letter for letter in SPACE if letter not in letters]

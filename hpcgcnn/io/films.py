@@ -1,69 +1,25 @@
 """From the `data` settings, or from arrays, to a film."""
 
-import glob
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.assembly import Assembly
 from hpcgcnn.io.axes import film_axes, space_of
-from hpcgcnn.io.recording import UNEVEN, Film, Recording
-from hpcgcnn.io.results import holds_no_frames
+from hpcgcnn.io.dates import as_text, rebased
+from hpcgcnn.io.folders import files_named as files_named
+from hpcgcnn.io.folders import film_files
+from hpcgcnn.io.labelled import is_array, source_of
+from hpcgcnn.io.labels import UNEVEN
+from hpcgcnn.io.recording import Film, Recording
 from hpcgcnn.io.sources import Guess, Source
-from hpcgcnn.settings.deck import as_tuple, per_axis, region_of
+from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Data
 
-SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".mat")
-
-
-def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str] = SUFFIXES) -> list[Path]:
-    """The files of a path, glob, folder or list. Within a glob or folder, 2 comes before 10."""
-    files = []
-    for pattern in as_tuple(patterns):
-        path = Path(pattern)
-        if path.is_dir():
-            found = [file for file in path.iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
-            found = [file for file in found if not holds_no_frames(file)]  # a fit's result may lie among its data
-        else:
-            found = [path] if path.exists() else [Path(name) for name in glob.glob(pattern)]  # noqa: PTH207
-        if not found:
-            cause = f"holds no file that ends in {', '.join(suffixes)}" if path.is_dir() else "does not exist"
-            raise InputError(f"{key}: {pattern} {cause}")
-        files += sorted(found, key=lambda f: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", str(f))])
-    if not files:
-        raise InputError(f"{key} is an empty list")
-    return files
-
-
-def _spacing(vector: np.ndarray | None) -> float | None:
-    if vector is None or len(vector) < 2:
-        return None
-    return float(np.abs(np.quantile(np.diff(vector), 0.5, method="lower"))) or None
-
-
-def _reduced(recording: Recording, data: Data) -> Recording:
-    box = region_of("data.crop", data.crop, recording.shape)
-    reduced = replace(recording, box=box, bins=per_axis("data.bin", data.bin, len(box)))
-    if 0 in reduced.shape:
-        raise InputError(f"data.bin = {data.bin} leaves no cell of {recording.name}")
-    return reduced
-
-
-def _recordings(sources: list[Source], data: Data, guess: Guess, space: str = "") -> list[Recording]:
-    """Each source is a recording; unless they have no axis of time, and are the frames of one."""
-    parts = [list(source.channels.values()) for source in sources]
-    axes, missing = [source.axes(data.axes, guess) for source in sources], as_tuple(data.missing)
-    if not any("t" in own for own in axes):
-        for part, own in zip(parts, axes, strict=True):
-            if own != axes[0]:
-                raise InputError(f'{part[0].name} has axes "{own}", but {parts[0][0].name} has "{axes[0]}"')
-        return [_reduced(Recording.of(parts, axes[0], missing).ordered(space), data)]
-    recordings = [Recording.of([part], own, missing) for part, own in zip(parts, axes, strict=True)]
-    return [_reduced(recording.ordered(space or recordings[0].space), data) for recording in recordings]
+NAMED_STRAYS = 3
 
 
 def _drives(sources: list[Source], data: Data, axes: str) -> list[Recording]:
@@ -77,46 +33,49 @@ def _drives(sources: list[Source], data: Data, axes: str) -> list[Recording]:
             return option
         raise InputError(f"data.drive: {name} has shape {tuple(shape)}, which does not suit a film of axes {timed}")
 
-    return _recordings(sources, replace(data, axes=None), guess, space_of(axes)) if sources else []
+    return Assembly.of(sources, replace(data, axes=None), guess, space_of(axes)).recordings if sources else []
 
 
-def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess: Guess) -> Film:
-    recordings = _recordings(sources, data, guess)
-    first, axes = sources[0], recordings[0].axes
-    drives = _drives(drive_sources, data, axes)
+def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess: Guess, origin: dict[str, Any]) -> Film:
+    assembly = Assembly.of(sources, data, guess)
+    recordings, channels = assembly.recordings, sources[0].channels
+    first = recordings[0]
+    drives = _drives(drive_sources, data, first.axes)
     if len(drives) == 1 and len(drives[0]) == 1:
         drives *= len(recordings)
-    space, is_stacked = space_of(axes), len(first.channels) > 1 and "c" not in axes
-    spacings = (
-        per_axis("data.dx", data.dx, len(space)) if data.dx else [_spacing(first.coordinate(a, axes)) for a in space]
+    dx = tuple(
+        abs(first.places[a].step) * n if a in first.places else 0 for a, n in zip(first.space, first.bins, strict=True)
     )
-    dx = tuple(step * width for step, width in zip(spacings, recordings[0].bins, strict=True) if step)
-    names = tuple(name.rpartition("/")[2] for name in first.channels) if is_stacked else ()
-    film = Film(
-        recordings, drives, names, dx if all(spacings) else None, data.dt or _spacing(first.coordinate("t", axes))
-    )
-    if data.dt or "t" not in axes:
-        return film
-    stamps = [source.coordinate("t", recording.axes) for source, recording in zip(sources, recordings, strict=True)]
-    for own, source, drive in zip(stamps, drive_sources, drives, strict=False):
-        theirs = source.coordinate("t", drive.axes)
-        if own is not None and theirs is not None and len(theirs) > 1:
-            _require_same_times(own[: len(theirs)], theirs[: len(own)], drive.name)
-    return _split_at_gaps(film, stamps)
+    dt = first.stamps and abs(first.stamps.step)
+    names = tuple(name.rpartition("/")[2] for name in channels) if len(channels) > 1 and "c" not in first.axes else ()
+    origin = origin | {
+        "variable": ", ".join(channels),
+        "chosen": "it is the only plausible array" if any(channels) and "file" in origin and not data.variable else "",
+        "axes_because": assembly.reason,
+        "notes": [*origin.get("notes", ()), *assembly.notes],
+    }
+    film = Film(recordings, drives, names, dx if all(dx) else None, dt or None, origin)
+    for recording, drive in zip(recordings, drives, strict=False):
+        _require_same_times(recording, drive)
+    return _split_at_gaps(film)
 
 
-def _require_same_times(film: np.ndarray, drive: np.ndarray, name: str) -> None:
-    for frame in np.flatnonzero(np.abs(film - drive) > UNEVEN * (_spacing(film) or np.inf)):
+def _require_same_times(recording: Recording, drive: Recording) -> None:
+    if not recording.stamps or not drive.stamps or min(len(recording.stamps.values), len(drive.stamps.values)) < 2:
+        return
+    stamps, frames = recording.stamps, np.arange(min(len(recording), len(drive)))
+    own, theirs = stamps.at(frames), rebased(drive.stamps, stamps).at(frames)
+    for frame in np.flatnonzero(np.abs(own - theirs) > UNEVEN * (abs(stamps.step) or np.inf)):
         raise InputError(
-            f"data.drive: frame {frame} of {name} is at time {drive[frame]:g}, but the film's is at {film[frame]:g}. "
-            "Set data.dt to pair the frames in order"
+            f"data.drive: frame {frame} of {drive.name} is at time {as_text(stamps, theirs[frame])}, "
+            f"but the film's is at {as_text(stamps, own[frame])}. Set data.dt to pair the frames in order"
         )
 
 
-def _split_at_gaps(film: Film, all_stamps: list[np.ndarray | None]) -> Film:
+def _split_at_gaps(film: Film) -> Film:
     recordings, drives = [], []
-    for index, (recording, stamps) in enumerate(zip(film.recordings, all_stamps, strict=True)):
-        for stretch in [recording] if stamps is None else recording.between_gaps(stamps):
+    for index, recording in enumerate(film.recordings):
+        for stretch in recording.between_gaps():
             recordings.append(stretch)
             for drive in film.drives[index : index + 1]:
                 drives.append(replace(drive, times=drive.times[stretch.times.start :]) if len(drive) > 1 else drive)
@@ -124,15 +83,23 @@ def _split_at_gaps(film: Film, all_stamps: list[np.ndarray | None]) -> Film:
 
 
 def _drive_sources(data: Data) -> list[Source]:
-    paths = files_named("data.drive", data.drive) if data.drive else []
+    paths = film_files("data.drive", data.drive)[0] if data.drive else []
     return [Source.opened(path, data.drive_variable, "data.drive_variable") for path in paths]
 
 
 def open_film(data: Data, guess: Guess = film_axes, key: str = "data.path") -> Film:
-    """The film in the files of `data.path`. Only their headers are read."""
+    """The film in the files of `data.path`. Little but their headers is read."""
     assert data.path is not None
-    sources = [Source.opened(path, data.variable, "data.variable") for path in files_named(key, data.path)]
-    return _film(sources, _drive_sources(data), data, guess)
+    paths, strays = film_files(key, data.path)
+    sources = [Source.opened(path, data.variable, "data.variable") for path in paths]
+    left_out = ", ".join([file.name for file in strays[:NAMED_STRAYS]] + ["..."] * (len(strays) > NAMED_STRAYS))
+    origin = {
+        "file": ", ".join(as_tuple(data.path)),
+        "files": f"{len(paths)}, from {paths[0].name} to {paths[-1].name}" if len(paths) > 1 else "",
+        "drive": ", ".join(as_tuple(data.drive or ())),
+        "notes": [f"Left out, as unlike the other files: {left_out}."] if strays else [],
+    }
+    return _film(sources, _drive_sources(data), data, guess, origin)
 
 
 def open_drive(data: Data, axes: str) -> list[Recording]:
@@ -140,12 +107,19 @@ def open_drive(data: Data, axes: str) -> list[Recording]:
     return _drives(_drive_sources(data), data, axes)
 
 
+def recordings_in(arrays: Any) -> list[Any]:
+    """A list of arrays holds recordings; a list of numbers, or of lists, is one array."""
+    return list(arrays) if isinstance(arrays, list | tuple) and arrays and all(map(is_array, arrays)) else [arrays]
+
+
 def film_of_arrays(frames: Any, drive: Any, data: Data, guess: Guess = film_axes, name: str = "the film") -> Film:
     """The film in an array, or in a list of arrays that are its recordings."""
 
-    def sources(arrays: Any, name: str) -> list[Source]:
-        several = isinstance(arrays, list | tuple) and arrays and all(hasattr(array, "shape") for array in arrays)
-        named = {f"recording {i} of {name}": array for i, array in enumerate(arrays)} if several else {name: arrays}
-        return [Source.of(array, label) for label, array in named.items()]
+    def sources(given: Any, name: str) -> list[Source]:
+        arrays = recordings_in(given)
+        return [
+            source_of(array, name if array is given else f"recording {i} of {name}") for i, array in enumerate(arrays)
+        ]
 
-    return _film(sources(frames, name), [] if drive is None else sources(drive, "the drive"), data, guess)
+    origin = {"source": data.source or "memory"}
+    return _film(sources(frames, name), [] if drive is None else sources(drive, "the drive"), data, guess, origin)

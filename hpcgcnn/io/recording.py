@@ -1,19 +1,22 @@
 """Recordings: frames at even steps of time, read a box at a time."""
 
 import itertools
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from hpcgcnn.boxes import Box, extent, whole
+from hpcgcnn.boxes import Box, cells_in, extent, slabs, whole
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import StoredArray
 from hpcgcnn.io.axes import space_of, standard
+from hpcgcnn.io.dates import as_text, continued, in_units
+from hpcgcnn.io.labels import UNEVEN, Coordinate, Units
 
-UNEVEN = 0.25  # steps within this share of the usual one are even, as months are
 GAP = 1.5  # a step of this many usual ones, or more, has frames missing
+UNBINNED_VALUES = 2**22  # that are in memory at a time
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Recording:
     box: Box  # the cells that are kept
     bins: tuple[int, ...]  # and how many of them are averaged into one, along each axis
     missing: tuple[float, ...] = ()
+    stamps: Coordinate | None = None  # of the stored frames, which `times` indexes
+    places: dict[str, Coordinate] = field(default_factory=dict)  # of the stored cells, by the letter of their axis
 
     @classmethod
     def of(cls, parts: Sequence[Sequence[StoredArray]], axes: str, missing: tuple[float, ...] = ()) -> Self:
@@ -62,33 +67,69 @@ class Recording:
     def shape(self) -> tuple[int, ...]:
         return tuple(size // width for size, width in zip(extent(self.box), self.bins, strict=True))
 
+    @property
+    def units(self) -> Units:
+        arrays = [array for array in self.parts[0] for _ in range(self.channels // len(self.parts[0]))]
+        places = [self.places.get(letter, Coordinate.even(0)) for letter in self.space]
+        return Units(
+            tuple(array.attributes.get("units", "") for array in arrays),
+            tuple(array.attributes.get("long_name", "") for array in arrays),
+            tuple(place.units for place in places),
+            tuple(place.long_name for place in places),
+            self.stamps.step_units if self.stamps else "",
+        )
+
+    def positions(self, cells: Box) -> dict[str, Coordinate]:
+        """The middles of these cells, which may be strided, along each axis that has coordinates."""
+        found = {}
+        for letter, along, kept, width in zip(self.space, cells, self.box, self.bins, strict=True):
+            if place := self.places.get(letter):
+                first = kept.start + width * np.arange(along.start, along.stop, along.step)
+                found[letter] = replace(place, values=(place.at(first) + place.at(first + width - 1)) / 2)
+        return found
+
     def read(self, times: range, box: Box | None = None) -> np.ndarray:
         """(time, channel, *box), in float64. What is missing is NaN."""
         kept, box = self.times[times.start : times.stop], box or whole(self.shape)
-        cells = [
-            slice(outer.start + inner.start * width, outer.start + inner.stop * width)
-            for inner, outer, width in zip(box, self.box, self.bins, strict=True)
-        ]
-        index = dict(zip(self.space, cells, strict=True)) | {
-            "t": slice(kept.start, kept.stop),
-            "c": slice(None),
+        wanted = dict(zip(f"t{self.space}", (slice(kept.start, kept.stop), *box), strict=True))
+        if max(self.bins) == 1:
+            return self._unbinned(wanted)
+        frames, order = np.empty((len(kept), self.channels, *extent(box))), self.film_axes.replace("c", "")
+        most = UNBINNED_VALUES // (self.channels * math.prod(self.bins))
+        for slab in slabs(tuple(wanted[letter] for letter in order), most):  # in the order of the file
+            piece = dict(zip(order, slab, strict=True))
+            cells = tuple(piece[letter] for letter in self.space)
+            split = [n for pair in zip(extent(cells), self.bins, strict=True) for n in pair]
+            values = np.ascontiguousarray(self._unbinned(piece))
+            means = values.reshape(*values.shape[:2], *split).mean(tuple(range(3, 2 + len(split), 2)))
+            cells_in(frames[piece["t"].start - kept.start : piece["t"].stop - kept.start], cells, box)[...] = means
+        return frames
+
+    def _unbinned(self, wanted: dict[str, slice]) -> np.ndarray:
+        """The stored cells that make up the wanted ones."""
+        each = self.channels // len(self.parts[0])
+        index = {"t": wanted["t"], "c": slice(0, each)} | {
+            letter: slice(kept.start + wanted[letter].start * width, kept.start + wanted[letter].stop * width)
+            for letter, kept, width in zip(self.space, self.box, self.bins, strict=True)
         }
+
+        def read(array: StoredArray) -> np.ndarray:
+            return standard(array.read(tuple(index[letter] for letter in self.axes)), self.axes, self.space)
+
         parts = self.parts if "t" in self.axes else self.parts[index["t"]]
-        arrays = [
-            [standard(a.read(tuple(index[letter] for letter in self.axes)), self.axes, self.space) for a in part]
-            for part in parts
-        ]
-        frames = arrays[0][0] if len(arrays) == len(arrays[0]) == 1 else np.concatenate([np.hstack(a) for a in arrays])
+        if len(parts) == 1 == len(parts[0]):
+            frames = read(parts[0][0])
+        else:
+            count, *cells = extent(tuple(index[letter] for letter in f"t{self.space}"))
+            frames = np.empty((count, self.channels, *cells))
+            for part, target in zip(parts, [frames] if "t" in self.axes else frames[:, None], strict=True):
+                for number, array in enumerate(part):
+                    target[:, number * each : (number + 1) * each] = read(array)
         if self.missing:
             # A marker that was stored in float32 is not the float64 that the user writes.
             with np.errstate(over="ignore"):
                 markers = np.concatenate([self.missing, np.array(self.missing, np.float32)])
             frames = np.where(np.isin(frames, markers), np.nan, frames)
-        if max(self.bins) > 1:
-            split = [n for pair in zip(extent(box), self.bins, strict=True) for n in pair]
-            frames = (
-                np.ascontiguousarray(frames).reshape(*frames.shape[:2], *split).mean(tuple(range(3, 2 + len(split), 2)))
-            )
         return frames
 
     def ordered(self, space: str) -> Self:
@@ -100,16 +141,19 @@ class Recording:
             self, space=space, box=tuple(self.box[i] for i in order), bins=tuple(self.bins[i] for i in order)
         )
 
-    def between_gaps(self, stamps: np.ndarray) -> list[Self]:
+    def between_gaps(self) -> list[Self]:
         """The stretches over which the frames' time stamps are even."""
-        steps = np.diff(stamps)
-        if not len(steps):
+        if self.stamps is None or len(self.stamps.values) < 2:
             return [self]
-        ratios = steps / (np.quantile(steps, 0.5, method="lower") or np.inf)
+        stamps = self.stamps.values
+        steps = np.diff(stamps)
+        ratios = steps / (self.stamps.step or np.inf)
         for frame in np.flatnonzero(~((np.abs(ratios - 1) <= UNEVEN) | (ratios >= GAP)) | (steps <= 0)):
+            name = self.name if "t" in self.axes else f"{self.parts[frame][0].name} and the next file"
+            now, then = (as_text(self.stamps, stamp) for stamp in stamps[frame : frame + 2])
             raise InputError(
-                f"the time stamps of {self.name} do not rise in even steps: frame {frame} is at {stamps[frame]:g}, "
-                f"and the next at {stamps[frame + 1]:g}. Set data.dt to take the frames as evenly spaced"
+                f"the time stamps of {name} do not rise in even steps: frame {frame} is at {now}, "
+                f"and the next at {then}. Set data.dt to take the frames as evenly spaced"
             )
         ends = [0, *(np.flatnonzero(ratios >= GAP) + 1).tolist(), len(self)]
         return [replace(self, times=self.times[a:b]) for a, b in itertools.pairwise(ends)]
@@ -124,6 +168,7 @@ class Film:
     channel_names: tuple[str, ...] = ()
     dx: tuple[float, ...] | None = None
     dt: float | None = None
+    origin: dict[str, Any] = field(default_factory=dict)  # where it is from and why it is read so, for the summary
 
     def __post_init__(self) -> None:
         first = self.recordings[0]
@@ -138,6 +183,16 @@ class Film:
                     f"data.drive: {drive.name} has cells {drive.shape}, but the film has {recording.shape}"
                 )
 
+    def later_stamps(self, steps: np.ndarray, dt: float | None, units: str) -> Coordinate | None:
+        """The times that come `steps` after the last frame, for a law whose step is `dt`."""
+        last = self.recordings[-1]
+        if last.stamps is None:
+            return Coordinate.even(dt, units).taken(len(last) - 1 + steps) if dt else None
+        step = dt and in_units(dt, units, last.stamps.step_units)
+        if step and not last.stamps.steps_by(step):
+            return continued(replace(last.stamps.taken(np.array(last.times[-1:])), step=step), range(1), steps)
+        return continued(last.stamps, last.times, steps) if last.stamps.step else None
+
     def matched(self, space: str, channel_names: Sequence[str]) -> "Film":
         """With its axes and its channels in a law's order, where their names are the law's."""
         first, names = self.recordings[0].space, self.channel_names
@@ -147,4 +202,4 @@ class Film:
             return replace(self, recordings=recordings, drives=drives, dx=dx)
         order = [names.index(name) for name in channel_names]
         recordings = [replace(r, parts=tuple(tuple(part[i] for i in order) for part in r.parts)) for r in recordings]
-        return Film(recordings, drives, tuple(channel_names), dx, self.dt)
+        return replace(self, recordings=recordings, drives=drives, channel_names=tuple(channel_names), dx=dx)

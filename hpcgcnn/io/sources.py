@@ -1,76 +1,103 @@
 """One file or array of a film: its channels, its coordinates, and what they say of its axes."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
-
-import numpy as np
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Self
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.arrays import StoredArray, arrays_in
-from hpcgcnn.io.axes import SPACE, checked_axes, film_axes, labelled_axes, letter_of
-from hpcgcnn.io.frames import RESTART_STATE
-from hpcgcnn.settings.deck import as_tuple, suggestion
+from hpcgcnn.io.arrays import LIMITS, StoredArray
+from hpcgcnn.io.axes import SPACE, cf_letter, checked_axes, film_axes, labelled_axes, letter_of
+from hpcgcnn.io.formats import arrays_in
+from hpcgcnn.io.labels import Coordinate
+from hpcgcnn.io.variables import chosen_names
 
 # The axes of an array where nothing names them: from its shape, its name, and whether it is one channel of several.
 Guess = Callable[[Sequence[int], str, bool], str]
+MOST_COORDINATES = 2**25  # a longer vector is not read
+BY_DEFAULT = "nothing names them"
 
 
 @dataclass(frozen=True)
 class Source:
     channels: dict[str, StoredArray]
-    coordinates: dict[str, StoredArray]  # by the letter of their axis
-    is_matlab: bool = False
+    vectors: dict[str, StoredArray]  # and scalars: whatever may be a coordinate
+    path: Path | None = None
 
     @classmethod
     def opened(cls, path: Path, variable: str | tuple[str, ...] | None, key: str) -> Self:
         arrays = arrays_in(path)
-        coordinates = {letter_of(name): a for name, a in arrays.items() if letter_of(name) and len(a.shape) == 1}
-        if variable and "" not in arrays:
-            names = [name.strip("/") for name in as_tuple(variable)]
-            for name in set(names) - set(arrays):
-                raise InputError(f"{key}: {path} has no {name}, only {', '.join(arrays)}{suggestion(name, arrays)}")
-        else:
-            fields = {n: a for n, a in arrays.items() if not n.endswith(("_bounds", "_bnds", RESTART_STATE))}
-            most = max((len(array.shape) for array in fields.values()), default=0)
-            names = [name for name, array in fields.items() if len(array.shape) == most]
-            if len(names) != 1:
-                cause = f"several arrays ({', '.join(names)}): choose with {key}" if names else "no array of numbers"
-                raise InputError(f"{path} holds {cause}")
-        return cls({name: arrays[name] for name in names}, coordinates, path.suffix.lower() == ".mat")
+        channels = {name: arrays[name] for name in chosen_names(arrays, variable, key, str(path))}
+        for array in channels.values():
+            array.require_sound()
+        vectors = {
+            name: array
+            for name, array in arrays.items()
+            if name not in channels and 0 < math.prod(array.shape) == max(array.shape, default=1) <= MOST_COORDINATES
+        }
+        groups = set(PurePosixPath(next(iter(channels))).parents)
+        nearest_first = sorted(vectors, key=lambda name: -len(groups & set(PurePosixPath(name).parents)))
+        return cls(channels, {name: vectors[name] for name in nearest_first}, path)
 
-    @classmethod
-    def of(cls, array: Any, name: str) -> Self:
-        """An array in memory. An xarray brings its coordinates; its dates count in seconds."""
-        coordinates = {}
-        for label in (label for label in getattr(array, "dims", ()) if letter_of(str(label)) and label in array.coords):
-            vector = np.asarray(array.coords[label])
-            vector = (vector - vector[0]) / np.timedelta64(1, "s") if vector.dtype.kind in "mM" else vector
-            if vector.dtype.kind in "iuf":
-                coordinates[letter_of(label)] = StoredArray.of(vector, label)
-        return cls({"": StoredArray.of(array, name)}, coordinates)
+    @property
+    def array(self) -> StoredArray:
+        return next(iter(self.channels.values()))
 
-    def axes(self, given: str | None, guess: Guess) -> str:
-        array, stacked = next(iter(self.channels.values())), len(self.channels) > 1
-        shape, name = array.shape, array.name
+    def changed(self, change: Callable[[StoredArray], StoredArray]) -> Self:
+        return replace(self, channels={name: change(array) for name, array in self.channels.items()})
+
+    def _called(self, label: str) -> list[str]:
+        return [name for name in self.vectors if name.rpartition("/")[2] == label]
+
+    def _letter(self, label: str) -> str:
+        letters = (cf_letter(self.vectors[name].attributes) for name in self._called(label))
+        return letter_of(label) or next(letters, "")
+
+    def axes(self, given: str | None, guess: Guess) -> tuple[str, str]:
+        """Its axes, and why."""
+        shape, name, stacked = self.array.shape, self.array.name, len(self.channels) > 1
         if given is not None:
-            return checked_axes(given, shape, name)
-        if axes := labelled_axes(array.labels, name):
-            return axes
-        if "t" in self.coordinates and len(shape) > 1 and shape.count(self.coordinates["t"].shape[0]) == 1:
-            time = shape.index(self.coordinates["t"].shape[0])
-            time_first = (shape[time], *shape[:time], *shape[time + 1 :])
-            axes = guess(time_first, name, stacked)
-            others = (axes if "t" in axes else film_axes(time_first, name)).replace("t", "")
-            return f"{others[:time]}t{others[time:]}"
+            return checked_axes(given, shape, name), "data.axes"
+        labels = self.array.labels
+        if axes := labelled_axes([self._letter(label) for label in labels], labels, name):
+            unnamed = "; the unnamed one is taken for time" if "t" in axes and not labels[axes.index("t")] else ""
+            return axes, f"they are labelled {', '.join(label or '?' for label in labels)}{unnamed}"
+        for vector, stamps in self.vectors.items():
+            length = math.prod(stamps.shape)
+            if letter_of(vector) == "t" and stamps.shape and len(shape) > 1 and shape.count(length) == 1:
+                time = shape.index(length)
+                time_first = (length, *shape[:time], *shape[time + 1 :])
+                axes = guess(time_first, name, stacked)
+                others = (axes if "t" in axes else film_axes(time_first, name)).replace("t", "")
+                return f"{others[:time]}t{others[time:]}", f"only one is as long as the vector {vector}"
         axes = guess(shape, name, stacked)
-        if self.is_matlab and axes.startswith("t"):  # MATLAB's users often put time last
+        if self.path and self.path.suffix.lower() == ".mat" and axes.startswith("t"):  # its users often put time last
             example = SPACE[-len(axes) + 1 :]
             raise InputError(f'nothing says which axis of {name} is time: set data.axes, such as "{example}t"')
-        return axes
+        return axes, BY_DEFAULT
 
-    def coordinate(self, letter: str, axes: str) -> np.ndarray | None:
-        shape, vector = next(iter(self.channels.values())).shape, self.coordinates.get(letter)
-        fits = vector is not None and letter in axes and vector.shape == (shape[axes.index(letter)],)
-        return vector.read() if fits and vector is not None else None
+    def coordinate(self, letter: str, axes: str) -> Coordinate | None:
+        """The places or times along an axis. A frame with no axis of time may still have one stamp."""
+        if letter in self.array.coordinates:
+            return self.array.coordinates[letter] if letter in axes else None
+        length = dict(zip(axes, self.array.shape, strict=True)).get(letter, 1)
+        label = dict(zip(axes, self.array.labels, strict=False)).get(letter, "")
+        names = self._called(label) if self._letter(label) in ("", letter) else []
+        # A forecast's frames share one "time", and differ in their "valid_time".
+        names += self._called("valid_time") if letter == "t" and length == 1 else []
+        names += [name for name in self.vectors if letter_of(name) == letter]
+        names += [name for name, vector in self.vectors.items() if cf_letter(vector.attributes) == letter]
+        for name in (name for name in names if math.prod(self.vectors[name].shape) == length):
+            attributes = {key: value for key, value in self.vectors[name].attributes.items() if key not in LIMITS}
+            values = replace(self.vectors[name], attributes=attributes).read().ravel()
+            units, calendar = attributes.get("units", ""), attributes.get("calendar", "")
+            return Coordinate.of(values, units, long_name_of(name, self.vectors[name]), calendar)
+        return None
+
+
+def long_name_of(name: str, array: StoredArray) -> str:
+    """What to write on a figure. An array that says nothing of itself is called whatever the law calls it."""
+    given = array.attributes
+    fallback = name.rpartition("/")[2].removesuffix("_position") if given.get("units") else ""
+    return given.get("long_name") or given.get("standard_name", "").replace("_", " ") or fallback

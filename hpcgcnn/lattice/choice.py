@@ -4,14 +4,16 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import space_of, state_axes
+from hpcgcnn.io.dates import in_units
 from hpcgcnn.io.hdf5 import read_tree
-from hpcgcnn.io.recording import UNEVEN, Film
+from hpcgcnn.io.labels import UNEVEN
+from hpcgcnn.io.recording import Film
 from hpcgcnn.io.results import model_group, open_result
 from hpcgcnn.lattice.builtin import built_in
 from hpcgcnn.lattice.law import AnyLaw
@@ -85,8 +87,12 @@ class ChosenLaw:
                 f'{recording.channels} on cells {recording.shape}, if its axes are "{recording.axes}" (data.axes)'
             )
         film = film.matched(space_of(self.model.axes) if self.model else recording.space, self.channel_names)
-        for name in ("dx", "dt") if self.model else ():
-            fitted, found = getattr(self.model, name), getattr(film, name)
+        if self.model is None:
+            return film
+        own, found_units = self.model.units, film.recordings[0].units
+        dt = film.dt and in_units(film.dt, found_units.time_units, own.time_units)
+        steps: dict[str, tuple[Any, Any]] = {"dx": (self.model.dx, film.dx), "dt": (self.model.dt, dt)}
+        for name, (fitted, found) in steps.items():
             if fitted and found and not np.allclose(found, fitted, rtol=UNEVEN, atol=0):
                 message = f"{self.name} was fitted with {name} = {fitted}, but {recording.name} has {found}"
                 warnings.warn(message, RangeWarning, stacklevel=3)

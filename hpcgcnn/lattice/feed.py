@@ -5,10 +5,12 @@ import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from hpcgcnn.boxes import Box, slabs, whole
+from hpcgcnn.io.account import account_of
 from hpcgcnn.io.recording import Film, Recording
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.rollout import require_drive
@@ -16,7 +18,7 @@ from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
 
-DIGESTED_SLABS = 16
+SAMPLED_SLABS = 16
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,15 @@ class Feed:
 
     def digest(self, times: Iterable[int]) -> str:
         """A hash of these frames; of a spread of their slabs, if they are large. Only rank 0 calls this."""
-        boxes, digest = list(slabs(whole(self.outline.shape))), hashlib.sha256()
-        for time, box in itertools.product(times, boxes[:: math.ceil(len(boxes) / DIGESTED_SLABS)]):
+        digest = hashlib.sha256()
+        for time, box in itertools.product(times, _some_slabs(self.outline.shape)):
             digest.update(self._read(time, box).tobytes())
         return digest.hexdigest()
+
+
+def _some_slabs(shape: tuple[int, ...]) -> list[Box]:
+    boxes = list(slabs(whole(shape)))
+    return boxes[:: math.ceil(len(boxes) / SAMPLED_SLABS)]
 
 
 def feeds(world: World, recordings: Callable[[], list[Recording]]) -> list[Feed]:
@@ -64,17 +71,32 @@ def feeds(world: World, recordings: Callable[[], list[Recording]]) -> list[Feed]
     return [Feed(opened[index] if opened else None, outline) for index, outline in enumerate(outlines)]
 
 
-def film_feeds(world: World, film: Callable[[], Film]) -> tuple[list[Feed], list[Feed]]:
-    """Feeds of a film's recordings, and of their drives."""
-    opened = world.on_root(film)
-    return feeds(world, lambda: opened.recordings if opened else []), feeds(
-        world, lambda: opened.drives if opened else []
-    )
+@dataclass(frozen=True)
+class FilmFeeds:
+    film: Film | None  # only rank 0 has it
+    recordings: list[Feed]
+    drives: list[Feed]
+    account: dict[str, Any]  # whose missing cells are those of the last frame
+
+    @classmethod
+    def of(cls, world: World, open_it: Callable[[], Film]) -> Self:
+        film = world.on_root(open_it)
+
+        def account() -> dict[str, Any]:
+            assert film is not None
+            last = film.recordings[-1]
+            return account_of(
+                film, (last.read(range(len(last) - 1, len(last)), box) for box in _some_slabs(last.shape))
+            )
+
+        recordings = feeds(world, lambda: film.recordings if film else [])
+        drives = feeds(world, lambda: film.drives if film else [])
+        return cls(film, recordings, drives, world.from_root(account, dict[str, Any]))
 
 
 def fill_history(stepper: Stepper, feed: Feed, now: int) -> None:
     """Give the stepper the frame `now`, and those before it."""
-    for lag in range(1, stepper.program.lags + 1):
+    for lag in range(stepper.program.lags, 0, -1):  # in the order of time, in which a video decodes
         feed.fill(stepper.decomposition, now + 1 - lag, stepper.field(lag))
 
 

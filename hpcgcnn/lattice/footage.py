@@ -89,19 +89,25 @@ class Footage:
 
 
 def footage_of(film: Film, seed: int, lags: int = 1) -> Footage:
-    """Reads what a fit needs of the film. Infinite values count as missing."""
+    return Footage(list(clips_of(film, seed, lags)))
+
+
+def clips_of(film: Film, seed: int, lags: int) -> dict[Clip, Box]:
+    """Reads what a fit needs of the film: clips, and the cells that each is of. Infinite values count as missing."""
     usable = [index for index, recording in enumerate(film.recordings) if len(recording) > 1]
     if not usable:
-        raise InputError(f"{film.recordings[0].name} has only one frame, and a law needs at least two")
-    clips = [
-        _clip(film, index, times, box) for index, times, box in _excerpt(film, usable, seed, max(CLIP_FRAMES, 2 * lags))
-    ]
+        first = film.recordings[0]
+        raise InputError(
+            f'{first.name} has only one frame, if its axes are "{first.axes}" (data.axes), and a law needs at least two'
+        )
+    excerpt = _excerpt(film, usable, seed, max(CLIP_FRAMES, 2 * lags))
+    clips = {_clip(film, index, times, box): box for index, times, box in excerpt}
     footage = Footage([clip for clip in clips if not np.isnan(clip.frames).all()])
     empty = np.flatnonzero(np.isnan(footage.limits()[0]) if footage.clips else [])
     if len(empty) or not footage.clips:
         where = f"channel {empty[0]} of " if len(empty) else ""
         raise InputError(f"every value of {where}{film.recordings[0].name} is missing (NaN or infinite)")
-    return footage
+    return {clip: clips[clip] for clip in footage.clips}
 
 
 def _clip(film: Film, index: int, times: range, box: Box) -> Clip:

@@ -1,11 +1,12 @@
 """A fitted law with what is known of its data, as it is stored under /model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.labels import Units
 from hpcgcnn.io.results import network_from_tree, network_tree
 from hpcgcnn.lattice.boundary import KINDS, Boundary
 from hpcgcnn.lattice.law import Law
@@ -27,6 +28,7 @@ class LatticeModel:
     high: np.ndarray
     dx: tuple[float, ...] | None = None
     dt: float | None = None
+    units: Units = field(default_factory=Units)
 
     def overridden(self, settings: Lattice) -> Self:
         """The model under the boundary that the user has set, if any."""
@@ -55,13 +57,14 @@ class LatticeModel:
             "high": self.high,
             "dx": None if self.dx is None else np.array(self.dx),
             "dt": self.dt,
+            **self.units.tree(),
         }
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
         dx = _numbers(tree.get("dx"))
         laws, names = (law_from_tree(tree), law_from_tree(tree["linear"])), tuple(tree["channel_names"].tolist())
-        return cls(*laws, tree["axes"], names, tree["low"], tree["high"], dx, tree.get("dt"))
+        return cls(*laws, tree["axes"], names, tree["low"], tree["high"], dx, tree.get("dt"), Units.from_tree(tree))
 
 
 def _numbers(array: np.ndarray | None) -> Any:

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from hpcgcnn.boxes import Box
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.films import open_drive, open_film
 from hpcgcnn.io.frames import RESTART_STATE, keeps_state
+from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.labels import Coordinate, Units, cf_tree
 from hpcgcnn.io.recording import Film, Recording
+from hpcgcnn.io.scales import MOST_COORDINATES
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
-from hpcgcnn.lattice.feed import Feed, begin_driven, feeds, fill_history, film_feeds, require_drive_feed
+from hpcgcnn.lattice.feed import Feed, FilmFeeds, begin_driven, feeds, fill_history, require_drive_feed
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.world import World
@@ -33,6 +37,8 @@ class Start:
     film: Feed | None  # None for a random start
     drive: Feed | None
     seed: int
+    account: dict[str, Any]
+    opened: Film | None  # on rank 0
 
     @classmethod
     def of(cls, deck: Deck, world: World) -> Self:
@@ -41,11 +47,14 @@ class Start:
             if deck.data.drive is None:
                 require_unset(deck, ("data.crop", "data.bin", "data.variable", "data.drive_variable"), "a random start")
             shape = as_tuple(deck.lattice.shape or (DEFAULT_SIDE,) * (chosen.dimensions or DEFAULT_DIMENSIONS))
-            film, drives = None, feeds(world, lambda: _drive_alone(deck, shape))
+            film, opened, drives = None, None, feeds(world, lambda: _drive_alone(deck, shape))
+            account = {"source": "a random start", "channels": len(chosen.channel_names), "cells": list(shape)}
         else:
-            films, drives = film_feeds(world, lambda: _initial_film(deck, chosen))
-            film, shape = films[-1], films[-1].outline.shape
-        start = cls(chosen, chosen.on(shape, deck.lattice), shape, film, drives[-1] if drives else None, deck.seed)
+            fed = FilmFeeds.of(world, lambda: _initial_film(deck, chosen))
+            film, opened, drives, account = fed.recordings[-1], fed.film, fed.drives, fed.account
+            shape = film.outline.shape
+        drive = drives[-1] if drives else None
+        start = cls(chosen, chosen.on(shape, deck.lattice), shape, film, drive, deck.seed, account, opened)
         require_drive_feed(start.law, start.drive, start.now + deck.run.steps)
         return start
 
@@ -60,6 +69,22 @@ class Start:
         if self.chosen.model:
             return space_of(self.chosen.model.axes)
         return self.film.outline.space if self.film else SPACE[-len(self.shape) :]
+
+    def labels(self, dataset: str, steps: np.ndarray, cells: Box) -> Tree:
+        """The times, places and units of these frames: the film's, and else the law's. Only rank 0 calls this."""
+        model, last = self.chosen.model, self.opened.recordings[-1] if self.opened else None
+        units, places, time = model.units if model else Units(), {}, None
+        is_listed = max(len(range(along.stop)[along]) for along in cells) <= MOST_COORDINATES
+        for axis, step in enumerate(model.dx or () if model and is_listed else ()):
+            names = [texts[axis] if texts else "" for texts in (units.space_units, units.space_long_names)]
+            places[self.axes[axis]] = Coordinate.even(step, *names).taken(np.r_[cells[axis]])
+        if last is not None and is_listed:
+            places |= {self.axes[last.space.index(letter)]: own for letter, own in last.positions(cells).items()}
+        if model and self.opened:  # a built-in law's step has nothing to do with the film's
+            time = self.opened.later_stamps(steps, model.dt, units.time_units)
+        elif model and model.dt:
+            time = Coordinate.even(model.dt, units.time_units).taken(steps)
+        return cf_tree([dataset], last.units if last and any(last.units.channel_units) else units, "step", time, places)
 
     def fingerprint(self, world: World) -> object:
         """What --resume must find unchanged. The drive's later frames are left out, so that it may be lengthened."""

@@ -10,6 +10,7 @@ from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.report.equation import equation, input_names, output_names
+from hpcgcnn.report.example import example_tree
 from hpcgcnn.report.expansion import expansion_text, expansion_tree
 from hpcgcnn.report.long_run import long_run
 from hpcgcnn.report.monomials import is_polynomial
@@ -19,6 +20,7 @@ from hpcgcnn.report.transport import transport_text, transport_tree
 from hpcgcnn.report.trust import Noise, Trust
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.training.fitted import Fitted
+from hpcgcnn.training.identification import Evidence
 
 
 def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: int) -> Tree:
@@ -41,14 +43,15 @@ def _noise(footage: Footage, fitted: Fitted, seed: int) -> Noise:
     return Noise(estimate_noise(fitted.law, footage, seed), measured=False)
 
 
-def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
+def assess(evidence: Evidence, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
     """The groups of the result file, and its summary."""
-    law = model.law
+    law, footage = model.law, evidence.footage
     noise = _noise(footage, fitted, deck.seed)
     skill = held_out_skill(fitted.judged, model.linear, footage.split(deck.fit.holdout)[1])
     run = long_run(law, footage, noise.level if noise.measured else np.zeros(footage.channels), deck.seed)
     trust = Trust(skill, run, noise)
     summary = {
+        "data": evidence.account,
         "method": deck.fit.method,
         "axes": model.axes,
         "recordings": len({clip.recording for clip in footage.clips}),
@@ -60,6 +63,8 @@ def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) ->
         **trust.summary(model.channel_names),
     }
     readings = _readings(footage, model, fitted.summary["samples"], deck.seed)
+    if example := example_tree(fitted.judged, model, footage, evidence.scene):
+        readings = {**readings, "example": example}
     return {"model": model.tree(), **fitted.details, **trust.tree(space_of(model.axes)), **readings}, summary
 
 

@@ -69,6 +69,7 @@ def check(deck: Deck, world: World) -> Summary:
     evidence, needed = _evidence(deck, world)
     clips = evidence.footage.clips
     return {
+        "data": evidence.account,
         "axes": evidence.axes,
         "channels": evidence.channel_names,
         "frames_read": sum(len(clip.frames) for clip in clips),
@@ -83,8 +84,8 @@ def execute(run: Run) -> Summary:
     if deck.output.picture:
         run.world.on_root(lambda: run.require_new(picture))
     evidence, _ = _evidence(deck, run.world)
-    model, fitted = identify(evidence, deck, run.driver(evidence))
-    contents, summary = run.world.on_root(lambda: assess(evidence.footage, model, fitted, deck)) or ({}, {})
+    model, fitted = identify(evidence, deck, run.driver(evidence.fingerprint))
+    contents, summary = run.world.on_root(lambda: assess(evidence, model, fitted, deck)) or ({}, {})
     run.publish(contents, summary)
     if not deck.output.picture:
         return summary

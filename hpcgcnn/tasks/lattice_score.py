@@ -10,7 +10,7 @@ from hpcgcnn.io.films import open_film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.choice import ChosenLaw, read_model
 from hpcgcnn.lattice.drawing import as_frames
-from hpcgcnn.lattice.feed import Feed, begin_driven, fill_history, film_feeds, require_drive_feed
+from hpcgcnn.lattice.feed import Feed, FilmFeeds, begin_driven, fill_history, require_drive_feed
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.scoring import spread_origins
 from hpcgcnn.lattice.statistics import Moments
@@ -28,7 +28,8 @@ def score_on_film(deck: Deck, world: World) -> Summary:
     model = read_model(deck.law.model, world).overridden(deck.lattice)
     chosen, stencil = ChosenLaw.fitted(model, deck.law.model), model.law.stencil
 
-    films, drives = film_feeds(world, lambda: chosen.suited(open_film(deck.data, chosen.guess_axes)))
+    fed = FilmFeeds.of(world, lambda: chosen.suited(open_film(deck.data, chosen.guess_axes)))
+    films, drives = fed.recordings, fed.drives
     origins, horizon = spread_origins(
         [range(stencil.lags, feed.outline.frames) for feed in films], max(deck.run.steps, 1)
     )
@@ -48,7 +49,7 @@ def score_on_film(deck: Deck, world: World) -> Summary:
     with np.errstate(invalid="ignore"):
         rmse = np.hypot.reduce(sizes, 0) / np.sqrt(counts.sum(0))
     rows = [{"steps": step + 1, **dict(zip(laws, errors, strict=True))} for step, errors in enumerate(rmse.tolist())]
-    return {"origins": len(origins), "rmse": rows}
+    return {"data": fed.account, "origins": len(origins), "rmse": rows}
 
 
 def _errors(stepper: Stepper, film: Feed, drive: Feed | None, origin: int, horizon: int) -> np.ndarray:

@@ -46,6 +46,7 @@ def _planned(deck: Deck, world: World, workspace: Workspace, resumes: bool = Fal
 def _outline(simulation: Simulation) -> Summary:
     start = simulation.start
     return {
+        "data": start.account,
         "law": start.chosen.name,
         "cells": start.shape,
         "boundary": start.law.boundary.kinds,

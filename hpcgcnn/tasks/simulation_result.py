@@ -93,9 +93,10 @@ def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summar
     ):
         dimension.label = label
     if FRAMES in file:
-        every = run.deck.output.every
+        steps = np.arange(len(file[FRAMES])) * run.deck.output.every
         cells = {name: range(s.start, s.stop, s.step) for name, s in zip(start.axes, simulation.selection, strict=True)}
-        label_axes(file[FRAMES], {"step": np.arange(len(file[FRAMES])) * every, **channel, **cells})
+        label_axes(file[FRAMES], {"step": steps, **channel, **cells})
+        write_tree(file, start.labels(FRAMES, steps, simulation.selection))
     _write_table(
         file.create_group("diagnostics"), simulation.instruments.table, channel | {"axis": np.array([*start.axes])}
     )

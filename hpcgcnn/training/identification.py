@@ -1,16 +1,20 @@
 """From a film to a model, by either method."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.account import account_of
+from hpcgcnn.io.labels import Units
 from hpcgcnn.io.recording import Film
 from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.footage import Footage, footage_of
+from hpcgcnn.lattice.footage import Footage, clips_of
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.lattice.sampling import choose_places, pairs_at
+from hpcgcnn.lattice.scene import Scene
 from hpcgcnn.lattice.scoring import horizon_errors, pooled
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.network import Network
@@ -37,11 +41,15 @@ class Evidence:
     channel_names: tuple[str, ...]
     dx: tuple[float, ...] | None
     dt: float | None
+    units: Units
+    scene: Scene
+    account: dict[str, Any]
 
     @classmethod
     def of(cls, film: Film, deck: Deck) -> "Evidence":
         """Reads the film, and refuses settings that do not suit it."""
-        footage = footage_of(film, deck.seed, deck.fit.lags or 1)
+        clips = clips_of(film, deck.seed, deck.fit.lags or 1)
+        footage = Footage(list(clips))
         Boundary.periodic(footage.dimensions).overridden(deck.lattice)
         radius, lags = deck.fit.radius or 0, deck.fit.lags or 1
         cells = (2 * radius + 1) ** sum(footage.stencil(1).reach)
@@ -55,7 +63,14 @@ class Evidence:
         channels, drives = footage.channels, footage.drive_channels
         names = film.channel_names or (FIELD_NAMES[:channels] if channels <= 3 else [f"u{c}" for c in range(channels)])
         drive_names = ["drive"] if drives == 1 else [f"drive{c}" for c in range(drives)]
-        return cls(footage, film.recordings[0].film_axes, (*names, *drive_names), film.dx, film.dt)
+        first, scene = film.recordings[0], Scene.of(film, clips, deck.fit.holdout)
+        account = account_of(film, (clip.frames for clip in clips))
+        return cls(footage, first.film_axes, (*names, *drive_names), film.dx, film.dt, first.units, scene, account)
+
+    @property
+    def fingerprint(self) -> object:
+        """What --resume must find unchanged. The film may have been moved, or described anew."""
+        return {name: getattr(self, name) for name in ("footage", "axes", "channel_names", "dx", "dt")}
 
 
 def identify(evidence: Evidence, deck: Deck, driver: Driver) -> tuple[LatticeModel, Fitted]:
@@ -67,7 +82,7 @@ def identify(evidence: Evidence, deck: Deck, driver: Driver) -> tuple[LatticeMod
 
         fitted = auto.fit_law(footage, deck, driver)
     linear = linear_baseline(footage.split(deck.fit.holdout)[0], fitted.law, deck.seed)
-    facts = evidence.axes, evidence.channel_names, *footage.limits(), evidence.dx, evidence.dt
+    facts = evidence.axes, evidence.channel_names, *footage.limits(), evidence.dx, evidence.dt, evidence.units
     return LatticeModel(fitted.law, linear, *facts), fitted
 
 

@@ -1,0 +1,111 @@
+"""From sources to recordings: each source is one, or all of them are the frames of one."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.axes import COLOUR, space_of
+from hpcgcnn.io.colour import as_grey, looks_grey
+from hpcgcnn.io.dates import rebased
+from hpcgcnn.io.folders import first_skip
+from hpcgcnn.io.labels import Coordinate
+from hpcgcnn.io.recording import Recording
+from hpcgcnn.io.sources import BY_DEFAULT, Guess, Source, long_name_of
+from hpcgcnn.settings.deck import as_tuple, per_axis, region_of
+from hpcgcnn.settings.sections import Data
+
+FEW_RECORDINGS = 3  # more than these, all 2-D and alike, may well be frames
+
+
+@dataclass(frozen=True)
+class Assembly:
+    recordings: list[Recording]
+    reason: str  # for the axes
+    notes: list[str]
+
+    @classmethod
+    def of(cls, sources: list[Source], data: Data, guess: Guess, space: str = "") -> Self:
+        """`space` is the order in which to read the axes of space: by default, that of the first source."""
+        notes, given = [], data.axes and data.axes.lower()
+        coloured = [source.array for source in sources if COLOUR in source.array.labels]
+        if coloured and "c" not in (given or "") and looks_grey(coloured):
+            sources = [source.changed(as_grey) for source in sources]
+            notes.append("Red, green and blue are equal, and are read as one channel.")
+        if given and len(sources) > 1 and len(given) == len(sources[0].array.shape) + 1:
+            given = given.replace("t", "")  # it names the axes of the whole film, in which the files are time
+        axes, reasons = zip(*(source.axes(given, guess) for source in sources), strict=True)
+        lengths = {
+            dict(zip(own, source.array.shape, strict=True)).get("t", 0)
+            for source, own in zip(sources, axes, strict=True)
+        }
+        if lengths == {0} or (lengths == {1} and len(sources) > 1):
+            for source, own in zip(sources, axes, strict=True):
+                if own != axes[0]:
+                    raise InputError(
+                        f'{source.array.name} has axes "{own}", but {sources[0].array.name} has "{axes[0]}"'
+                    )
+            recordings = [_of_frames(sources, axes[0], data, notes)]
+        else:
+            recordings = [
+                _recording([s], own, s.coordinate("t", own), data) for s, own in zip(sources, axes, strict=True)
+            ]
+            is_doubtful = sources[0].path and reasons[0] == BY_DEFAULT and len(sources) > FEW_RECORDINGS
+            if is_doubtful and axes[0] == "tx" and len({source.array.shape for source in sources}) == 1:
+                reading = f'the {len(sources)} files are read as recordings with data.axes = "tx"'
+                warnings.warn(f'{reading}; if each is one frame, set data.axes = "yx"', stacklevel=2)
+        return cls(
+            [_reduced(each.ordered(space or recordings[0].space), data) for each in recordings], reasons[0], notes
+        )
+
+
+def _of_frames(sources: list[Source], axes: str, data: Data, notes: list[str]) -> Recording:
+    found, stamps = [own for source in sources if (own := source.coordinate("t", axes))], None
+    if len(found) == len(sources):
+        first = found[0]
+        values = np.array([rebased(own, first).values[0] for own in found])
+        order = np.argsort(values, kind="stable")
+        if len(values) == 1 or np.ptp(values):  # one stamp in all the files is not their time
+            stamps = Coordinate.of(values[order], first.units, first.long_name, first.calendar)
+        for place in np.flatnonzero(np.diff(values) < 0)[:1]:
+            late, early = (source.path or source.array.name for source in sources[place : place + 2])
+            notes.append(f"The frames are put in the order of their time stamps: {early} comes before {late}.")
+        sources = [sources[index] for index in order]
+    if stamps is None and (file := first_skip([source.path for source in sources if source.path])):
+        notes.append(f"The files' numbers skip after {file.name}, but the frames are taken as evenly spaced.")
+    if "t" in axes:
+        sources = [source.changed(lambda array: array.without(axes.index("t"))) for source in sources]
+    return _recording(sources, axes.replace("t", ""), stamps, data)
+
+
+def _recording(sources: list[Source], axes: str, stamps: Coordinate | None, data: Data) -> Recording:
+    first, space = sources[0], space_of(axes)
+    parts = [list(source.channels.values()) for source in sources]
+    parts[0] = [
+        replace(array, attributes=array.attributes | {"long_name": long_name_of(name, array)})
+        for name, array in first.channels.items()
+    ]
+    recording = Recording.of(parts, axes, as_tuple(data.missing))
+    places = {letter: first.coordinate(letter, axes) for letter in space}
+    known = {letter: place for letter, place in places.items() if place and np.isfinite(place.values).all()}
+    return replace(recording, stamps=stamps, places=known)
+
+
+def _stepping_by(own: Coordinate | None, step: float) -> Coordinate:
+    """The user's step. If it is about the file's own, the file's units and its first value hold too."""
+    if own and own.steps_by(step):
+        return replace(own, values=own.values[:1], step=float(np.copysign(step, own.step)))
+    return Coordinate.even(step)
+
+
+def _reduced(recording: Recording, data: Data) -> Recording:
+    box = region_of("data.crop", data.crop, recording.shape)
+    reduced = replace(recording, box=box, bins=per_axis("data.bin", data.bin, len(box)))
+    if 0 in reduced.shape:
+        raise InputError(f"data.bin = {data.bin} leaves no cell of {recording.name}")
+    if data.dx:
+        steps = zip(recording.space, per_axis("data.dx", data.dx, len(box)), strict=True)
+        reduced = replace(reduced, places={a: _stepping_by(recording.places.get(a), step) for a, step in steps})
+    return replace(reduced, stamps=_stepping_by(recording.stamps, data.dt)) if data.dt else reduced

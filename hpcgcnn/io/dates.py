@@ -1,0 +1,88 @@
+"""A film's time stamps, which count a unit of time since a date in one of the CF calendars."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hpcgcnn.io.labels import Coordinate
+
+_SPELLINGS = {
+    1e-6: "microseconds microsecond us µs",
+    1e-3: "milliseconds millisecond msec ms",
+    1.0: "seconds second secs sec s",
+    60.0: "minutes minute mins min",
+    3600.0: "hours hour hrs hr h",
+    86400.0: "days day d",
+}
+SECONDS = {name: seconds for seconds, names in _SPELLINGS.items() for name in names.split()}
+SHORTEST_MONTH = 28 * SECONDS["day"]
+RECENT = 48  # stamps that set the pace of those to come: for months, a whole cycle of leap years
+
+
+def in_units(span: float, units: str, wanted: str) -> float:
+    """A span of time in other units; unchanged, if either is unknown."""
+    own, other = SECONDS.get(units.lower()), SECONDS.get(wanted.lower())
+    return span * own / other if own and other else span
+
+
+def counted(moments: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
+    """Dates or durations, of NumPy or of cftime, as seconds; and the attributes that say so."""
+    if moments.dtype.kind == "m":
+        return moments / np.timedelta64(1, "s"), {"units": "seconds"}
+    if moments.dtype.kind == "M":
+        origin, calendar = moments[0].astype("M8[s]"), "proleptic_gregorian"
+        seconds = (moments - origin) / np.timedelta64(1, "s")
+    else:
+        origin, calendar = moments[0].replace(microsecond=0), moments[0].calendar
+        seconds = np.array([(moment - origin).total_seconds() for moment in moments])
+    return seconds, {"units": f"seconds since {str(origin).replace('T', ' ')}", "calendar": calendar}
+
+
+def dates_of(stamps: Coordinate, values: Any) -> list[Any]:
+    """These stamps as cftime's dates; nothing, if they are not dates."""
+    if " since " in stamps.units and np.isfinite(values).all():
+        import cftime
+
+        with suppress(ValueError, OverflowError, TypeError):
+            return list(cftime.num2date(values, stamps.units, stamps.calendar or "standard"))
+    return []
+
+
+def _numbers(dates: list[Any], like: Coordinate) -> np.ndarray:
+    import cftime
+
+    return np.array(cftime.date2num(dates, like.units, like.calendar or "standard"), float)
+
+
+def rebased(stamps: Coordinate, like: Coordinate) -> Coordinate:
+    """In another's units: each file of a series may count from a date of its own."""
+    if stamps.units != like.units and dates_of(like, [0]) and (dates := dates_of(stamps, stamps.values)):
+        return Coordinate.of(_numbers(dates, like), like.units, like.long_name, like.calendar)
+    return stamps
+
+
+def as_text(stamps: Coordinate, value: float) -> str:
+    for date in dates_of(stamps, [value]):
+        return str(date).removesuffix(" 00:00:00")
+    return f"{value:g} {stamps.units}".strip()
+
+
+def continued(stamps: Coordinate, times: range, steps: np.ndarray) -> Coordinate:
+    """The stamps that come `steps` after the last of `times`. Months stay on their day."""
+    recent = stamps.at(np.array(times[-RECENT - 1 :]))
+    pace = (recent[-1] - recent[0]) / (len(recent) - 1) if len(recent) > 1 else stamps.step
+    may_be_months = len(recent) > 1 and pace * SECONDS.get(stamps.step_units.lower(), 0) >= SHORTEST_MONTH
+    months = _by_months(dates_of(stamps, recent), steps) if may_be_months else []
+    return replace(stamps, values=_numbers(months, stamps) if months else recent[-1] + pace * steps)
+
+
+def _by_months(dates: list[Any], steps: np.ndarray) -> list[Any]:
+    counts = [12 * date.year + date.month - 1 for date in dates]
+    at_end = all(date.day == date.daysinmonth for date in dates)
+    if len(set(np.diff(counts))) != 1 or not (at_end or {min(date.day, 28) for date in dates} == {dates[0].day}):
+        return []
+    later = (counts[-1] + (counts[-1] - counts[-2]) * steps).tolist()
+    firsts = [dates[-1].replace(year=count // 12, month=count % 12 + 1, day=1) for count in later]
+    return [first.replace(day=first.daysinmonth if at_end else dates[-1].day) for first in firsts]

@@ -1,0 +1,78 @@
+"""The files that a path, a glob, a folder or a list names."""
+
+import glob
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.formats import PICTURE_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
+from hpcgcnn.io.results import holds_no_frames
+from hpcgcnn.settings.deck import as_tuple
+
+NUMBER = re.compile(r"(\d+)")
+SAME_FORMAT = {".tiff": ".tif", ".jpeg": ".jpg"}
+ARRAYS = "arrays"
+
+
+def _natural(file: Path) -> list[int | str]:
+    return [int(part) if part.isdecimal() else part for part in NUMBER.split(str(file))]
+
+
+def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:
+    if not as_tuple(patterns):
+        raise InputError(f"{key} is an empty list")
+    for pattern in as_tuple(patterns):
+        path = Path(pattern)
+        if path.is_dir():
+            found = [file for file in path.iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
+            # A fit's result may lie among its data.
+            found = [file for file in found if file.suffix.lower() not in (".h5", ".hdf5") or not holds_no_frames(file)]
+        else:
+            found = [path] if path.exists() else [Path(name) for name in glob.glob(pattern)]  # noqa: PTH207
+        if not found:
+            cause = f"holds no file that ends in {', '.join(suffixes)}" if path.is_dir() else "does not exist"
+            raise InputError(f"{key}: {pattern} {cause}")
+        yield path, sorted(found, key=_natural)
+
+
+def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> list[Path]:
+    """Within a glob or folder, 2 comes before 10."""
+    return [file for _, found in _matches(key, patterns, suffixes) for file in found]
+
+
+def film_files(key: str, patterns: str | tuple[str, ...]) -> tuple[list[Path], list[Path]]:
+    """The files of a film; and those beside them that could be read, but seem not to belong."""
+    kept, strays = [], []
+    for path, found in _matches(key, patterns, SUFFIXES):
+        is_open = path.is_dir() or path.name.endswith("*")  # whether the user has left the kind of file open
+        readable = [file for file in found if file.suffix.lower() in SUFFIXES] if is_open else []
+        own = _main_series(readable) if readable else found
+        kept += own
+        strays += sorted(set(readable) - set(own))
+    return kept, strays
+
+
+def _main_series(files: list[Path]) -> list[Path]:
+    """The commonest kind. Pictures outvote arrays only as a numbered series, since plots may lie among arrays."""
+    kinds: dict[str, list[Path]] = {}
+    for file in files:
+        suffix = file.suffix.lower()
+        kind = SAME_FORMAT.get(suffix, suffix) if suffix in PICTURE_SUFFIXES + VIDEO_SUFFIXES else ARRAYS
+        kinds.setdefault(kind, []).append(file)
+
+    def votes(kind: str) -> tuple[int, bool, int]:
+        series = Counter(NUMBER.sub("", file.stem) if kind != ARRAYS else "" for file in kinds[kind])
+        return max(series.values()), kind == ARRAYS, len(kinds[kind])
+
+    kind = max(kinds, key=votes)
+    numbered = [file for file in kinds[kind] if NUMBER.search(file.stem)]
+    return numbered if kind != ARRAYS and len(numbered) > 2 * (len(kinds[kind]) - len(numbered)) else kinds[kind]
+
+
+def first_skip(files: Sequence[Path]) -> Path | None:
+    """The file after which the names, which mostly count by one, leave a number out."""
+    numbers = [int(found[-1]) for file in files if (found := NUMBER.findall(file.stem))]
+    skips = [index for index in range(len(numbers) - 1) if numbers[index + 1] != numbers[index] + 1]
+    return files[skips[0]] if len(numbers) == len(files) and 0 < len(skips) < len(files) / 4 else None

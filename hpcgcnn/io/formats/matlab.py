@@ -1,0 +1,66 @@
+"""MATLAB's files before 7.3, which is HDF5. A variable is read whole: the format holds none above 2 GB."""
+
+import math
+import struct
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+
+from hpcgcnn.io.arrays import NUMERIC_KINDS, StoredArray
+from hpcgcnn.io.formats.access import TRUNCATED, Kept
+
+HEADER_BYTES = 128
+BEST_DEFLATION = 1100
+TYPES = {"logical": "bool", "single": "f4", "double": "f8"} | {
+    f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def arrays_in(path: Path) -> dict[str, StoredArray]:
+    _require_whole(path)
+    listed = whosmat(path, appendmat=False)
+    for name, shape, kind in listed:
+        if kind != "sparse" and not 0 <= math.prod(shape) <= BEST_DEFLATION * path.stat().st_size:
+            raise ValueError(f"it is too small for the shape {shape} that {name} declares")
+    found = {name: _array(path, name, shape, np.dtype(TYPES[kind])) for name, shape, kind in listed if kind in TYPES}
+    if all(len(array.shape) < 2 for array in found.values()):  # a structure must be read to be listed
+        for name in (name for name, shape, kind in listed if kind == "struct" and math.prod(shape) == 1):
+            found |= {
+                key: StoredArray.of(values, f"{key} in {path}") for key, values in _fields(name, _load(path, name))
+            }
+    return found
+
+
+def _require_whole(path: Path) -> None:
+    """Each variable begins with its length. SciPy would take a file that ends early for one with fewer variables."""
+    size, place = path.stat().st_size, HEADER_BYTES
+    with path.open("rb") as file:
+        tag = struct.Struct("<4xI" if file.read(HEADER_BYTES).endswith(b"IM") else ">4xI")
+        while place + tag.size <= size:
+            file.seek(place)
+            place += tag.size + tag.unpack(file.read(tag.size))[0]
+    if place != size:
+        raise ValueError(f"{TRUNCATED} or damaged")
+
+
+def _load(path: Path, name: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return loadmat(path, appendmat=False, variable_names=[name], simplify_cells=True)[name]
+
+
+def _array(path: Path, name: str, stored_shape: tuple[int, ...], dtype: np.dtype[Any]) -> StoredArray:
+    shape = tuple(size for size in stored_shape if size != 1)
+    values = Kept(lambda _: np.reshape(_load(path, name), shape), math.prod(shape) * dtype.itemsize)
+    return StoredArray(f"{name} in {path}", shape, dtype, lambda box: values()[box])
+
+
+def _fields(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _fields(f"{name}/{key}", member)
+    elif isinstance(value, np.ndarray) and value.dtype.kind in NUMERIC_KINDS:
+        yield name, value

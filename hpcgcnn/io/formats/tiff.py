@@ -1,0 +1,135 @@
+"""TIFF stacks: plain pages, or with ImageJ's or OME's axes, pixel size and frame interval."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from hpcgcnn.io.arrays import StoredArray
+from hpcgcnn.io.axes import COLOUR
+from hpcgcnn.io.formats.access import TRUNCATED, Decode, Layout, framewise
+from hpcgcnn.io.labels import Coordinate
+
+LABELS = {"T": "time", "C": "channel", "Z": "z", "Y": "y", "X": "x", "S": "channel"}
+MOST_STAINS = 4  # more "channels" than this, in a stack with no time, are frames that were saved under that name
+OME_STEPS = {"t": "TimeIncrement", "z": "PhysicalSizeZ", "y": "PhysicalSizeY", "x": "PhysicalSizeX"}
+ALPHA = {tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA}
+CENTIMETRE = 3  # as a ResolutionUnit. Inches are nearly always a printer's default, not a measurement
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    """The library logs damage and goes on, with zeros for what it lacks."""
+    errors = []
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR or "invalid offset" in record.getMessage():
+            errors.append(record.getMessage().rpartition("> ")[2])
+        return False
+
+    logger = logging.getLogger("tifffile")
+    logger.addFilter(note)
+    try:
+        yield
+    finally:
+        logger.removeFilter(note)
+    if errors:
+        raise ValueError(f"{TRUNCATED} or damaged ({errors[0]})")
+
+
+def _opened(path: Path) -> tifffile.TiffFile:
+    """OME's description of a set of files would have the library open them all, so such a file is plain pages."""
+    file = tifffile.TiffFile(path, _multifile=False)
+    if file.is_ome and len({part.partition('"')[0] for part in str(file.ome_metadata).split('FileName="')[1:]}) > 1:
+        file.close()
+        return tifffile.TiffFile(path, is_ome=False, is_mmstack=False, _multifile=False)
+    return file
+
+
+def _stacks(file: tifffile.TiffFile) -> list[Any]:
+    """The file's series. Frames that were appended one by one are a series each, and belong together."""
+    first, *others = found = file.series
+    if others and not file.is_ome and all(len(each) == 1 and each.shape == first.shape for each in found):
+        pages = [each.pages[0] for each in found]
+        return [tifffile.TiffPageSeries(pages, (len(found), *first.shape), first.dtype, f"I{first.axes}")]
+    return found
+
+
+def arrays_in(path: Path) -> dict[str, StoredArray]:
+    with _strictly(), _opened(path) as file:
+        stacks, coordinates = _stacks(file), _coordinates(file)
+        names = [f"series{index}" for index in range(len(stacks))] if len(stacks) > 1 else [""]
+        return {
+            name: replace(
+                _array(path, index, stack, f"{name} in {path}" if name else str(path)), coordinates=coordinates
+            )
+            for index, (name, stack) in enumerate(zip(names, stacks, strict=True))
+        }
+
+
+def _array(path: Path, index: int, stack: Any, name: str) -> StoredArray:
+    shape, page, dtype = tuple(stack.shape), stack.keyframe, np.dtype(stack.dtype)
+    if stack.dataoffset is not None:
+        dtype = dtype.newbyteorder(page.parent.byteorder)
+        fetch = Layout(shape, dtype).mapped(path, stack.dataoffset)
+    else:
+        size = path.stat().st_size
+        if any(
+            each is None or max(map(sum, zip(each.dataoffsets, each.databytecounts, strict=True))) > size
+            for each in stack
+        ):
+            raise ValueError(f"{TRUNCATED}: some of its pages are missing")
+        outer = next((n for n in range(len(shape)) if math.prod(shape[n:]) == page.size), 0)
+        if math.prod(shape[:outer]) != len(stack):
+            raise ValueError(f"it declares the shape {shape}, but has {len(stack)} pages of {page.shape}")
+
+        def open_it(closing: ExitStack) -> Decode:
+            with _strictly():
+                pages = _stacks(closing.enter_context(_opened(path)))[index]
+            return _strictly()(lambda number: pages[number].asarray(maxworkers=1).reshape(shape[outer:]))
+
+        fetch = framewise(open_it, shape[:outer], shape[outer:], dtype)
+    is_colour = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
+    array = StoredArray(name, shape, dtype, fetch, _labels(stack.axes, shape, is_colour))
+    if "S" not in stack.axes or not ALPHA.intersection(page.extrasamples[-1:]):
+        return array
+    axis = stack.axes.index("S")
+    array = replace(array, shape=(*shape[:axis], shape[axis] - 1, *shape[axis + 1 :]))
+    return array.without(axis) if array.shape[axis] == 1 else array
+
+
+def _labels(axes: str, shape: tuple[int, ...], is_colour: bool) -> tuple[str, ...]:
+    """ImageJ calls the pages of any plain stack slices. So where nothing is time, those are left unnamed."""
+    labels = {letter: LABELS.get(letter, "") for letter in axes} | ({"S": COLOUR} if is_colour else {})
+    if "T" not in axes and all(labels.values()):
+        if "Z" in axes:
+            labels["Z"] = ""
+        elif "C" in axes and shape[axes.index("C")] > MOST_STAINS:
+            labels["C"] = ""
+    return tuple(labels[letter] for letter in axes)
+
+
+def _coordinates(file: tifffile.TiffFile) -> dict[str, Coordinate]:
+    steps: dict[str, tuple[Any, str]] = {}
+    page, imagej = file.pages.first, file.imagej_metadata or {}
+    if file.is_ome:
+        from xml.etree import ElementTree
+
+        for pixels in ElementTree.fromstring(str(file.ome_metadata)).findall(".//{*}Pixels")[:1]:
+            for letter, key in OME_STEPS.items():
+                steps[letter] = pixels.get(key, 0), pixels.get(f"{key}Unit", "s" if letter == "t" else "µm")
+    else:
+        unit = str(imagej.get("unit", "cm" if page.resolutionunit == CENTIMETRE else "")).replace("\\u00B5", "µ")
+        if unit not in ("", "pixel", "pixels"):
+            steps = {letter: (cells and 1 / cells, unit) for letter, cells in zip("xy", page.resolution, strict=True)}
+            steps["z"] = imagej.get("spacing", 0), unit
+        steps["t"] = imagej.get("finterval", 0), str(imagej.get("tunit", "s"))
+    return {
+        letter: Coordinate.even(float(step), unit) for letter, (step, unit) in steps.items() if 0 < float(step) < np.inf
+    }

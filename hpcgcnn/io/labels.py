@@ -1,0 +1,89 @@
+"""Coordinates and units: what a film's numbers stand for, and how a result says so."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+UNEVEN = 0.25  # steps within this share of the usual one are even, as months are
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """The places or the times along an axis. Beyond `values`, they go on by `step`."""
+
+    values: np.ndarray
+    step: float  # the usual one, with its sign; 0 if there is only one value
+    units: str = ""
+    long_name: str = ""
+    calendar: str = ""
+    counts_cells: bool = False  # whether it only scales the index, so that rows run downwards as in a picture
+
+    @classmethod
+    def of(cls, values: np.ndarray, units: str = "", long_name: str = "", calendar: str = "") -> Self:
+        step = float(np.quantile(np.diff(values), 0.5, method="lower")) if len(values) > 1 else 0.0
+        return cls(values, step if np.isfinite(step) else 0.0, units, long_name, calendar)
+
+    @classmethod
+    def even(cls, step: float, units: str = "", long_name: str = "") -> Self:
+        return cls(np.zeros(1), step, units, long_name, counts_cells=True)
+
+    def at(self, indices: Any) -> np.ndarray:
+        known = np.minimum(indices, len(self.values) - 1)
+        return self.values[known] + (indices - known) * self.step
+
+    def taken(self, indices: np.ndarray) -> Self:
+        return replace(self, values=self.at(indices))
+
+    def steps_by(self, step: float) -> bool:
+        return abs(abs(self.step) - step) <= UNEVEN * step
+
+    @property
+    def step_units(self) -> str:
+        """The "hours" of "hours since 1970"."""
+        return self.units.partition(" since ")[0].strip()
+
+
+@dataclass(frozen=True)
+class Units:
+    """Those of a law's channels, of its dx and of its dt. What is unknown is empty."""
+
+    channel_units: tuple[str, ...] = ()
+    channel_long_names: tuple[str, ...] = ()
+    space_units: tuple[str, ...] = ()
+    space_long_names: tuple[str, ...] = ()
+    time_units: str = ""
+
+    def tree(self) -> dict[str, Any]:
+        return {
+            key: value if isinstance(value, str) else list(value) for key, value in vars(self).items() if any(value)
+        }
+
+    @classmethod
+    def from_tree(cls, tree: Mapping[str, Any]) -> Self:
+        return cls(**{key: type(unknown)(tree[key]) for key, unknown in vars(cls()).items() if key in tree})
+
+
+def _shared(texts: Sequence[str]) -> str | None:
+    return texts[0] or None if len(set(texts)) == 1 else None
+
+
+def cf_tree(
+    datasets: Sequence[str], units: Units, time_axis: str, time: Coordinate | None, places: Mapping[str, Coordinate]
+) -> dict[str, Any]:
+    """The auxiliary coordinates of `datasets`, and the attributes of both."""
+    named = {f"{letter}_position": (letter, place) for letter, place in places.items()}
+    named = {"time": (time_axis, time), **named} if time else named
+    tree: dict[str, Any] = {}
+    for name, (axis, coordinate) in named.items():
+        tree |= {name: coordinate.values, f"{name}:axes": axis}
+        tree |= {f"{name}:{key}": getattr(coordinate, key) or None for key in ("units", "long_name", "calendar")}
+    if "y" in places and places["y"].counts_cells:
+        tree["y_position:positive"] = "down"
+    for name in datasets:
+        tree[f"{name}:coordinates"] = " ".join(named) or None
+        tree[f"{name}:units"] = _shared(units.channel_units)
+        tree[f"{name}:long_name"] = _shared(units.channel_long_names)
+        tree[f"{name}:channel_units"] = list(units.channel_units) if any(units.channel_units) else None
+    return tree
