@@ -21,7 +21,7 @@ from hpcgcnn.lattice.footage import footage_of
 from hpcgcnn.lattice.model import NOT_OF_THE_LAW, LatticeModel
 from hpcgcnn.lattice.scoring import horizon_errors, pooled
 from hpcgcnn.parallel.failure import joined
-from hpcgcnn.report.identification import assess, readable_law
+from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
 from hpcgcnn.training.identification import Evidence, identify
@@ -83,7 +83,7 @@ class GCNN(Estimator):
                 reading = f'{len(given)} recordings with axes="{evidence.axes}"'
                 warnings.warn(f"the list is read as {reading}; if it holds frames, stack them", stacklevel=2)
             model, fitted = identify(evidence, deck, driver)
-            self._adopt(*assess(evidence, model, fitted, deck))
+            self._adopt(*result_of(evidence, model, fitted, deck))
         return self
 
     def _adopt(self, contents: Tree, summary: Summary) -> None:

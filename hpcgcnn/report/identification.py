@@ -43,15 +43,22 @@ def _noise(footage: Footage, fitted: Fitted, seed: int) -> Noise:
     return Noise(estimate_noise(fitted.law, footage, seed), measured=False)
 
 
-def assess(evidence: Evidence, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
+def result_of(evidence: Evidence, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
     """The groups of the result file, and its summary."""
-    law, footage = model.law, evidence.footage
+    contents, summary = assess(evidence.footage, model, fitted, deck)
+    if example := example_tree(fitted.judged, model, evidence.footage, evidence.scene):
+        contents = {**contents, "example": example}
+    return contents, {"data": evidence.account, **summary}
+
+
+def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
+    """The law, and how far it can be trusted."""
+    law = model.law
     noise = _noise(footage, fitted, deck.seed)
     skill = held_out_skill(fitted.judged, model.linear, footage.split(deck.fit.holdout)[1])
     run = long_run(law, footage, noise.level if noise.measured else np.zeros(footage.channels), deck.seed)
     trust = Trust(skill, run, noise)
     summary = {
-        "data": evidence.account,
         "method": deck.fit.method,
         "axes": model.axes,
         "recordings": len({clip.recording for clip in footage.clips}),
@@ -63,8 +70,6 @@ def assess(evidence: Evidence, model: LatticeModel, fitted: Fitted, deck: Deck) 
         **trust.summary(model.channel_names),
     }
     readings = _readings(footage, model, fitted.summary["samples"], deck.seed)
-    if example := example_tree(fitted.judged, model, footage, evidence.scene):
-        readings = {**readings, "example": example}
     return {"model": model.tree(), **fitted.details, **trust.tree(space_of(model.axes)), **readings}, summary
 
 
