@@ -74,13 +74,12 @@ _ENTRIES = {
     "/series/*": "row column",
     "/recomposed": "row horizon",
     "/forecast/*": "horizon",
-    "/backtest/horizons": "horizons",
-    "/backtest/*": "origins horizons",
-    "/test/horizons": "horizons",
-    "/test/*": "origins horizons",
+    "/*test/horizons,*rmse,coverage": "horizons",
+    "/*test/*": "origins horizons",
     "/curves/epochs": "epochs",
     "/curves/*": "network trajectory epochs",
     # every task
+    "/columns/*": "column",
     "/timing/*": "phase",
 }
 _PATTERNS = [

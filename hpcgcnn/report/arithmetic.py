@@ -19,8 +19,9 @@ UNIT_FORMS = {
 
 
 def symbol(name: str) -> str:
-    """A user's name as it appears in arithmetic: in backquotes, unless it is one word."""
-    return name if name.isidentifier() else f"`{name}`"
+    """A user's name as it appears in arithmetic: on one line, and in backquotes unless it is one word."""
+    shown = "".join(each if each.isprintable() and each != "`" else f"\\u{ord(each):04x}" for each in name)
+    return name if name.isidentifier() else f"`{shown}`"
 
 
 def signed_sum(terms: Iterable[tuple[bool, str]]) -> str:
@@ -60,16 +61,27 @@ def _unit_names(count: int, taken: Sequence[str]) -> list[str]:
     return names
 
 
+def right_sides(
+    network: Network, inputs: Sequence[str], units: Sequence[str], digits: int
+) -> tuple[list[str], list[str]]:
+    """What each unit is, and what each output is."""
+    of_units = [
+        UNIT_FORMS[Activation(code)].format(weighted_sum(threshold, weights, inputs, digits))
+        for code, threshold, weights in zip(network.activations, network.thresholds, network.weights, strict=True)
+    ]
+    of_outputs = [
+        weighted_sum(bias, [*direct, *betas], [*inputs, *units], digits)
+        for bias, direct, betas in zip(network.bias, network.direct, network.output_weights, strict=True)
+    ]
+    return of_units, of_outputs
+
+
 def assignments(network: Network, inputs: Sequence[str], outputs: Sequence[str], digits: int, form: str = "") -> str:
     """A statement for each unit and then for each output, whose sum goes into `form` if one is given."""
     units = _unit_names(network.n_units, [name.partition("[")[0] for name in (*inputs, *outputs)])
-    statements = []
-    for name, code, threshold, weights in zip(
-        units, network.activations, network.thresholds, network.weights, strict=True
-    ):
-        statements.append((name, UNIT_FORMS[Activation(code)].format(weighted_sum(threshold, weights, inputs, digits))))
-    for name, bias, direct, betas in zip(outputs, network.bias, network.direct, network.output_weights, strict=True):
-        total = weighted_sum(bias, [*direct, *betas], [*inputs, *units], digits)
+    of_units, of_outputs = right_sides(network, inputs, units, digits)
+    statements = list(zip(units, of_units, strict=True))
+    for name, total in zip(outputs, of_outputs, strict=True):
         fits_one_line = len(f"{name} = {total}") <= WIDTH
         statements.append((name, (form or ("{}" if fits_one_line else "({})")).format(total)))
     return "\n".join(wrapped(f"{name} = ".replace(" ", UNBREAKABLE) + value) for name, value in statements)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.io.axes import space_of
-from hpcgcnn.lattice.boundary import FIXED
+from hpcgcnn.lattice.boundary import FIXED, Boundary
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.lattice.stencil import Tap
 from hpcgcnn.network import Network
@@ -18,11 +18,14 @@ LEAST_DIGITS, EXACT_DIGITS = 9, 17
 MOST_FACTOR = 1e30  # that is moved out of a power; a larger one keeps the power from overflowing
 
 
+def indices(tap: Tap, space: str) -> list[str]:
+    """Such as t-1, y and x+1. The newest frame that a law reads is t."""
+    shifts = zip(f"t{space}", (1 - tap.lag, *tap.offset), strict=True)
+    return [f"{axis}{shift:+}" if shift else axis for axis, shift in shifts]
+
+
 def _tap_name(model: LatticeModel, tap: Tap) -> str:
-    """Such as u[t-1,y,x+1]. The newest frame that a law reads is t."""
-    shifts = zip("t" + space_of(model.axes), (1 - tap.lag, *tap.offset), strict=True)
-    indices = ",".join(f"{axis}{shift:+}" if shift else axis for axis, shift in shifts)
-    return f"{symbol(model.channel_names[tap.channel])}[{indices}]"
+    return f"{symbol(model.channel_names[tap.channel])}[{','.join(indices(tap, space_of(model.axes)))}]"
 
 
 def input_names(model: LatticeModel) -> list[str]:
@@ -88,14 +91,22 @@ def _digits(model: LatticeModel) -> int:
     return int(np.fmax.reduce(needed, initial=LEAST_DIGITS).clip(max=EXACT_DIGITS))
 
 
+def as_printed(model: LatticeModel) -> tuple[Network, int]:
+    """The law's network in the form that is easiest to read, and the digits that its numbers need."""
+    return _with_plain_powers(_without_residue(model)), _digits(model)
+
+
+def boundary_in_words(boundary: Boundary, space: str) -> str:
+    ends = [f"fixed at {boundary.fixed_value!r}" if kind == FIXED else kind for kind in boundary.kinds]
+    return ", ".join(f"{axis} {end}" for axis, end in zip(space, ends, strict=True))
+
+
 def equation(model: LatticeModel) -> str:
     """The law in the data's units: a statement for each unit, and then for each channel's next value."""
     law, form = model.law, ""
     if law.levels is not None:
         low, high = map(float, law.levels)
         form = f"where({{}} > {low / 2 + high / 2!r}, {high!r}, {low!r})".replace(" ", UNBREAKABLE)
-    ends = [f"fixed at {law.boundary.fixed_value!r}" if kind == FIXED else kind for kind in law.boundary.kinds]
-    boundary = ", ".join(f"{axis} {end}" for axis, end in zip(space_of(model.axes), ends, strict=True))
-    network = _with_plain_powers(_without_residue(model))
-    statements = assignments(network, input_names(model), output_names(model), _digits(model), form)
-    return f"{statements}\n# Boundary: {boundary}"
+    network, digits = as_printed(model)
+    statements = assignments(network, input_names(model), output_names(model), digits, form)
+    return f"{statements}\n# Boundary: {boundary_in_words(law.boundary, space_of(model.axes))}"

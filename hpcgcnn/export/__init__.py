@@ -1,0 +1,1 @@
+"""A result in other formats: tables, frames, equations and code."""

@@ -1,0 +1,99 @@
+"""A model as a Python module that needs only NumPy. A user's names enter it only as string literals."""
+
+import ast
+import pprint
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from hpcgcnn.export.rule import rule_body
+from hpcgcnn.export.subject import StoredLaw, Subject, series_names
+from hpcgcnn.io.results import network_tree
+from hpcgcnn.network import Network
+from hpcgcnn.report.arithmetic import WIDTH
+from hpcgcnn.series import predictor
+from hpcgcnn.training.approximation.model import TableModel
+from hpcgcnn.training.forecasting.stored import Stored
+
+TEMPLATES = "hpcgcnn.export.standalone"
+
+
+def _source(template: str) -> str:
+    return resources.files(TEMPLATES).joinpath(f"{template}.py").read_text("utf-8")
+
+
+def _filled(template: str, constants: Mapping[str, Any], rule: str = "") -> str:
+    """The template with these constants and this body of `rule`, and with what it imports from another written in."""
+    source = _source(template)
+    lines: list[str] = source.splitlines()
+    for node in reversed(ast.parse(source).body):
+        match node:
+            case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if name in constants:
+                _, marked, comment = lines[node.lineno - 1].partition("  # ")
+                value = pprint.pformat(constants[name], width=WIDTH, compact=True, sort_dicts=False)
+                value = f"(\n{value}\n)" if "\n" in value else value
+                lines[node.lineno - 1] = f"{name} = {value}" + (marked + comment) * (not comment.startswith("type:"))
+            case ast.FunctionDef(name="rule", body=[_, placeholder]):
+                lines[placeholder.lineno - 1] = rule
+            case ast.ImportFrom(module=str(module)):
+                shared = _source(module.rpartition(".")[2]).partition("import numpy as np\n\n")[2]
+                lines[node.lineno - 1] = shared.replace("  # type: ignore[type-arg]", "")
+    return "\n".join(lines) + "\n"
+
+
+def _listed(network: Network) -> dict[str, Any]:
+    return {name: array.tolist() for name, array in network_tree(network).items()}
+
+
+def _lattice(stored: StoredLaw) -> str:
+    law, stencil = stored.law, stored.law.stencil
+    constants = {
+        "CHANNELS": list(stored.channel_names[: stencil.channels]),
+        "DRIVE_CHANNELS": stencil.drive_channels,
+        "SPACE": stored.space,
+        "BOUNDARY": list(law.boundary.kinds),
+        "FIXED_VALUE": float(law.boundary.fixed_value),
+        "LEVELS": list(getattr(law, "levels", None) or ()),
+        "TAPS": [(tap.lag, tap.channel, *tap.offset) for tap in stencil.taps],
+    }
+    return _filled("lattice", constants, rule_body(law))
+
+
+def _table(model: TableModel) -> str:
+    names = {"INPUTS": model.input_names, "OUTPUTS": model.output_names}
+    return _filled("table", {**names, "FLAT": model.flat, "NETWORK": _listed(model.network)})
+
+
+def _forecaster(stored: Stored) -> str:
+    model, coverage = stored.model, stored.deck.fit.coverage
+    zeros = np.zeros(len(model.horizons))
+    straight = replace(model.intervals, bends=zeros)
+    predictors = [
+        {name: np.asarray(value).tolist() for name, value in (vars(each) | {"shares": shares, "lifts": lifts}).items()}
+        | {"network": _listed(each.network)}
+        for each, shares, lifts in zip(model.predictors, model.shares, model.lifts, strict=True)
+        if shares.any()
+    ]
+    constants = {
+        "COLUMNS": series_names(stored),
+        "HORIZONS": list(model.horizons),
+        "OFFSET": model.units.offset.tolist(),
+        "SCALE": model.units.scale.tolist(),
+        "COVERAGE": coverage,
+        "HALF_WIDTHS": straight.around(zeros[None], coverage)[1][0].tolist(),
+        "INTERVAL_BENDS": model.intervals.bends.tolist(),
+        "FLOOR": float(model.intervals.floor) if np.isfinite(model.intervals.floor) else None,
+        "MARGIN": predictor.MARGIN,
+        "LIMIT": predictor.LIMIT,
+        "PREDICTORS": predictors,
+    }
+    return _filled("forecaster", constants)
+
+
+def module_of(subject: Subject) -> str:
+    if isinstance(subject, StoredLaw):
+        return _lattice(subject)
+    return _table(subject) if isinstance(subject, TableModel) else _forecaster(subject)

@@ -1,0 +1,100 @@
+"""A simulation's frames as .npy, TIFF or GIF. Only a slab is in memory at a time."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from hpcgcnn.boxes import slabs, whole
+from hpcgcnn.export.geometry import Geometry
+from hpcgcnn.io.hdf5 import reading
+
+CLASSIC_TIFF_BYTES = 2**32 - 2**25
+PAGE_BYTES = 256  # that a TIFF takes for each page beside its pixels, at most
+GIF_SIDE = 2048  # pixels, at most
+STRIP_HEIGHT = 32  # of a 1-D frame in a GIF
+OME_LENGTHS = ("km", "m", "cm", "mm", "µm", "nm")
+OME_TIMES = {"s": "s", "seconds": "s", "ms": "ms", "min": "min", "minutes": "min", "hours": "h", "days": "d"}
+
+
+def _read(frames: h5py.Dataset, index: tuple[Any, ...]) -> np.ndarray:
+    """Damage is reported as the result's, although another file is being written."""
+    with reading(frames.file.filename):
+        return frames[index]
+
+
+def _stream(file: BinaryIO, frames: h5py.Dataset, dtype: np.dtype, channel_after_z: bool = False) -> None:
+    order = [0, 2, 1, 3, 4] if channel_after_z else list(range(frames.ndim))  # which is its own inverse
+    for slab in slabs(whole([frames.shape[axis] for axis in order])):
+        values = _read(frames, tuple(slab[axis] for axis in order))
+        file.write(np.ascontiguousarray(values.transpose(order), dtype).data)
+
+
+def write_npy(file: BinaryIO, frames: h5py.Dataset, dtype: np.dtype) -> None:
+    np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": frames.shape})
+    _stream(file, frames, dtype)
+
+
+def _ome_metadata(geometry: Geometry) -> dict[str, Any]:
+    """A step is given only with its unit, since OME would take one without for micrometres or seconds."""
+    metadata: dict[str, Any] = {"Channel": {"Name": list(geometry.printable_channels)}}
+    for letter, axis in zip("XYZ", reversed(geometry.space), strict=False):
+        if (units := axis.units.replace("um", "µm").replace("micron", "µm")) in OME_LENGTHS:
+            metadata |= {f"PhysicalSize{letter}": abs(axis.step), f"PhysicalSize{letter}Unit": units}
+    if geometry.time.units in OME_TIMES:
+        metadata |= {"TimeIncrement": geometry.time.step, "TimeIncrementUnit": OME_TIMES[geometry.time.units]}
+    return metadata
+
+
+def write_tiff(file: BinaryIO, frames: h5py.Dataset, dtype: np.dtype, as_ome: bool) -> None:
+    """An ImageJ hyperstack where that can hold the frames, and else OME-TIFF. A 1-D frame is a page of one row."""
+    import tifffile
+
+    geometry = Geometry.of(frames)
+    depth, *page = geometry.shape_in_3d
+    pages = len(frames) * len(geometry.channels) * depth
+    is_big = pages * (math.prod(page) * dtype.itemsize + PAGE_BYTES) > CLASSIC_TIFF_BYTES
+    as_ome = as_ome or is_big or dtype != np.float32
+    sizes = {"T": len(frames), "C": len(geometry.channels), "Z": depth, "Y": page[0], "X": page[1]}
+    axes = "TCZYX" if as_ome else "TZCYX"
+    options: dict[str, Any] = {"metadata": {"axes": axes, **_ome_metadata(geometry)}}
+    if not as_ome:
+        *slower, x = geometry.space
+        steps = {"finterval": geometry.time.step, "spacing": abs(slower[0].step) if len(slower) == 2 else 1.0}
+        units = {"unit": x.units, "tunit": geometry.time.units}
+        plain_units = {key: text for key, text in units.items() if text.isascii() and text.isalpha()}
+        resolution = (1 / abs(x.step), 1 / abs((slower or [x])[-1].step))
+        options = {"metadata": {"axes": axes, **steps, **plain_units}, "resolution": resolution}
+    with tifffile.TiffWriter(file, bigtiff=is_big, ome=as_ome, imagej=not as_ome) as tiff:
+        shape = [sizes[axis] for axis in axes]
+        place = tiff.write(shape=shape, dtype=dtype, photometric="minisblack", returnoffset=True, **options)
+    assert place is not None
+    file.seek(place[0])
+    _stream(file, frames, dtype, channel_after_z=not as_ome and frames.ndim == 5)
+
+
+def _pictures(frames: h5py.Dataset, geometry: Geometry) -> Iterator[np.ndarray]:
+    """Each frame as (channel, row, column), thinned to fit. Of a 3-D frame, its middle plane."""
+    channels, shape = len(geometry.channels), [axis.size for axis in geometry.space]
+    stride = max(math.ceil(size / max(GIF_SIDE // n, 1)) for size, n in zip(shape[::-1], (channels, 1), strict=False))
+    plane = [size // 2 for size in shape[:-2]] + [slice(None, None, stride)] * len(shape[-2:])
+    for time in range(len(frames)):
+        values = _read(frames, (time, ..., *plane))
+        picture = values.reshape(channels, -1, values.shape[-1])
+        yield picture if len(shape) > 1 else picture.repeat(STRIP_HEIGHT, axis=1)
+
+
+def write_animation(file: BinaryIO, frames: h5py.Dataset) -> None:
+    """The channels side by side, each on its own scale, which is that of all its frames."""
+    from hpcgcnn.figures.gif import coloured, write_gif
+
+    geometry = Geometry.of(frames)
+    low, high = np.full((2, len(geometry.channels), 1, 1), [[[[np.inf]]], [[[-np.inf]]]])
+    for picture in _pictures(frames, geometry):
+        low = np.minimum(low, picture.min((1, 2), keepdims=True, initial=np.inf, where=np.isfinite(picture)))
+        high = np.maximum(high, picture.max((1, 2), keepdims=True, initial=-np.inf, where=np.isfinite(picture)))
+    halves = np.where(high > low, high / 2 - low / 2, 1.0)
+    shares = ((picture / 2 - low / 2) / halves for picture in _pictures(frames, geometry))
+    write_gif(file, (coloured(np.hstack(list(each)), 0, 1) for each in shares))

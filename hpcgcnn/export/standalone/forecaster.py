@@ -1,0 +1,86 @@
+"""A forecaster, exported by hpcgcnn. It needs only NumPy.
+
+    values = predict(series)
+    lower, upper = interval(values)
+
+A series has evenly spaced rows, and COLUMNS in order, of which the first is forecast. NaN marks a missing value.
+"""
+
+import numpy as np
+
+from hpcgcnn.export.standalone.network import Network, evaluate
+
+COLUMNS = ["y"]
+HORIZONS = [1]  # in steps after the last row
+# Predictors read (value - OFFSET) / SCALE of each column.
+OFFSET = [0.0]
+SCALE = [1.0]
+COVERAGE = 0.9
+# At each horizon, the interval is even about the scaled forecast, once that is bent. FLOOR is its least scaled value.
+HALF_WIDTHS = [0.0]
+INTERVAL_BENDS = [0.0]
+FLOOR: float | None = None
+MARGIN = 0.1  # of the training range, by which a bounded predictor may leave it
+LIMIT = 1e100
+# The forecast is an average of predictors, with their `shares` at each horizon. Each estimates the value `lead` steps
+# ahead from `columns` at `lags`, and goes further by reading its own estimates.
+PREDICTORS: list[dict] = []  # type: ignore[type-arg]
+
+
+def predict(series: np.ndarray) -> np.ndarray:
+    """A value for each of HORIZONS."""
+    if set(COLUMNS) <= set(getattr(series, "columns", ())):
+        series = np.column_stack([series[name] for name in COLUMNS])
+    values: np.ndarray = np.ma.filled(np.ma.asarray(series, float), np.nan).reshape(len(series), -1)
+    reach = 1 + max(max(predictor["lags"]) for predictor in PREDICTORS)
+    if values.shape[1] != len(COLUMNS) or len(values) < reach or not np.isfinite(values[-reach:, 0]).any():
+        raise ValueError(f"the model reads the latest {reach} rows of the columns {COLUMNS}")
+    scaled, total = (values - OFFSET) / SCALE, np.zeros(len(HORIZONS))
+    for predictor in PREDICTORS:
+        served, bend = np.flatnonzero(predictor["shares"]), predictor["bend"]
+        columns = [_filled(column)[-reach:] for column in (_bent(scaled[:, 0], bend), *scaled.T[1:])]
+        reading = [predictor[name] for name in ("network", "lags", "columns", "bounded")]
+        path = _path(np.column_stack(columns), HORIZONS[served[-1]] - predictor["lead"] + 1, bend, *reading)
+        estimates = _unbent(path[np.array(HORIZONS)[served] - predictor["lead"]], bend)
+        if bend:
+            estimates = _unbent(_bent(estimates, bend) + np.array(predictor["lifts"])[served], bend)
+        total[served] += np.array(predictor["shares"])[served] * estimates
+    return total * SCALE[0] + OFFSET[0]
+
+
+def interval(forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and upper ends around what `predict` gave, between which COVERAGE of the true values should lie."""
+    parts = zip((np.asarray(forecasts) - OFFSET[0]) / SCALE[0], INTERVAL_BENDS, HALF_WIDTHS, strict=True)
+    ends = np.array([_unbent(_bent(value, bend) + np.array([-half, half]), bend) for value, bend, half in parts])
+    if FLOOR is not None:
+        ends[:, 0] = np.maximum(ends[:, 0], FLOOR)
+    lower, upper = ends.T * SCALE[0] + OFFSET[0]
+    return np.minimum(lower, forecasts), np.maximum(upper, forecasts)
+
+
+def _path(
+    rows: np.ndarray, steps: int, bend: float, network: Network, lags: list[int], columns: list[int], bounded: bool
+) -> np.ndarray:
+    """A predictor's estimates, each from the rows and the estimates before it."""
+    path = np.vstack([rows, np.zeros((steps, rows.shape[1]))])
+    windows = len(rows) - 1 + np.arange(steps)[:, None] - lags
+    own, top = path[windows[0], 0][np.equal(columns, 0)], _bent(np.array(1.0), bend)
+    bounds = (own.min(initial=0) - MARGIN * top, own.max(initial=top) + MARGIN * top) if bounded else (-LIMIT, LIMIT)
+    for step, window in enumerate(windows):
+        path[len(rows) + step, 0] = np.clip(evaluate(network, path[window, columns][None])[0, 0], *bounds)
+    return path[len(rows) :, 0]
+
+
+def _filled(column: np.ndarray) -> np.ndarray:
+    """With straight lines across its holes. One that was never observed is the middle of its range."""
+    known = np.flatnonzero(np.isfinite(column))
+    return np.interp(np.arange(len(column)), known, column[known]) if len(known) else np.full(len(column), 0.5)
+
+
+def _bent(values: np.ndarray, bend: float) -> np.ndarray:
+    """A logarithm of adjustable strength, which goes on straight below 0."""
+    return np.log1p(bend * np.maximum(values, 0)) / bend + np.minimum(values, 0) if bend else values
+
+
+def _unbent(values: np.ndarray, bend: float) -> np.ndarray:
+    return np.expm1(np.clip(bend * values, 0, 50)) / bend + np.minimum(values, 0) if bend else values

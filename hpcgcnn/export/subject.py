@@ -1,0 +1,59 @@
+"""The model or law in a result, whichever kind it is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import h5py
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.axes import SPACE, space_of
+from hpcgcnn.io.frames import FRAMES
+from hpcgcnn.io.hdf5 import Tree, read_tree
+from hpcgcnn.io.results import stored_deck, stored_summary
+from hpcgcnn.io.scales import axes_of
+from hpcgcnn.lattice.choice import ChosenLaw
+from hpcgcnn.lattice.law import AnyLaw
+from hpcgcnn.lattice.model import KIND, LatticeModel
+from hpcgcnn.parallel.world import World
+from hpcgcnn.series.model import KIND as FORECASTER
+from hpcgcnn.settings.declare import SIMULATE
+from hpcgcnn.training.approximation.model import TableModel
+from hpcgcnn.training.forecasting.stored import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class StoredLaw:
+    law: AnyLaw  # under the boundary that a simulation ran with
+    channel_names: tuple[str, ...]  # of the field, and then of the drive
+    space: str
+    model: LatticeModel | None  # if it was fitted
+    monomials: Tree | None
+
+    @classmethod
+    def read(cls, file: h5py.File) -> Self:
+        deck = stored_deck(file)
+        model = LatticeModel.from_tree(read_tree(file["model"])) if "model" in file else None
+        if model:
+            model = model.overridden(deck.lattice) if deck.task == SIMULATE else model
+            monomials = read_tree(file["monomials"]) if "monomials/factors" in file else None
+            return cls(model.law, model.channel_names, space_of(model.axes), model, monomials)
+        chosen, shape = ChosenLaw.of(deck.law, World()), stored_summary(file)["cells"]
+        law, axes = chosen.on(shape, deck.lattice), axes_of(file[FRAMES]) if FRAMES in file else SPACE
+        names = (*chosen.channel_names, *["drive"] * law.stencil.drive_channels)
+        return cls(law, names, "".join(axes[-len(shape) :]), None, None)
+
+
+Subject = StoredLaw | TableModel | Stored
+
+
+def subject_of(file: h5py.File) -> Subject:
+    if "model" not in file and file.attrs["task"] != SIMULATE:
+        raise InputError(f"{file.filename} holds forecasts, but no model. Export {stored_deck(file).law.model}")
+    kind = file["model"].attrs["kind"] if "model" in file else KIND
+    if kind == KIND:
+        return StoredLaw.read(file)
+    return Stored.read(file) if kind == FORECASTER else TableModel.stored_in(file)
+
+
+def series_names(forecaster: Stored) -> list[str]:
+    return [column if isinstance(column, str) else f"x{column}" for column in forecaster.series.columns]
