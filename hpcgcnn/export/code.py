@@ -34,7 +34,7 @@ def _filled(template: str, constants: Mapping[str, Any], rule: str = "") -> str:
             case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if name in constants:
                 _, marked, comment = lines[node.lineno - 1].partition("  # ")
                 value = pprint.pformat(constants[name], width=WIDTH, compact=True, sort_dicts=False)
-                value = f"(\n{value}\n)" if "\n" in value else value
+                value = value.replace("\n", "\n" + " " * len(f"{name} = "))
                 lines[node.lineno - 1] = f"{name} = {value}" + (marked + comment) * (not comment.startswith("type:"))
             case ast.FunctionDef(name="rule", body=[_, placeholder]):
                 lines[placeholder.lineno - 1] = rule
