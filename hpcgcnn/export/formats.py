@@ -14,7 +14,7 @@ from hpcgcnn.export.latex import latex_of
 from hpcgcnn.export.sheet import write_sheet
 from hpcgcnn.export.subject import subject_of
 from hpcgcnn.export.tables import tables_of
-from hpcgcnn.export.xdmf import write_xdmf
+from hpcgcnn.export.xdmf import READER, write_xdmf
 from hpcgcnn.io.frames import FRAMES, require_shards, shard_names
 from hpcgcnn.io.publishing import published, require_new
 from hpcgcnn.io.results import Summary, open_result
@@ -48,7 +48,10 @@ def _film(result: h5py.File, path: Path, precision: str | None) -> tuple[Writer,
             return lambda file: write_tiff(file, frames, dtype, path.stem.lower().endswith(".ome")), summary
         case ".gif":
             return lambda file: write_animation(file, frames), summary
-    return lambda file: write_xdmf(file, frames, path.parent), summary | {"reads_them_from": result.filename}
+    return lambda file: write_xdmf(file, frames, path.parent), summary | {
+        "reads_them_from": result.filename,
+        "note": READER,
+    }
 
 
 def _model(result: h5py.File, suffix: str) -> Writer:

@@ -15,8 +15,11 @@ CLASSIC_TIFF_BYTES = 2**32 - 2**25
 PAGE_BYTES = 256  # that a TIFF takes for each page beside its pixels, at most
 GIF_SIDE = 2048  # pixels, at most
 STRIP_HEIGHT = 32  # of a 1-D frame in a GIF
-OME_LENGTHS = ("km", "m", "cm", "mm", "µm", "nm")
-OME_TIMES = {"s": "s", "seconds": "s", "ms": "ms", "min": "min", "minutes": "min", "hours": "h", "days": "d"}
+# A TIFF gets a step only with a unit that it knows: readers would take any other for micrometres or seconds.
+LENGTHS = {unit: unit for unit in ("km", "m", "cm", "mm", "nm")}
+LENGTHS |= dict.fromkeys(("\N{MICRO SIGN}m", "um", "micron", "microns"), "\N{MICRO SIGN}m")
+TIMES = {unit: unit for unit in ("ms", "s", "min", "h", "d")}
+TIMES |= {"sec": "s", "seconds": "s", "minutes": "min", "hours": "h", "days": "d"}
 
 
 def _read(frames: h5py.Dataset, index: tuple[Any, ...]) -> np.ndarray:
@@ -38,13 +41,21 @@ def write_npy(file: BinaryIO, frames: h5py.Dataset, dtype: np.dtype) -> None:
 
 
 def _ome_metadata(geometry: Geometry) -> dict[str, Any]:
-    """A step is given only with its unit, since OME would take one without for micrometres or seconds."""
-    metadata: dict[str, Any] = {"Channel": {"Name": list(geometry.printable_channels)}}
+    metadata: dict[str, Any] = {"Channel": {"Name": geometry.printable_channels}}
     for letter, axis in zip("XYZ", reversed(geometry.space), strict=False):
-        if (units := axis.units.replace("um", "µm").replace("micron", "µm")) in OME_LENGTHS:
-            metadata |= {f"PhysicalSize{letter}": abs(axis.step), f"PhysicalSize{letter}Unit": units}
-    if geometry.time.units in OME_TIMES:
-        metadata |= {"TimeIncrement": geometry.time.step, "TimeIncrementUnit": OME_TIMES[geometry.time.units]}
+        if axis.units in LENGTHS:
+            metadata |= {f"PhysicalSize{letter}": abs(axis.step), f"PhysicalSize{letter}Unit": LENGTHS[axis.units]}
+    if geometry.time.units in TIMES:
+        metadata |= {"TimeIncrement": geometry.time.step, "TimeIncrementUnit": TIMES[geometry.time.units]}
+    return metadata
+
+
+def _imagej_metadata(geometry: Geometry) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"spacing": abs(geometry.space[0].step)} if len(geometry.space) == 3 else {}
+    if unit := LENGTHS.get(geometry.space[-1].units):
+        metadata["unit"] = unit.replace("\N{MICRO SIGN}", "u")  # the description is ASCII
+    if geometry.time.units in TIMES:
+        metadata |= {"finterval": geometry.time.step, "tunit": TIMES[geometry.time.units]}
     return metadata
 
 
@@ -59,14 +70,9 @@ def write_tiff(file: BinaryIO, frames: h5py.Dataset, dtype: np.dtype, as_ome: bo
     as_ome = as_ome or is_big or dtype != np.float32
     sizes = {"T": len(frames), "C": len(geometry.channels), "Z": depth, "Y": page[0], "X": page[1]}
     axes = "TCZYX" if as_ome else "TZCYX"
-    options: dict[str, Any] = {"metadata": {"axes": axes, **_ome_metadata(geometry)}}
-    if not as_ome:
-        *slower, x = geometry.space
-        steps = {"finterval": geometry.time.step, "spacing": abs(slower[0].step) if len(slower) == 2 else 1.0}
-        units = {"unit": x.units, "tunit": geometry.time.units}
-        plain_units = {key: text for key, text in units.items() if text.isascii() and text.isalpha()}
-        resolution = (1 / abs(x.step), 1 / abs((slower or [x])[-1].step))
-        options = {"metadata": {"axes": axes, **steps, **plain_units}, "resolution": resolution}
+    metadata = {"axes": axes, **(_ome_metadata if as_ome else _imagej_metadata)(geometry)}
+    cells_in_a_unit = [1 / abs(axis.step) for axis in geometry.space[::-1]]
+    options: dict[str, Any] = {"metadata": metadata, "resolution": None if as_ome else (cells_in_a_unit * 2)[:2]}
     with tifffile.TiffWriter(file, bigtiff=is_big, ome=as_ome, imagej=not as_ome) as tiff:
         shape = [sizes[axis] for axis in axes]
         place = tiff.write(shape=shape, dtype=dtype, photometric="minisblack", returnoffset=True, **options)

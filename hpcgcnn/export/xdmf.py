@@ -1,4 +1,4 @@
-"""An XDMF file, by which ParaView and VisIt read a simulation's frames where they are."""
+"""An XDMF file, by which ParaView reads a simulation's frames where they are."""
 
 import os
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ import h5py
 from hpcgcnn.errors import InputError
 from hpcgcnn.export.geometry import Axis, Geometry
 
+READER = 'In ParaView, choose "XDMF Reader". The Xdmf3 readers cannot take one frame out of a dataset.'
 OPENING = b"""<?xml version="1.0" encoding="utf-8"?>
 <Xdmf Version="2.0">
 <Domain>
@@ -28,7 +29,8 @@ def _frame(frames: h5py.Dataset, geometry: Geometry, source: str, index: int) ->
     cells, kind = _words(geometry.shape_in_3d), {"NumberType": "Float", "Precision": str(frames.dtype.itemsize)}
     axes = (Axis(1, 0.0, 1.0),) * (3 - len(geometry.space)) + geometry.space
     grid = Element("Grid", Name=f"frame {index}", GridType="Uniform")
-    SubElement(grid, "Time", Value=str(geometry.time.start + index * geometry.time.step))
+    time = frames.file["time"][index] if "time" in frames.file else index * geometry.time.step
+    SubElement(grid, "Time", Value=str(time))
     SubElement(grid, "Topology", TopologyType="3DCoRectMesh", Dimensions=cells)
     placing = SubElement(grid, "Geometry", GeometryType="ORIGIN_DXDYDZ")
     for numbers in ([axis.start for axis in axes], [axis.step for axis in axes]):

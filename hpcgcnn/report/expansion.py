@@ -6,7 +6,7 @@ import numpy as np
 
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.lattice.law import Law
-from hpcgcnn.report.arithmetic import signed_sum, wrapped
+from hpcgcnn.report.arithmetic import signed_sum, symbol, wrapped
 from hpcgcnn.report.bootstrap import standard_errors
 from hpcgcnn.report.monomials import MOST_PRODUCTS, Polynomial, expand, tied
 from hpcgcnn.report.sample import Sample
@@ -92,7 +92,7 @@ def expansion_text(tree: Tree, channel_names: Sequence[str], outputs: Sequence[s
         return f"# {tree['note']}"
     lines = ["# Multiplied out, with standard errors from a bootstrap of blocks in space and time."]
     lines += [
-        f"# Here {name} is measured from {origin:.15g}."
+        f"# Here {symbol(name)} is measured from {origin:.15g}."
         for name, origin in zip(channel_names, tree["origins"], strict=True)
         if origin
     ]

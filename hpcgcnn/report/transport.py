@@ -13,6 +13,7 @@ import numpy as np
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.stencil import Stencil
+from hpcgcnn.report.arithmetic import symbol
 from hpcgcnn.report.sample import Sample
 from hpcgcnn.report.text import as_text
 
@@ -81,7 +82,7 @@ def transport_tree(law: Law, sample: Sample, dx: Sequence[float], dt: float) -> 
 def transport_text(tree: Tree, channel_names: Sequence[str], space: str) -> str:
     if "note" in tree:
         return f"# {tree['note']}"
-    rows = []
+    rows, channel_names = [], list(map(symbol, channel_names))
     for pair in np.ndindex(tree["reaction"].shape):
         rates = {"reaction": tree["reaction"][pair]}
         rates |= {f"advection_{axis}": value for axis, value in zip(space, tree["advection"][pair], strict=True)}
@@ -91,7 +92,7 @@ def transport_text(tree: Tree, channel_names: Sequence[str], space: str) -> str:
     state = ", ".join(f"{name} = {value:.6g}" for name, value in zip(channel_names, tree["state"], strict=True))
     lines = [
         f"The linear part, for small departures from {state}, in the units of dx and dt:",
-        "du/dt = reaction*u - advection*du/dx + diffusion*d2u/dx2",
+        "du/dt = reaction*u - advection*du/dx + diffusion*d2u/dx2, where x grows with the cell's number",
         *as_text({"": rows}).splitlines()[1:],
     ]
     return "\n".join(f"# {line}" for line in lines)

@@ -12,7 +12,9 @@ from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.lattice.footage import Clip, Footage
 from hpcgcnn.lattice.rollout import rollout
 from hpcgcnn.network import Activation, Network
+from hpcgcnn.report.arithmetic import network_equation
 from hpcgcnn.report.equation import equation
+from hpcgcnn.report.transport import transport_text
 from tests.report.laws import eq27_law, in_other_units, model_of, periodic
 from tests.report.reading import random_network, step_by_text
 
@@ -79,3 +81,11 @@ def test_printed_saved_shown_and_simulated_laws_agree(activation, tmp_path, cli)
     assert textwrap.indent(text, "  ") in cli("show", "law.h5").stdout
     assert ("+/-" in text) == (activation == "square")
     np.testing.assert_allclose(step_by_text(text, FILM, "u"), model.predict(FILM[:, 0]), rtol=0, atol=1e-8)
+
+
+def test_a_name_cannot_leave_its_line_or_its_comment():
+    name = "a`\nraise SystemExit"
+    rates = {"state": [0.0], "reaction": np.ones((1, 1)), "advection": np.ones((1, 1, 1))}
+    text = transport_text(rates | {"diffusion": np.ones((1, 1, 1, 1))}, [name], "x")
+    assert all(line.startswith("#") for line in text.splitlines())
+    assert network_equation(Network.linear(0, 2), [name], ["y"]) == r"y = 2*`a\u0060\u000araise SystemExit`"
