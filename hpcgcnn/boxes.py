@@ -39,11 +39,16 @@ def slab_shape(shape: Sequence[int], most_values: int = SLAB_VALUES) -> tuple[in
     return tuple(sizes)
 
 
-def cut(box: Box, shape: Sequence[int]) -> Iterator[Box]:
-    """`box` in pieces of `shape`, or less at its far ends, in C order."""
+def cut(box: Box, shape: Sequence[int], touching: Box | None = None) -> Iterator[Box]:
+    """`box` in pieces of `shape`, or less at its far ends, in C order; or only those that overlap `touching`."""
+    wanted = box if touching is None else overlap(box, touching)
     pieces = [
-        [slice(start, min(start + size, along.stop)) for start in range(along.start, along.stop, size)]
-        for along, size in zip(box, shape, strict=True)
+        [
+            slice(start, min(start + size, along.stop))
+            for start in range(part.start - (part.start - along.start) % size, part.stop, size)
+            if part.start < part.stop
+        ]
+        for along, part, size in zip(box, wanted, shape, strict=True)
     ]
     return itertools.product(*pieces)
 

@@ -1,6 +1,5 @@
 """An array of frames that is cut among ranks, written as chunks of one HDF5 dataset for each writer."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from hpcgcnn.boxes import Box, cells_in, cut, extent, overlap, slab_shape, whole
-from hpcgcnn.errors import HpcgcnnError
+from hpcgcnn.boxes import Box, cells_in, extent, overlap, slab_shape, whole
 from hpcgcnn.io.hdf5 import NewFile, reading, writing
 from hpcgcnn.parallel.decomposition import Decomposition
+from hpcgcnn.parallel.slabs import Region, gather
 from hpcgcnn.parallel.world import share
 
 CHUNK_VALUES = 2**17
@@ -60,6 +59,12 @@ class Sharding:
     def writer_of(self, shard: int, ranks: int) -> int:
         return shard * ranks // len(self.boxes)
 
+    def regions(self, ranks: int, slab_values: int = CHUNK_VALUES) -> list[Region]:
+        return [
+            Region(box, slab_shape(extent(box), slab_values // self.channels), self.writer_of(shard, ranks))
+            for shard, box in enumerate(self.boxes)
+        ]
+
     def write(
         self,
         decomposition: Decomposition,
@@ -69,25 +74,15 @@ class Sharding:
         name: Path,
     ) -> None:
         """Every rank gives its (frame, channel, *block), and each shard's writer puts it in `dataset(shard)`."""
-        world, boxes, refusal = decomposition.world, self.boxes, None
         times = slice(first, first + len(mine))
-        # One slab of every shard is collected before any is written, so that the writers work at the same time.
-        for slabs in itertools.zip_longest(*(cut(box, self.slab(box)) for box in boxes)):
-            collected = [
-                (shard, slab, decomposition.collect(mine, slab, self.writer_of(shard, world.size)))
-                for shard, slab in enumerate(slabs)
-                if slab is not None
-            ]
-            for shard, slab, values in collected:
-                if values is None or refusal:  # after a failure the others' slabs are still taken, so that none waits
-                    continue
-                try:
-                    with writing(name):
-                        stored = values if self.channels > 1 else values[:, 0]
-                        dataset(shard)[self._index(times, slab, boxes[shard])] = stored
-                except HpcgcnnError as error:
-                    refusal = error
-        world.raise_first(refusal)
+
+        def put(shard: int, slab: Box, values: np.ndarray) -> None:
+            with writing(name):
+                dataset(shard)[self._index(times, slab, self.boxes[shard])] = (
+                    values if self.channels > 1 else values[:, 0]
+                )
+
+        gather(decomposition, mine, self.regions(decomposition.world.size), put)
 
     def read(self, paths: Sequence[Path], name: str, frame: int, cells: Box) -> np.ndarray:
         """(channel, *cells) of one frame, from the shards' files."""

@@ -16,6 +16,7 @@ from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
+from hpcgcnn.parallel.slabs import scatter
 from hpcgcnn.parallel.world import World
 
 SAMPLED_SLABS = 16
@@ -43,7 +44,7 @@ class Feed:
             return np.where(np.isinf(values), np.nan, values)
 
         with np.errstate(over="ignore"):
-            decomposition.scatter(read, target)
+            scatter(decomposition, read, target)
 
     def _read(self, time: int, box: Box) -> np.ndarray:
         """Part of the frame at `time`, or of the nearest that there is."""

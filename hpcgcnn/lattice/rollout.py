@@ -10,6 +10,7 @@ from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
+from hpcgcnn.parallel.slabs import assemble
 from hpcgcnn.parallel.world import World
 
 WATCHED_VALUES = 2**18
@@ -73,7 +74,7 @@ def orbit(
         if strict:
             raise
         record[stepper.step // every + 1 :] = np.inf
-    return decomposition.assemble(record)
+    return assemble(decomposition, record)
 
 
 def rollout(law: AnyLaw, past: np.ndarray, steps: int, drive: np.ndarray | None = None) -> np.ndarray:

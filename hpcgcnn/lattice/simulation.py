@@ -1,20 +1,19 @@
 """A simulation as a job: it steps, stores frames and measures, and its state goes to disk for checkpoints."""
 
 import math
-import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import h5py
 import numpy as np
 
-from hpcgcnn.boxes import Box, cells_in, extent
+from hpcgcnn.boxes import SLAB_VALUES, Box, cells_in, extent
 from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
 from hpcgcnn.io.frames import FrameStore, Stored
 from hpcgcnn.io.hdf5 import writing
 from hpcgcnn.io.shards import ShardFiles, Sharding
+from hpcgcnn.io.state_files import STATE, StateFiles
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.lattice.blocking import SWEEP_COST
 from hpcgcnn.lattice.diagnostics import Instruments, Table
@@ -23,15 +22,15 @@ from hpcgcnn.lattice.start import Start
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.packing import pack, unpack
+from hpcgcnn.parallel.slabs import Region, scatter
 from hpcgcnn.parallel.world import World
-from hpcgcnn.running.driver import Job, Progress
+from hpcgcnn.running.job import Job, Progress
 from hpcgcnn.settings.deck import per_axis, region_of
 from hpcgcnn.settings.sections import Deck, Output
 
 BATCH_VALUES = 2**19  # small frames are stored and measured this many values at a time
 ADVANCE_COST = SWEEP_COST / 8  # so that a signal is heard within a moment, unless one sweep takes longer
 MOST_SWEEPS = 2000  # in one step of the job, however small the lattice
-STATE = "state"
 
 
 @dataclass
@@ -86,7 +85,7 @@ class Simulation(Job):
         self.cut_short: HpcgcnnError | None = None
         self.resumed_from = 0
         self._begun = False
-        self._state_name = ""
+        self._state = StateFiles()
 
     @property
     def memory(self) -> int:
@@ -160,14 +159,16 @@ class Simulation(Job):
         for index, level in enumerate(self.levels()):
             sharding.write(self.decomposition, level[None], index, dataset, self.workspace.result)
 
-    def resume(self, milestone: Milestone, read_level: Callable[[int, Box], np.ndarray]) -> None:
-        """Go on from a milestone, whose lattices rank 0 reads through `read_level`."""
+    def resume(
+        self, milestone: Milestone, read_level: Callable[[int, Box], np.ndarray], readers: Sequence[Region] = ()
+    ) -> None:
+        """Go on from a milestone, whose lattices the `readers`, or else rank 0, read through `read_level`."""
         if milestone.step > self.deck.run.steps:
             raise InputError(
                 f"cannot resume: run.steps is {self.deck.run.steps}, but step {milestone.step} is already done"
             )
         for index, level in enumerate(self.levels()):
-            self.decomposition.scatter(partial(read_level, index), level)
+            scatter(self.decomposition, partial(read_level, index), level, readers)
         for stepper in self.steppers:
             self.start.begin(stepper, milestone.step)
         self.store.resume(milestone.stored)
@@ -176,32 +177,31 @@ class Simulation(Job):
             self.twin.growth = milestone.growth
         self._begun, self.resumed_from = True, milestone.step
 
-    def _state_paths(self) -> list[Path]:
-        shards = range(len(self.state_sharding.boxes))
-        return [self.workspace.folder / f"{self._state_name}-{shard}.h5" for shard in shards]
-
     def _discard_unneeded(self) -> None:
         """Remove all but the checkpoint on disk, its state, and the closed segments."""
-        needed = {self.workspace.checkpoint, *self._state_paths(), *self.store.segment_paths()}
+        needed = {self.workspace.checkpoint, *self._state.paths(self.workspace), *self.store.segment_paths()}
         self.world.on_root(lambda: self.workspace.clear(keep=needed))
 
     def snapshot(self) -> bytes:
         segments = self.store.close_segment()
         self._discard_unneeded()
-        self._state_name = self.world.broadcast(f"{STATE}-{secrets.token_hex(4)}", str)
-        files = ShardFiles(self.state_sharding, STATE, len(self.levels()), self._state_paths())
+        self._state = StateFiles.new(self.workspace, self.state_sharding, self.snapshot_bytes(), self.world)
+        sharding = replace(self.state_sharding, writers=self._state.count)
+        files = ShardFiles(sharding, STATE, len(self.levels()), self._state.paths(self.workspace))
         try:
-            self.write_levels(self.state_sharding, files.dataset)
+            self.write_levels(sharding, files.dataset)
             self.world.together(writing(self.workspace.checkpoint)(files.finish))
         finally:
             files.discard()
         growth = self.twin.growth if self.twin else None
-        milestone = Milestone(self.stepper.step, segments, self.instruments.table, growth)
-        return pack((milestone, self._state_name))
+        return pack((Milestone(self.stepper.step, segments, self.instruments.table, growth), self._state))
 
     def restore(self, snapshot: bytes) -> None:
-        milestone, self._state_name = unpack(snapshot, tuple[Milestone, str])
-        self.resume(milestone, partial(self.state_sharding.read, self._state_paths(), STATE))
+        milestone, self._state = unpack(snapshot, tuple[Milestone, StateFiles])
+        sharding = replace(self.state_sharding, writers=self._state.count)
+        is_shared = self._state.in_reach(self.workspace, sharding, self.world)
+        readers = sharding.regions(self.world.size if is_shared else 1, SLAB_VALUES)
+        self.resume(milestone, partial(sharding.read, self._state.paths(self.workspace), STATE), readers)
         self._discard_unneeded()
 
     def snapshot_bytes(self) -> int:

@@ -13,6 +13,7 @@ from hpcgcnn.lattice.block import Block
 from hpcgcnn.lattice.blocking import Blocking
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.program import compiled, in_3d
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.halo import Halo
 
@@ -157,12 +158,13 @@ class Stepper:
         not_finite = 0
         for tiles in inner:
             not_finite += self._sweeper.sweep(tiles, *arguments)
-            halo.arrived()
+            halo.nudge()
         halo.finish(sources)
         if len(outer):
             not_finite += self._sweeper.sweep(outer, *arguments)
         frames = 1 if record is None else 1 + (self.step + depth - 1) // every - self.step // every
-        return bool(self.world.total(np.array([not_finite]))[0] == frames * self.masked_cells * self.program.channels)
+        total = self.world.total(np.array([not_finite]), Phase.HALO)[0]
+        return bool(total == frames * self.masked_cells * self.program.channels)
 
     def _plan(self, depth: int) -> Plan:
         if len(self._plans) > MOST_PLANS:

@@ -1,22 +1,20 @@
-"""A lattice cut into one block for each rank, and slabs of it on their way to and from one rank."""
+"""A lattice cut into one block for each rank."""
 
 import bisect
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from hpcgcnn.boxes import SLAB_VALUES, Box, cells_in, extent, overlap, slabs, whole
-from hpcgcnn.errors import HpcgcnnError
-from hpcgcnn.parallel.world import World, share, wait
+from hpcgcnn.boxes import Box, extent, overlap, whole
+from hpcgcnn.parallel.world import World, share
 
 # What a cell on a cut costs, in cells of a block. Cuts across rows cost more: their cells are not contiguous.
 CUT_COST, CUT_ACROSS_ROWS_COST = 4, 12
-SLAB_TAG = 1
 
 
 def rank_grid(shape: Sequence[int], ranks: int) -> tuple[int, ...]:
@@ -94,7 +92,7 @@ class Decomposition:
         mine = [(pick[part], own.start) for pick, part, own in zip(picks, smaller.box, self.box, strict=True)]
         return smaller, tuple(slice(p.start - at, p.stop - at, p.step) if p else slice(0, 0) for p, at in mine)
 
-    def _pieces(self, slab: Box) -> Iterator[tuple[int, Box]]:
+    def pieces(self, slab: Box) -> Iterator[tuple[int, Box]]:
         """Each rank that holds part of `slab`, and that part."""
         spans = [
             range(bisect.bisect_right(along, part.start) - 1, bisect.bisect_left(along, part.stop))
@@ -104,58 +102,3 @@ class Decomposition:
             piece = overlap(self.box_at(place), slab)
             if all(extent(piece)):
                 yield self.rank_at(place), piece
-
-    def collect(self, mine: np.ndarray, slab: Box, collector: int) -> np.ndarray | None:
-        """A slab of the arrays (..., *block), on the rank `collector`. Ranks with no part in it do not wait."""
-        if self.world.rank != collector:
-            piece = overlap(self.box, slab)
-            if all(extent(piece)):
-                sent = np.ascontiguousarray(cells_in(mine, piece, self.box))
-                wait(self.world.send(sent, collector, SLAB_TAG))
-            return None
-        leading = mine.shape[: -len(slab)]
-        collected = np.empty((*leading, *extent(slab)), mine.dtype)
-        for rank, piece in self._pieces(slab):
-            place = cells_in(collected, piece, slab)
-            if rank == collector:
-                place[...] = cells_in(mine, piece, self.box)
-                continue
-            received = place if place.flags.c_contiguous else np.empty(place.shape, mine.dtype)
-            wait(self.world.receive(received, rank, SLAB_TAG))
-            if received is not place:
-                place[...] = received
-        return collected
-
-    def scatter(self, read: Callable[[Box], np.ndarray], mine: np.ndarray) -> None:
-        """Fill the arrays (..., *block) from `read`, which rank 0 calls for one slab after another."""
-        leading, refusal = mine.shape[: -len(self.bounds)], None
-        for slab in slabs(whole(self.shape), SLAB_VALUES // math.prod(leading)):
-            if not self.world.is_root:
-                piece = overlap(self.box, slab)
-                if all(extent(piece)):
-                    received = np.empty((*leading, *extent(piece)), mine.dtype)
-                    wait(self.world.receive(received, 0, SLAB_TAG))
-                    cells_in(mine, piece, self.box)[...] = received
-                continue
-            try:
-                values = None if refusal else read(slab)
-            except HpcgcnnError as error:
-                values, refusal = None, error
-            if values is None:  # the others still expect their pieces
-                values = np.zeros((*leading, *extent(slab)))
-            for rank, piece in self._pieces(slab):
-                part = cells_in(values, piece, slab)
-                if rank == 0:
-                    cells_in(mine, piece, self.box)[...] = part
-                else:
-                    wait(self.world.send(np.ascontiguousarray(part, mine.dtype), rank, SLAB_TAG))
-        self.world.raise_first(refusal)
-
-    def assemble(self, mine: np.ndarray) -> np.ndarray:
-        """The whole of the arrays (..., *block), on every rank."""
-        if self.world.size == 1:
-            return mine
-        assembled = np.empty((*mine.shape[: -len(self.bounds)], *self.shape), mine.dtype)
-        for slab in slabs(whole(self.shape), SLAB_VALUES // max(math.prod(mine.shape[: -len(self.bounds)]), 1)):
-            cells_in(assembled, slab)[...] = self.world.broadcast(self.collect(mine, slab, 0), np.ndarray)
-        return assembled

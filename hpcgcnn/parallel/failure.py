@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from hpcgcnn.errors import describe
+from hpcgcnn.parallel.launch import require_joined
 from hpcgcnn.parallel.world import World
 
 if TYPE_CHECKING:
@@ -32,13 +33,16 @@ def _all_failed(alarm: "Intracomm") -> bool:
 @contextmanager
 def joined(comm: "Intracomm | None") -> Iterator[World]:
     """The world of `comm`. An error that every rank meets is raised on each; any other aborts the job."""
+    if comm is not None:
+        require_joined(comm)
     if comm is None or comm.size == 1:
         yield World()
         return
     # Private copies keep our messages apart from the caller's, and the alarm apart from both.
     work, alarm = comm.Dup(), comm.Dup()
+    world = World(work)
     try:
-        yield World(work)
+        yield world
     except BaseException as error:
         if _all_failed(alarm):
             raise
@@ -48,5 +52,6 @@ def joined(comm: "Intracomm | None") -> Iterator[World]:
         comm.Abort(code)
         os._exit(code)  # type: ignore[unreachable, unused-ignore]  # under srun, Abort can return
     finally:
+        world.close()
         work.Free()
         alarm.Free()

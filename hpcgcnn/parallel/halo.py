@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hpcgcnn.boxes import cells_in
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import wait
 
@@ -88,17 +89,21 @@ class Halo:
         self._incoming = list(messages("user", "owner", "target"))
 
     def start(self, planes: np.ndarray) -> None:
-        self._requests = [self._world.receive(buffer, rank, HALO_TAG) for rank, _, buffer in self._incoming]
-        for rank, cells, buffer in self._outgoing:
-            buffer[...] = cells_in(self._planes, cells)[planes]
-            self._requests.append(self._world.send(buffer, rank, HALO_TAG))
+        world = self._world
+        with world.clock.during(Phase.HALO):
+            self._requests = [world.receive(buffer, rank, HALO_TAG, Phase.HALO) for rank, _, buffer in self._incoming]
+            for rank, cells, buffer in self._outgoing:
+                buffer[...] = cells_in(self._planes, cells)[planes]
+                self._requests.append(world.send(buffer, rank, HALO_TAG, Phase.HALO))
 
-    def arrived(self) -> bool:
-        """Whether `finish` would return at once. Asking also lets MPI move large messages along."""
-        self._requests = [request for request in self._requests if not request.Test()]
-        return not self._requests
+    def nudge(self) -> None:
+        """Let MPI move large messages along."""
+        if self._requests:
+            with self._world.clock.during(Phase.HALO):
+                self._requests = [request for request in self._requests if not request.Test()]
 
     def finish(self, planes: np.ndarray) -> None:
-        wait(*self._requests)
-        for _, cells, buffer in self._incoming:
-            cells_in(self._planes, cells)[planes] = buffer
+        with self._world.clock.during(Phase.HALO):
+            wait(*self._requests)
+            for _, cells, buffer in self._incoming:
+                cells_in(self._planes, cells)[planes] = buffer

@@ -2,13 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from hpcgcnn.errors import BY_EXIT_CODE, HpcgcnnError
-from hpcgcnn.parallel.packing import pack, unpack
+from hpcgcnn.parallel.clock import Clock, Phase
+from hpcgcnn.parallel.packing import Field, Rows, as_records, as_rows, fields_of, pack, unpack
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm, Request
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 SPIN_SECONDS = 0.02
 NAP_SECONDS = 0.0002
+ANY_RANK = None
 
 
 def share(count: int, part: int, parts: int) -> range:
@@ -41,34 +43,62 @@ class World:
     on one rank too, so that its memory layout cannot depend on the rank count.
     """
 
-    def __init__(self, comm: "Intracomm | None" = None) -> None:
+    def __init__(self, comm: "Intracomm | None" = None, clock: Clock | None = None) -> None:
         self.rank, self.size = (0, 1) if comm is None else (comm.rank, comm.size)
         self.is_root = self.rank == 0
         self._comm = comm if self.size > 1 else None
+        self.clock = clock or Clock()
+        self._parts: dict[int, Intracomm] = {}
+
+    def _collective(self, request: "Request", size: int, phase: Phase = Phase.SCATTER_GATHER) -> None:
+        self.clock.count(size, phase)
+        with self.clock.during(phase):
+            wait(request)
+
+    def first(self, ranks: int) -> "World | None":
+        """The world of the first `ranks` ranks; None on the rest."""
+        if self._comm is None or ranks >= self.size:
+            return self
+        if ranks not in self._parts:
+            self._parts[ranks] = cast("Intracomm", self._comm.Split(int(self.rank >= ranks), self.rank))
+        return World(self._parts[ranks], self.clock) if self.rank < ranks else None
+
+    def close(self) -> None:
+        while self._parts:
+            self._parts.popitem()[1].Free()
 
     def share(self, count: int) -> range:
         return share(count, self.rank, self.size)
 
-    def broadcast(self, value: T | None, kind: Any) -> T:
-        """Rank 0's value, on every rank."""
-        data = bytearray(pack(value) if self.is_root else b"")
+    def broadcast(self, value: T | None, kind: Any, source: int = 0) -> T:
+        """The value of the rank `source`, on every rank."""
+        data = bytearray(pack(value) if self.rank == source else b"")
         if self._comm is not None:
             length = np.array([len(data)])
-            wait(self._comm.Ibcast(length))
-            data = data if self.is_root else bytearray(int(length[0]))
-            wait(self._comm.Ibcast(data))
+            self._collective(self._comm.Ibcast(length, source), length.nbytes)
+            data = data if self.rank == source else bytearray(int(length[0]))
+            self._collective(self._comm.Ibcast(data, source), len(data))
         return unpack(data, kind)
 
-    def scatter(self, values: Sequence[T] | None, kind: Any) -> T:
-        """Rank 0 gives one value for each rank, and each rank gets its own."""
-        parts = [pack(value) for value in values or ()]
+    def scatter(self, rows: Rows | None, counts: np.ndarray) -> Rows:
+        """Rank 0's arrays, dealt out by row: the first `counts[0]` stay with it, the next go to rank 1, and so on."""
         if self._comm is None:
-            return unpack(parts[0], kind)
-        lengths, length = np.array([len(part) for part in parts], int), np.zeros(1, int)
-        wait(self._comm.Iscatter(lengths if self.is_root else None, length))
-        data, joined = bytearray(int(length[0])), b"".join(parts)
-        wait(self._comm.Iscatterv((joined, lengths.tolist()) if self.is_root else None, data))
-        return unpack(data, kind)
+            return {name: array.copy() for name, array in (rows or {}).items()}
+        sent = as_records(rows) if rows else None
+        mine = np.empty(counts[self.rank], self.broadcast(fields_of(rows or {}), list[Field]))
+        whole = None if sent is None else (sent.view(np.uint8), counts * sent.itemsize)
+        self._collective(self._comm.Iscatterv(whole, mine.view(np.uint8)), (mine if sent is None else sent).nbytes)
+        return as_rows(mine)
+
+    def gather_rows(self, rows: Rows, counts: np.ndarray) -> Rows:
+        """Undoes `scatter`. Ranks other than 0 get no rows."""
+        if self._comm is None:
+            return dict(rows)
+        mine = as_records(rows)
+        joined = np.empty(counts.sum() * self.is_root, mine.dtype)
+        whole = (joined.view(np.uint8), counts * mine.itemsize) if self.is_root else None
+        self._collective(self._comm.Igatherv(mine.view(np.uint8), whole), max(joined.nbytes, mine.nbytes))
+        return as_rows(joined)
 
     def gather(self, value: T, kind: Any) -> list[T]:
         """Every rank's value, in rank order, on rank 0. The other ranks get an empty list."""
@@ -85,7 +115,7 @@ class World:
         receives = everywhere or self.is_root
         joined = memoryview(bytearray(int(lengths.sum()) if receives else 0))
         start = self._comm.Iallgatherv if everywhere else self._comm.Igatherv
-        wait(start(data, (joined, lengths.tolist())))
+        self._collective(start(data, (joined, lengths.tolist())), len(joined or data))
         ends = np.cumsum(lengths)
         return [unpack(joined[end - n : end], kind) for end, n in zip(ends, lengths, strict=True) if receives]
 
@@ -94,36 +124,40 @@ class World:
         if self._comm is None:
             return array[None].copy()
         stacked = np.empty((self.size, *array.shape), array.dtype)
-        wait(self._comm.Iallgather(array, stacked))
+        self._collective(self._comm.Iallgather(array, stacked), stacked.nbytes)
         return stacked
 
-    def maximum(self, array: np.ndarray) -> np.ndarray:
-        return self._reduce(array, "MAX")
+    def maximum(self, array: np.ndarray, phase: Phase = Phase.SCATTER_GATHER) -> np.ndarray:
+        return self._reduce(array, "MAX", phase)
 
-    def total(self, counts: np.ndarray) -> np.ndarray:
+    def total(self, counts: np.ndarray, phase: Phase = Phase.SCATTER_GATHER) -> np.ndarray:
         """The sum of whole numbers. Floats have no such sum: its order, and so its bits, would vary."""
-        return self._reduce(counts.astype(np.int64, casting="safe"), "SUM")
+        return self._reduce(counts.astype(np.int64, casting="safe"), "SUM", phase)
 
-    def _reduce(self, array: np.ndarray, operation: str) -> np.ndarray:
+    def _reduce(self, array: np.ndarray, operation: str, phase: Phase) -> np.ndarray:
         if self._comm is None:
             return array
         from mpi4py import MPI
 
         reduced = np.empty(array.shape, array.dtype)
-        wait(self._comm.Iallreduce(np.ascontiguousarray(array), reduced, getattr(MPI, operation)))
+        request = self._comm.Iallreduce(np.ascontiguousarray(array), reduced, getattr(MPI, operation))
+        self._collective(request, reduced.nbytes, phase)
         return reduced
 
-    def send(self, array: np.ndarray, rank: int, tag: int = 0) -> "Request":
+    def send(self, array: np.ndarray, rank: int, tag: int, phase: Phase = Phase.SCATTER_GATHER) -> "Request":
         assert self._comm is not None
+        self.clock.count(array.nbytes, phase)
         return self._comm.Isend(array, rank, tag)
 
-    def receive(self, array: np.ndarray, rank: int, tag: int = 0) -> "Request":
+    def receive(self, array: np.ndarray, rank: int | None, tag: int, phase: Phase = Phase.SCATTER_GATHER) -> "Request":
         assert self._comm is not None
-        return self._comm.Irecv(array, rank, tag)
+        self.clock.count(array.nbytes, phase)
+        return self._comm.Irecv(array, tag=tag) if rank is ANY_RANK else self._comm.Irecv(array, rank, tag)
 
     def raise_first(self, error: HpcgcnnError | None) -> None:
         """If any rank met an error, raise the lowest such rank's on every rank."""
-        if self.maximum(np.array([int(error is not None)]))[0]:
+        waiting = Phase.SCATTER_GATHER if self.clock.phase is Phase.KERNEL else self.clock.phase
+        if self.maximum(np.array([int(error is not None)]), waiting)[0]:
             mine = (error.exit_code, str(error)) if error else None
             code, message = next(filter(None, self.allgather(mine, tuple[int, str] | None)))
             raise BY_EXIT_CODE[code](message) from error
@@ -138,9 +172,10 @@ class World:
         self.raise_first(None)
         return result
 
-    def on_root(self, work: Callable[[], T]) -> T | None:
+    def on_root(self, work: Callable[[], T], phase: Phase = Phase.IO) -> T | None:
         """Run `work` on rank 0, where its result stays. If it refuses, every rank raises its error."""
-        return self.together(work if self.is_root else lambda: None)
+        with self.clock.during(phase):
+            return self.together(work if self.is_root else lambda: None)
 
     def from_root(self, work: Callable[[], T], kind: Any) -> T:
         """As `on_root`, but every rank gets the result."""

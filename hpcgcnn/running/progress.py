@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hpcgcnn.running.driver import Job, Progress
+from hpcgcnn.running.job import Job, Progress
 
 QUIET_SECONDS = 1.0  # work shorter than this shows nothing
 # A log's lines come less and less often, so that a run of days still leaves a short one.
@@ -20,8 +20,12 @@ class ProgressDisplay:
         self._bar: Any = None
         self._work: object = None
 
-    def __call__(self, jobs: Sequence[Job]) -> None:
+    def after_step(self, jobs: Sequence[Job]) -> None:
         self.show(jobs[-1], jobs[-1].progress)
+
+    def during_step(self, jobs: Sequence[Job]) -> bool:
+        self.after_step(jobs)
+        return False
 
     def show(self, work: object, progress: Callable[[], Progress]) -> None:
         """Each new `work` gets a bar of its own."""

@@ -17,7 +17,7 @@ from hpcgcnn.lattice.statistics import Moments
 from hpcgcnn.lattice.stepper import Stepper
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
-from hpcgcnn.running.driver import Progress
+from hpcgcnn.running.job import Progress
 from hpcgcnn.running.progress import ProgressDisplay
 from hpcgcnn.running.resources import require_memory
 from hpcgcnn.settings.sections import Deck

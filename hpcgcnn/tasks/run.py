@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,13 +13,17 @@ from typing import Any
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
+from hpcgcnn.io.publishing import require_new
 from hpcgcnn.io.results import Summary, header, open_result, stored_deck, stored_summary
 from hpcgcnn.io.workspace import Checkpoint, Workspace
 from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.world import World
-from hpcgcnn.running.checkpointer import Checkpointer
-from hpcgcnn.running.driver import Driver, Observer
+from hpcgcnn.running.allocation import Placement, slurm_seconds_left
+from hpcgcnn.running.checkpointer import Checkpointer, Deadline
+from hpcgcnn.running.driver import Driver
+from hpcgcnn.running.job import Observer
 from hpcgcnn.running.progress import ProgressDisplay
+from hpcgcnn.running.timing import timing_tree
 from hpcgcnn.settings.deck import SETTINGS, require_unchanged, values_of
 from hpcgcnn.settings.declare import SIMULATE
 from hpcgcnn.settings.sections import Deck
@@ -59,6 +64,8 @@ class Run:
         self.finished: Finished | None = None
         self._fingerprint = ""
         self._display = ProgressDisplay()
+        self._placement = Placement.of(world)
+        self.timing: dict[str, Any] | None = None
 
     def perform(self, task: Callable[["Run"], Summary]) -> Summary:
         """The task's summary; or the stored one, if there is nothing left to resume."""
@@ -105,10 +112,7 @@ class Run:
 
     def require_new(self, path: Path) -> None:
         """Refuse to replace a file, unless the user has asked for that."""
-        if path.is_dir():
-            raise InputError(f"cannot write {path}: it is a folder")
-        if self.mode is Mode.NEW and path.exists():
-            raise InputError(f"{path} exists. Use --overwrite to replace it, or choose another name")
+        require_new(path, overwrite=self.mode is not Mode.NEW)
 
     def _protect_inputs(self) -> None:
         for key, value in values_of(self.deck).items():
@@ -133,13 +137,22 @@ class Run:
         def write(snapshots: list[bytes]) -> None:
             self.workspace.write_checkpoint(self.deck, Checkpoint(fingerprint, snapshots))
 
-        observers: list[Observer] = [self._display] if self.world.is_root else []
-        observers.append(Checkpointer(self.world, self.deck.run, self.stop, write))
+        if self._placement.sharing:
+            warnings.warn(f"{self._placement.sharing}, which slows the run. Start one rank for each core", stacklevel=1)
+        limits, is_root = self.deck.run, self.world.is_root
+        deadline = Deadline.of(limits, self.stop.began, slurm_seconds_left() if is_root else None)
+        observers: list[Observer] = [self._display] if is_root else []
+        observers.append(Checkpointer(self.world, limits.checkpoint_every, deadline, self.stop, write))
         return Driver(self.world, observers, self.checkpoint.snapshots if self.checkpoint else ())
+
+    def take_timing(self) -> None:
+        """Collect the ranks' times so far, for `header`."""
+        self.timing = timing_tree(self.world, self._placement)
 
     def header(self, summary: Summary) -> dict[str, Any]:
         seconds = round(time.monotonic() - self.stop.began, 3)
-        return header(self.deck, summary, self.world.size) | {"seconds": seconds, "fingerprint": self._fingerprint}
+        own = {"seconds": seconds, "fingerprint": self._fingerprint, "timing": self.timing}
+        return header(self.deck, summary, self.world.size) | own
 
     def publish(self, contents: Tree, summary: Summary, early: bool = False) -> Summary:
         """Write the result; or, while training goes on, an early one beside it. Only rank 0's arguments count."""
@@ -150,5 +163,6 @@ class Run:
                     file, {**self.header(summary), "early_result_of": self.path.name if early else None, **contents}
                 )
 
+        self.take_timing()
         self.world.on_root(write)
         return summary

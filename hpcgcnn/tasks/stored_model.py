@@ -5,8 +5,10 @@ from pathlib import Path
 import h5py
 
 from hpcgcnn.io.frames import require_shards
+from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import Summary, model_group, open_result, stored_deck, stored_summary
 from hpcgcnn.parallel.world import World
+from hpcgcnn.running.timing import timing_rows
 from hpcgcnn.settings.deck import Values, values_of
 from hpcgcnn.settings.declare import FORECAST, IDENTIFY
 from hpcgcnn.settings.parsing import anchored
@@ -35,4 +37,6 @@ def overview(file: h5py.File) -> Summary:
     summary = stored_summary(file) | {"task": file.attrs["task"]}
     if "model" in file:
         summary["model"] = task_named(TASK_OF_MODEL[file["model"].attrs["kind"]]).describe(file)
+    if "timing" in file:
+        summary["seconds_by_phase"] = timing_rows(read_tree(file["timing"]))
     return summary | {"provenance": {name: file.attrs[name] for name in PROVENANCE if name in file.attrs}}

@@ -6,7 +6,7 @@ import numpy as np
 
 from hpcgcnn.network import Activation
 from hpcgcnn.parallel.packing import pack, unpack
-from hpcgcnn.running.driver import Job, Progress
+from hpcgcnn.running.job import Job, Progress
 from hpcgcnn.streams import stream
 from hpcgcnn.training.swarm import Swarms, SwarmState
 

@@ -1,13 +1,14 @@
 """Forward orthogonal regression (Wei & Billings, eqs. 22-26): the best few of the pursuit's units."""
 
+import bisect
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from hpcgcnn.parallel.packing import pack, unpack
-from hpcgcnn.parallel.world import World
-from hpcgcnn.running.driver import Job, Progress
+from hpcgcnn.parallel.world import World, share
+from hpcgcnn.running.job import Job, Progress
 from hpcgcnn.settings.sections import Fit
 
 BINS = 16
@@ -46,6 +47,7 @@ class ForwardRegression(Job):
 
     def __init__(self, candidate: Callable[[int], np.ndarray], count: int, y: np.ndarray, fit: Fit, world: World):
         self.fit, self.world, self.residual, self.signal = fit, world, y, float(y @ y)
+        self._first_of = lambda rank: share(count, rank, world.size).start
         self._own = {j: np.array(candidate(j)) for j in world.share(count)}
         self._projections: dict[int, list[float]] = {j: [] for j in self._own}
         # APRESS has its pole where the terms' price reaches the number of samples.
@@ -73,7 +75,8 @@ class ForwardRegression(Job):
 
     def _take(self, chosen: int) -> None:
         mine = (self._own.pop(chosen), self._projections[chosen]) if chosen in self._own else None
-        q, column = next(filter(None, self.world.allgather(mine, tuple[np.ndarray, list[float]] | None)))
+        owner = bisect.bisect_right(range(self.world.size), chosen, key=self._first_of) - 1
+        q, column = self.world.broadcast(mine, tuple[np.ndarray, list[float]], owner)
         energy, samples = float(q @ q), len(q)
         gain = float(self.residual @ q) / energy
         self.residual = self.residual - gain * q

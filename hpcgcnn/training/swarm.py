@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcgcnn import kernels
 from hpcgcnn.network import Activation
-from hpcgcnn.parallel.world import World, share
+from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.streams import stream_keys
 
@@ -16,9 +16,19 @@ if TYPE_CHECKING:
     from hpcgcnn.kernels._swarm import Objective
 
 SWARM, COST, LARGEST_MOVE, LEADER = range(4)  # the columns of `leaders`
-# Work is counted in multiply-adds. These two only shape the schedule, never the result.
+# Work is counted in multiply-adds. These only shape the schedule, never the result.
 STEP_WORK = 2e10
-EXCHANGE_WORK = 1e6
+EXCHANGE_WORK = 5e5  # of an exchange of reports, and again for each doubling of the ranks
+REPORT_WORK = 100  # of each value in them
+
+
+def _schedule(fit: Fit, ranks: int, particle_work: int, report_values: int) -> tuple[int, bool]:
+    """How many ranks fly the swarms fastest, and whether they share swarms. Whole swarms need no messages."""
+    whole = math.ceil(fit.restarts / ranks) * fit.particles * particle_work
+    sizes = np.arange(1, ranks + 1)
+    shared = np.ceil(fit.restarts * fit.particles / sizes) * particle_work
+    shared += EXCHANGE_WORK * (1 + np.log2(sizes)) + REPORT_WORK * report_values * sizes
+    return (int(shared.argmin()) + 1, True) if shared.min() < whole else (min(ranks, fit.restarts), False)
 
 
 @dataclass
@@ -58,16 +68,13 @@ class Swarms:
         self._kernel = kernels.load("swarm", precision)
         self._objective: Objective = self._kernel.Objective(x, activation, centred)
         self._dimensions = x.shape[1] + (1 if centred else 2)
-        particle_work, ranks = len(x) * (x.shape[1] + 2), self.world.size
-
-        # Whole swarms need no messages. Ranks share swarms where they would otherwise stand idle.
-        whole, even = math.ceil(fit.restarts / ranks) * fit.particles, math.ceil(fit.restarts * fit.particles / ranks)
-        self._shared = ranks > fit.restarts or (whole - even) * particle_work > EXCHANGE_WORK
+        particle_work, width = len(x) * (x.shape[1] + 2), LEADER + self._dimensions
+        ranks, self._shared = _schedule(fit, self.world.size, particle_work, 2 * width)
+        self._team = self.world.first(ranks)
         grain = 1 if self._shared else fit.particles
-        parts = [share(fit.restarts * fit.particles // grain, rank, ranks) for rank in range(ranks)]
-        self._parts = [slice(part.start * grain, part.stop * grain) for part in parts]
-        self._iterations_a_step = max(int(STEP_WORK / (whole * particle_work)), 1)
-        self._reports = np.full((whole // fit.particles + 1, LEADER + self._dimensions), -1.0)
+        self._bounds = np.arange(ranks + 1) * (fit.restarts * fit.particles // grain) // ranks * grain
+        self._iterations_a_step = max(int(STEP_WORK / (np.diff(self._bounds).max() * particle_work)), 1)
+        self._reports = np.full((math.ceil(fit.restarts / ranks) + 1, width), -1.0)
         self.done = True
 
     def start(self, residual: np.ndarray, generator: np.random.Generator) -> None:
@@ -82,15 +89,21 @@ class Swarms:
         self._scatter(residual, flock, leaders, 0)
 
     def _scatter(self, residual: np.ndarray, flock: Flock | None, leaders: np.ndarray, iteration: int) -> None:
-        self._objective.aim_at(residual)
-        parts = None
-        if flock is not None and self.world.is_root:
-            parts = [Flock(*(array[part] for array in vars(flock).values())) for part in self._parts]
-        self._flock = self.world.scatter(parts, Flock)
         self._leaders, self._iteration, self.done = leaders, iteration, False
+        if self._team is None:
+            return
+        self._objective.aim_at(residual)
+        self._flock = Flock(**self._team.scatter(vars(flock) if self.world.is_root else None, np.diff(self._bounds)))
 
     def advance(self) -> None:
-        fit, flock, first = self.fit, vars(self._flock).values(), self._parts[self.world.rank].start
+        if self._team is not None:
+            self._fly(self._team)
+        if self._team is not self.world:
+            news = self._leaders, self._iteration, self.done
+            self._leaders, self._iteration, self.done = self.world.broadcast(news, tuple[np.ndarray, int, bool])
+
+    def _fly(self, team: World) -> None:
+        fit, flock, first = self.fit, vars(self._flock).values(), self._bounds[team.rank]
         last = min(self._iteration + self._iterations_a_step, fit.iterations + 1)
         while self._iteration < last and not self.done:
             end = self._iteration + 1 if self._shared else last
@@ -105,7 +118,7 @@ class Swarms:
                 end,
                 fit.swarm_tolerance,
             )
-            moving = self._kernel.elect(self.world.stack(self._reports), self._leaders, fit.swarm_tolerance)
+            moving = self._kernel.elect(team.stack(self._reports), self._leaders, fit.swarm_tolerance)
             self._iteration, self.done = end, not moving or end > fit.iterations
 
     def best(self) -> np.ndarray:
@@ -119,9 +132,12 @@ class Swarms:
             self.advance()
         return self.best()
 
-    def snapshot(self) -> SwarmState:
-        parts = [vars(flock).values() for flock in self.world.allgather(self._flock, Flock)]
-        return SwarmState(Flock(*map(np.concatenate, zip(*parts, strict=True))), self._leaders, self._iteration)
+    def snapshot(self) -> SwarmState | None:
+        """On rank 0."""
+        if self._team is None:
+            return None
+        flock = Flock(**self._team.gather_rows(vars(self._flock), np.diff(self._bounds)))
+        return SwarmState(flock, self._leaders, self._iteration)
 
     def restore(self, residual: np.ndarray, state: SwarmState) -> None:
         self._scatter(residual, state.flock, state.leaders, state.iteration)

@@ -26,7 +26,7 @@ STOP_AT_ONCE = "run.walltime=0.001"
 
 def contents(path):
     with h5py.File(path) as file:
-        return pack(read_groups(file)), file.attrs["summary"]
+        return pack(read_groups(file, ["timing"])), file.attrs["summary"]
 
 
 def write_table(path, rows, header, order=slice(None)):

@@ -21,7 +21,7 @@ def arrays(path):
             yield from flat(value, f"{prefix}{name}/") if isinstance(value, dict) else [(prefix + name, value)]
 
     with h5py.File(path) as file:
-        return dict(flat(read_groups(file)))
+        return dict(flat(read_groups(file, ["timing"])))
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
 """The PPU's side of Boiko's Fig. 13: rank 0 holds the trajectories, deals them out, and gathers what comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from hpcgcnn.parallel.packing import pack, unpack
 from hpcgcnn.parallel.world import World
-from hpcgcnn.running.driver import Job, Progress
+from hpcgcnn.running.job import Job, Progress
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.descent.trajectories import Trajectories
 
@@ -23,6 +23,15 @@ class Team:
     trajectories: Trajectories
     scale: float
     curves: np.ndarray
+
+
+@dataclass(frozen=True)
+class Squad:
+    """What every rank knows of a team's running trajectories."""
+
+    count: int
+    cost: int  # of each
+    scale: float
 
 
 class Race(Job):
@@ -52,44 +61,55 @@ class Race(Job):
 
     def _take_stock(self) -> None:
         self._rows = [self._running(team) for team in self.teams]
-        self._costs = [team.trajectories.weights.shape[1] + PATTERN_COST for team in self.teams]
-        counts = [len(rows) for rows in self._rows]
+        squads = [
+            Squad(len(rows), team.trajectories.weights.shape[1] + PATTERN_COST, team.scale)
+            for team, rows in zip(self.teams, self._rows, strict=True)
+        ]
         best = min((np.fmin.reduce(team.trajectories.errors) for team in self.teams), default=np.nan)
-        stock = sum(counts), int(np.dot(counts, self._costs)), float(best)
-        self._count, self._cost, self._best = self.world.broadcast(stock, tuple[int, int, float])
+        self._squads, self._best = self.world.broadcast((squads, float(best)), tuple[list[Squad], float])
+        self._count = sum(squad.count for squad in self._squads)
+        self._cost = sum(squad.count * squad.cost for squad in self._squads)
 
     @property
     def done(self) -> bool:
         return not self._count or self.epoch == self.marks[-1]
 
-    def _deal(self) -> list[list[tuple[int, np.ndarray]]]:
-        """For each rank, rows of teams: neighbours stay together, to fill vectors, and every rank has a like cost."""
-        if self.world.size == 1:
-            return [[(number, rows) for number, rows in enumerate(self._rows) if len(rows)]]
-        hands: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self.world.size)]
+    def _deal(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each running team, and how many of it each rank gets.
+
+        Neighbours stay together, to fill vectors, and every rank has a like cost.
+        """
         dealt = 0
-        for number, (rows, cost) in enumerate(zip(self._rows, self._costs, strict=True)):
-            ranks = (dealt + cost * np.arange(len(rows)) + cost // 2) * self.world.size // self._cost
-            for rank in np.unique(ranks):
-                hands[rank].append((number, rows[ranks == rank]))
-            dealt += cost * len(rows)
-        return hands
+        for number, squad in enumerate(self._squads):
+            middles = dealt + squad.cost * np.arange(squad.count) + squad.cost // 2
+            dealt += squad.cost * squad.count
+            if squad.count:
+                yield number, np.bincount(middles * self.world.size // self._cost, minlength=self.world.size)
+
+    def _scatter(self, number: int, counts: np.ndarray) -> Trajectories:
+        sent = self.teams[number].trajectories[self._rows[number]].arrays() if self.world.is_root else None
+        return Trajectories(self.x.shape[1], **self.world.scatter(sent, counts))
+
+    def _gather(self, number: int, counts: np.ndarray, mine: Trajectories, curves: np.ndarray, marks: slice) -> None:
+        returned = self.world.gather_rows(mine.arrays() | {"curves": curves}, counts)
+        if self.world.is_root:
+            team, rows = self.teams[number], self._rows[number]
+            team.curves[rows, marks] = returned.pop("curves")
+            team.trajectories[rows] = Trajectories(mine.inputs, **returned)
 
     def advance(self) -> None:
         epochs = UPDATES_PER_ROUND * min(self.world.size, self._count) / (self._cost * len(self.y))
         until = min(self.epoch + max(int(epochs), 1), int(self.marks[-1]))
-        first, end = np.searchsorted(self.marks, [self.epoch, until], "right")
-        hands = self._deal() if self.world.is_root else []
-        sent = [[(self.teams[k].trajectories[rows], self.teams[k].scale) for k, rows in hand] for hand in hands]
-        traced = [
-            (mine, mine.trace(self.x * scale, self.y, self.fit, until, self.marks[first:end]))
-            for mine, scale in self.world.scatter(sent, list[tuple[Trajectories, float]])
+        passed = slice(*np.searchsorted(self.marks, [self.epoch, until], "right"))
+        hands = [(number, counts, self._scatter(number, counts)) for number, counts in self._deal()]
+        curves = [
+            mine.trace(self.x * self._squads[number].scale, self.y, self.fit, until, self.marks[passed])
+            for number, _, mine in hands
         ]
         for team in self.teams:
-            team.curves[:, first:end] = team.trajectories.errors[:, None]
-        for hand, returned in zip(hands, self.world.gather(traced, list[tuple[Trajectories, np.ndarray]]), strict=True):
-            for (k, rows), (trajectories, curves) in zip(hand, returned, strict=True):
-                self.teams[k].trajectories[rows], self.teams[k].curves[rows, first:end] = trajectories, curves
+            team.curves[:, passed] = team.trajectories.errors[:, None]
+        for hand, own in zip(hands, curves, strict=True):
+            self._gather(*hand, own, passed)
         self.epoch, self._rounds = until, self._rounds + 1
         self._take_stock()
         if not self.done and (self._rounds.bit_count() == 1 or self._rounds % LONGEST_REPORT_GAP == 0):

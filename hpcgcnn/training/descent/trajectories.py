@@ -68,6 +68,9 @@ class Trajectories:
     def of(cls, networks: Sequence[Network], seed: int, *indices: int) -> Self:
         return cls.starting_at(np.array(list(map(flatten, networks))), networks[0].n_inputs, seed, *indices)
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in ARRAYS}
+
     def __len__(self) -> int:
         return len(self.weights)
 
@@ -97,6 +100,8 @@ class Trajectories:
         fresh = np.isnan(self.errors)
         self.errors[fresh] = patterns.errors(self.weights[fresh])
         curves = np.repeat(self.errors[:, None], len(marks), 1)
+        if not len(self):
+            return curves
         rates, momenta = (np.full(LINK_GROUPS, value, float) for value in (fit.learning_rate, fit.momentum))
         tracer = kernel.Tracer(patterns, self, rates, momenta, fit.direct_links, fit.target_rmse, until, marks, curves)
         alone = -(-self.hidden // kernel.VECTOR_LANES) + WAIT_IN_UNITS
