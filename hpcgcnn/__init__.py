@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hpcgcnn.estimators.gcnn_regressor import GCNNRegressor
     from hpcgcnn.estimators.loading import load
     from hpcgcnn.estimators.simulation import simulate
+    from hpcgcnn.tasks.plotting import plot
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,24 +23,26 @@ __all__ = [
     "MLPRegressor",
     "RangeWarning",
     "load",
+    "plot",
     "simulate",
 ]
 
 # Imported on first use: the commands, on a thousand ranks, never need scikit-learn.
 _MODULES = {
-    "GCNN": "gcnn",
-    "GCNNRegressor": "gcnn_regressor",
-    "MLPRegressor": "mlp_regressor",
-    "Forecaster": "forecaster",
-    "load": "loading",
-    "simulate": "simulation",
+    "GCNN": "estimators.gcnn",
+    "GCNNRegressor": "estimators.gcnn_regressor",
+    "MLPRegressor": "estimators.mlp_regressor",
+    "Forecaster": "estimators.forecaster",
+    "load": "estimators.loading",
+    "plot": "tasks.plotting",
+    "simulate": "estimators.simulation",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.estimators.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

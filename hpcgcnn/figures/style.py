@@ -1,15 +1,19 @@
 """How every figure looks, and how one becomes a file."""
 
 import io
+import math
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal
 
 import matplotlib.style
 import numpy as np
 from matplotlib import colormaps, font_manager, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 WIDTH = 7.0  # inches: both columns of a journal's page
@@ -24,7 +28,9 @@ DIVERGING = colormaps["RdBu_r"].with_extremes(bad=MASKED)
 FONT = "DejaVu Sans"  # matplotlib's own
 WIDER_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS")  # for the letters that it lacks
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-LONGEST_NAME = 40
+LONGEST_NAME, SHORTEST_LINE = 40, 12  # letters
+OVERHANG = 1.08  # a label may be this much longer than its axis
+MINOR_LABELS = {0.5: None, 1.0: (2, 3, 5), 2.2: (3,)}  # by the most decades on the axis; None is all
 STYLE = {
     "text.parse_math": False,  # so users' names stay text
     "font.size": 8,
@@ -75,12 +81,29 @@ def new_figure(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def rendered(figure: Figure, format: str) -> bytes:
+def _wrap_labels(axes: Axes) -> bool:
+    """Break the labels that are longer than their side of the axes. Says whether there were any."""
+    sides = ((axes.title, 0), (axes.xaxis.label, 0), (axes.yaxis.label, 1))
+    lines = {
+        label: label.get_window_extent().size[k] / (OVERHANG * axes.bbox.size[k])
+        for label, k in sides
+        if label.get_text()
+    }
+    long = {label: count for label, count in lines.items() if count > 1 and "\n" not in label.get_text()}
+    for label, count in long.items():
+        text = label.get_text()
+        label.set_text(textwrap.fill(text, max(int(len(text) / count), SHORTEST_LINE), break_on_hyphens=False))
+    return bool(long)
+
+
+def rendered(figure: Figure, format: str, dpi: int = DPI) -> bytes:
     """The figure as a file of that format: png, pdf or svg."""
     if engine := figure.get_layout_engine():  # once, however many formats follow
         engine.execute(figure)
+        if sum(map(_wrap_labels, figure.axes)):
+            engine.execute(figure)
         figure.set_layout_engine(None)
-    figure.savefig(file := io.BytesIO(), format=format, dpi=DPI, **SAVING[format])
+    figure.savefig(file := io.BytesIO(), format=format, dpi=dpi, **SAVING[format])
     return file.getvalue()
 
 
@@ -97,14 +120,14 @@ def _power(value: float, _: Any = None) -> str:
     return f"{sign}{factor}10{str(int(exponent)).translate(SUPERSCRIPTS)}" if value else "0"
 
 
-class _LogLabels(ticker.LogFormatter):
-    """Labels the ticks that matplotlib would, without mathtext: decimals if all are short, and else powers of ten."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        if x and not super().__call__(x, pos):
-            return ""
-        low, high = sorted(self.axis.get_view_interval() if self.axis else (x, x))
-        return f"{x:,.6g}" if low > 1e-4 and high < 1e5 else _power(x)
+def _log_label(axis: Axis, is_minor: bool, value: float, _: Any) -> str:
+    """Decimals if all are short, and else powers of ten. The fewer the decades, the more minor ticks have labels."""
+    low, high = sorted(axis.get_view_interval())
+    digit = round(value / 10 ** math.floor(math.log10(value) + 1e-9), 6)
+    labelled = next((digits for decades, digits in MINOR_LABELS.items() if high / low <= 10**decades), ())
+    if is_minor and labelled is not None and digit not in labelled:
+        return ""
+    return f"{value:,.6g}" if low > 1e-4 and high < 1e5 else _power(value)
 
 
 def log_scale(axes: Axes, which: Literal["x", "y", "xy"] = "y", linear_within: float | None = None) -> None:
@@ -118,8 +141,8 @@ def log_scale(axes: Axes, which: Literal["x", "y", "xy"] = "y", linear_within: f
             locator.set_params(numticks=7)
         else:
             set_scale("log", nonpositive="mask")
-            axis.set_major_formatter(_LogLabels())
-            axis.set_minor_formatter(_LogLabels(minor_thresholds=(1, 0.4)))
+            axis.set_major_formatter(partial(_log_label, axis, False))
+            axis.set_minor_formatter(partial(_log_label, axis, True))
 
 
 def whole_ticks(axes: Axes) -> None:

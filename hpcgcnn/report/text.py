@@ -1,55 +1,71 @@
-"""A summary as text."""
+"""A summary laid out as entries, and those as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 INDENT = "  "
 CAPITALS = {word.lower(): word for word in ("RMSE", "ESR", "ERR", "APRESS", "MPI", "Lyapunov")}
+NAMED_BY_THE_USER = "targets"  # the keys under it
+DIGITS, TIME_DIGITS = 4, 10
+
+
+class Entry(NamedTuple):
+    heading: str
+    kind: Literal["value", "group", "table", "sentences", "lines"]
+    body: Any  # text; entries; rows of cells, the header first; or a list of text
 
 
 def _heading(key: str) -> str:
     return " ".join(CAPITALS.get(word, word) for word in key.split("_"))
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, key: str = "") -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, float | np.floating):
-        return f"{value:.4g}" if np.isfinite(value) else "-"
+        return f"{value:.{TIME_DIGITS if key == 'time' else DIGITS}g}" if np.isfinite(value) else "-"
     if isinstance(value, list | tuple | np.ndarray):
         return ", ".join(map(_cell, value))
     return "-" if value is None else str(value)
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def _table(rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    lines = [[_heading(key) for key in keys], *([_cell(row.get(key)) for key in keys] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+    return [[_heading(key) for key in keys], *([_cell(row.get(key), key) for key in keys] for row in rows)]
 
 
-def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
+def entries(summary: Mapping[str, Any], verbatim: bool = False) -> Iterator[Entry]:
+    """Dictionaries nest, a list of them is a table, and a list of sentences is bulleted."""
     for key, value in summary.items():
-        items = value if isinstance(value, list | tuple) else ()
+        heading, items = key if verbatim else _heading(key), value if isinstance(value, list | tuple) else ()
         if isinstance(value, Mapping):
-            block = list(_lines(value))
+            yield Entry(heading, "group", list(entries(value, key == NAMED_BY_THE_USER and not verbatim)))
         elif items and isinstance(items[0], Mapping):
-            block = list(_table(items))
+            yield Entry(heading, "table", _table(items))
         elif items and all(isinstance(item, str) and " " in item for item in items):
-            block = [f"- {sentence}" for sentence in items]
+            yield Entry(heading, "sentences", items)
         elif isinstance(value, str) and "\n" in value:
-            block = value.splitlines()
-        else:
-            if text := _cell(value):
-                yield f"{_heading(key)}: {text}"
-            continue
-        yield f"{_heading(key)}:"
-        yield from (f"{INDENT}{line}".rstrip() for line in block)
+            yield Entry(heading, "lines", value.splitlines())
+        elif text := _cell(value, key):
+            yield Entry(heading, "value", text)
+
+
+def _block(entry: Entry) -> list[str]:
+    if entry.kind == "group":
+        return [line for member in entry.body for line in _lines(member)]
+    if entry.kind == "table":
+        widths = [max(map(len, column)) for column in zip(*entry.body, strict=True)]
+        return ["  ".join(map(str.ljust, row, widths)) for row in entry.body]
+    return [f"- {sentence}" for sentence in entry.body] if entry.kind == "sentences" else entry.body
+
+
+def _lines(entry: Entry) -> list[str]:
+    if entry.kind == "value":
+        return [f"{entry.heading}: {entry.body}"]
+    return [f"{entry.heading}:", *(f"{INDENT}{line}".rstrip() for line in _block(entry))]
 
 
 def as_text(summary: Mapping[str, Any]) -> str:
-    """A line for each entry. Dictionaries nest, a list of them is a table, and a list of sentences is bulleted."""
-    return "\n".join(_lines(summary))
+    return "\n".join(line for entry in entries(summary) for line in _lines(entry))

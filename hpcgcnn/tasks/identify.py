@@ -1,6 +1,7 @@
 """`identify`: a film in, its law out."""
 
 import math
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -18,7 +19,6 @@ from hpcgcnn.lattice.model import NOT_OF_THE_LAW
 from hpcgcnn.lattice.rollout import orbit
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import readable_law, result_of
-from hpcgcnn.report.picture import draw_prediction
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck, LawChoice
@@ -89,10 +89,13 @@ def execute(run: Run) -> Summary:
     run.publish(contents, summary)
     if not deck.output.picture:
         return summary
-    training, held_out = evidence.footage.split(deck.fit.holdout)
-    shown = held_out if held_out.clips else training
-    run.world.on_root(lambda: draw_prediction(picture, fitted.judged, shown, model.channel_names))
-    return summary | {"picture": str(picture)}
+    return summary | {"picture": str(picture) if run.world.on_root(lambda: _draw(run.path, picture)) else None}
+
+
+def _draw(result: Path, picture: Path) -> bool:
+    from hpcgcnn.figures.prediction import write_picture  # only one rank loads matplotlib
+
+    return write_picture(result, picture)
 
 
 def predict(run: Run) -> Summary:

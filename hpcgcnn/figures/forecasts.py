@@ -1,0 +1,185 @@
+"""A series with its forecast, the backtest, and the thesis's curves of error against training length."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+from matplotlib.axes import Axes
+
+from hpcgcnn.figures.labels import Quantity, columns_of, steps_ahead
+from hpcgcnn.figures.lines import MOST_MARKED, at_rows, draw_errors, drawable, legend_above, marks, thinned
+from hpcgcnn.figures.plate import Plate, left_out, sentences
+from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, log_scale, new_figure, plain, whole_ticks
+from hpcgcnn.figures.trajectories import draw_curves
+from hpcgcnn.io.hdf5 import read_array
+from hpcgcnn.io.results import stored_summary
+from hpcgcnn.series.backtest import BASELINES
+
+LEAD_IN, SHORTEST_LEAD_IN = 4, 40  # points before the forecast: times the longest horizon, and at least
+MOST_ORIGINS = 300
+MOST_NETWORKS = 12
+SCORED = {"backtest": "the backtest", "test": "the test series"}
+BAND: dict[str, Any] = {"color": SKY, "alpha": 0.45, "linewidth": 0}
+
+
+def _as_times(stamps: np.ndarray) -> np.ndarray:
+    return stamps.astype(str).astype("datetime64[us]") if stamps.dtype.kind in "OU" else stamps
+
+
+class Series:
+    """The forecast column of /series, which is read only in part."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self.values, self.time, self.starts = file["series/values"], file.get("series/time"), file["series/starts"][1:]
+        self.summary = stored_summary(file)
+        self.quantity = columns_of(file, [self.summary["series"]])[0]
+        is_dated = self.time is not None and self.time.dtype == object
+        self.clock = Quantity("row") if self.time is None else Quantity.of(self.time, "date" if is_dated else "time")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def times(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.time is None else _as_times(at_rows(self.time, rows))
+
+    def draw(self, axes: Axes, rows: np.ndarray, values: np.ndarray, width: float) -> None:
+        """The line breaks between recordings, and a point between two holes gets a dot."""
+        breaks = np.searchsorted(rows, self.starts[(self.starts > rows[0]) & (self.starts <= rows[-1])])
+        times = self.times(rows)
+        times, values = np.insert(times, breaks, times[breaks]), np.insert(values, breaks, np.nan)
+        holes = np.pad(np.isnan(values), 1, constant_values=True)
+        alone = (holes[:-2] & holes[2:]).tolist()
+        axes.plot(times, values, ".-", color=INK, linewidth=width, markersize=2, markevery=alone, label="series")
+        axes.set(xlabel=self.clock.label(), ylabel=self.quantity.label(), xmargin=0.01)
+
+
+def _draw_forecast(axes: Axes, times: np.ndarray, forecast: h5py.Group, is_close: bool) -> None:
+    """A band where every step is forecast, and bars where only some are."""
+    value, lower, upper = (drawable(forecast[name][...]) for name in ("value", "lower", "upper"))
+    label, is_dense = (
+        f"{100 * forecast.attrs['coverage']:g}% interval",
+        np.ptp(forecast["horizon"]) + 1 == len(value) > 1,
+    )
+    if is_dense:
+        axes.fill_between(times, lower, upper, label=label, **BAND)
+    else:
+        axes.vlines(times, lower, upper, color=SKY, linewidth=3 if is_close else 1, label=label)
+    marker = "o" if not is_dense or (is_close and len(value) <= MOST_MARKED) else None
+    look: dict[str, Any] = {"linestyle": "-" if is_dense else "none", "markersize": 3 if is_close else 1.5}
+    axes.plot(times, value, color=BLUE, marker=marker, label="forecast", **look)
+
+
+def _outlook(file: h5py.File, series: Series) -> Plate:
+    forecast, trend = file["forecast"], series.summary.get("trend", {})
+    horizons = forecast["horizon"][...]
+    ahead = _as_times(read_array(forecast["time"])) if "time" in forecast else len(series) - 1 + horizons
+    figure, ((whole,), (close,)) = new_figure(2, 1, 4.6)
+    series.draw(whole, *thinned(series.values, 0), 0.6)
+    first = max(len(series) - max(LEAD_IN * horizons.max(), SHORTEST_LEAD_IN), 0)
+    rows, values = thinned(series.values[first:, 0])
+    series.draw(close, first + rows, values, 1.0)
+    for axes in (whole, close):
+        _draw_forecast(axes, ahead, forecast, axes is close)
+    if "backtest" in file:
+        span = series.times(np.array([file["backtest/origins"][0], len(series) - 1]))
+        whole.axvspan(*span, color=GREY, alpha=0.12, linewidth=0, label="backtest")
+    if trend.get("reversed"):
+        whole.axvline(series.times(np.array([trend["row"]]))[0], color=RED, linestyle="--", label="trend reverses")
+    whole.set_xlabel("")
+    figure.align_ylabels()
+    legend_above(figure)
+    caption = "Above: the whole series. Below: its end, with the forecast and its interval."
+    return Plate("forecast", f"Forecast of {plain(series.quantity.name)}", caption, figure)
+
+
+def _replay(group: h5py.Group, series: Series, name: str) -> Plate:
+    """Past forecasts at the shortest and the longest horizon, at the times that they were for."""
+    horizons = group["horizons"][...]
+    known = ~np.isnan(group["truth"][...])
+    columns = np.flatnonzero(known.any(axis=0))
+    columns = np.unique(columns[[0, -1]] if len(columns) else [0])
+    figure, grid = new_figure(len(columns), 1, 0.6 + 1.9 * len(columns), sharex=True, sharey=True)
+    for axes, column in zip(grid.flat, columns, strict=True):
+        last = np.flatnonzero(known[:, column])[-MOST_ORIGINS:]
+        rows = group["origins"][...][last] + horizons[column]
+        times = series.times(rows) if name == "backtest" and len(rows) else rows
+        gaps = np.flatnonzero(np.diff(rows) > 3 * np.median(np.diff(rows, prepend=0, append=0)).clip(1)) + 1
+        times = np.insert(times, gaps, times[gaps])
+        truth, value, lower, upper = (
+            np.insert(drawable(group[part][:, column][last]), gaps, np.nan)
+            for part in ("truth", "forecast", "lower", "upper")
+        )
+        axes.fill_between(times, lower, upper, label="interval", **BAND)
+        axes.plot(times, truth, color=INK, linewidth=0.8, marker="." if len(rows) < 3 else None, label="series")
+        axes.plot(times, value, color=BLUE, linewidth=0.8, linestyle=(0, (4, 1)), label="forecast")
+        axes.set_title(steps_ahead(horizons[column]), loc="left")
+        axes.set(xlabel=series.clock.label() if name == "backtest" else "row", xmargin=0.01)
+        axes.label_outer()
+    figure.supylabel(series.quantity.label(), fontsize="medium")
+    legend_above(figure)
+    caption = sentences(
+        f"Forecasts in {SCORED[name]}, each at the time that it was for, beside what happened.",
+        len(known) > MOST_ORIGINS and f"The last {MOST_ORIGINS} of {len(known):,} are drawn.",
+    )
+    return Plate(name, f"Forecasts in {SCORED[name]}", caption, figure)
+
+
+def _errors(file: h5py.File, series: Series, name: str) -> Plate:
+    table = series.summary[name]
+    column = {
+        key: np.array([row.get(key) for row in table], float) for key in ("horizon", "rmse", "coverage", *BASELINES)
+    }
+    baselines = {key.replace("_", " "): column[key] for key in BASELINES if np.isfinite(column[key]).any()}
+    figure, ((left, right),) = new_figure(1, 2, 2.8, width_ratios=(3, 2))
+    draw_errors(left, column["horizon"], {"forecast": column["rmse"], **baselines}, series.quantity.label("RMSE"))
+    legend_above(figure)
+    right.axhline(stated := 100 * file["forecast"].attrs["coverage"], color=GREY, linewidth=0.8, linestyle="--")
+    right.plot(column["horizon"], held := 100 * column["coverage"], **marks(0, len(table)))
+    right.set(xlabel="steps ahead", ylabel="values inside the interval [%]")
+    right.set_ylim(max(np.fmin.reduce(held, initial=stated) - 20, -2), 102)
+    whole_ticks(right)
+    caption = sentences(
+        f"Left: the error in {SCORED[name]}, beside the baselines'.",
+        f"Right: how often the interval held the true value; the dashed line is the stated {stated:g}%.",
+    )
+    return Plate("errors" if name == "backtest" else "test-errors", "Error against horizon", caption, figure)
+
+
+def _reversal(group: h5py.Group, series: Series) -> Plate:
+    epochs, count = group["epochs"][...], min(len(group["horizon"]), MOST_NETWORKS)
+    across = min(count, 2 if count == 4 else 3)
+    down = -(-count // across)
+    figure, grid = new_figure(down, across, 0.7 + 2.1 * down, 4.2 if count == 1 else 7.0, sharey=True)
+    for index, axes in enumerate(grid.flat[:count]):
+        log_scale(axes, "xy")
+        for part, colour in (("training", BLUE), ("test", RED)):
+            if not np.isnan(curves := drawable(group[part][index])).all():
+                lines = [np.column_stack([epochs, curve]) for curve in curves]
+                draw_curves(axes, lines, colour, len(lines), linewidths=0.4, alpha=0.3)
+                typical = np.median(np.nan_to_num(curves, nan=np.inf), axis=0)
+                axes.plot(epochs, typical, "--" if part == "training" else "-", color=colour, label=part, linewidth=1.5)
+                if part == "test":
+                    axes.plot(epochs[typical.argmin()], typical.min(), "o", color=INK, label="least test error")
+        horizon, step, hidden = (group[name][index] for name in ("horizon", "base_step", "hidden"))
+        axes.set(title=f"F = {horizon}, B = {step}, {hidden} units", xlabel="epochs")
+    for axes in grid[:, 0]:
+        axes.set_ylabel(series.quantity.label("RMSE"))
+    for axes in grid.flat[count:]:
+        axes.remove()
+    legend_above(figure)
+    caption = sentences(
+        "Error against training length, for each horizon F and base step B: every trajectory, and their median.",
+        "The thesis reads a reversed trend from a test error that, with the longer base step, bottoms out early.",
+        left_out(len(group["horizon"]), "networks", MOST_NETWORKS),
+    )
+    return Plate("reversal", "Reversal curves", caption, figure)
+
+
+def forecast_plates(file: h5py.File) -> Iterator[Plate]:
+    yield _outlook(file, series := Series(file))
+    for name in (name for name in SCORED if name in file):
+        yield _errors(file, series, name)
+        yield _replay(file[name], series, name)
+    if "curves" in file:
+        yield _reversal(file["curves"], series)

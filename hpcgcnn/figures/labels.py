@@ -1,0 +1,110 @@
+"""The names, units, coordinates and dates in a result, as the labels of figures."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import h5py
+import numpy as np
+
+from hpcgcnn.figures.style import plain
+from hpcgcnn.io.hdf5 import read_array
+
+REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
+MIDNIGHT, WHOLE_MINUTE = " 00:00:00", ":00"
+SHORT_UNITS = {"degrees_north": "°N", "degrees_east": "°E", "1": ""}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    unit: str = ""
+
+    @classmethod
+    def of(cls, dataset: h5py.Dataset, name: str) -> Self:
+        """By the dataset's CF attributes, where it has them."""
+        return cls(dataset.attrs.get("long_name") or name, dataset.attrs.get("units", ""))
+
+    def label(self, measure: str = "") -> str:
+        """Such as `depth [m]`; or, for a measure in the same unit, `RMSE [m]`."""
+        unit = SHORT_UNITS.get(self.unit, plain(self.unit))
+        return (measure or plain(self.name)) + (f" [{unit}]" if unit else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Ruler:
+    """The evenly spaced places along one side of a picture: numbers or dates."""
+
+    quantity: Quantity
+    values: np.ndarray
+    downward: bool = False  # whether they rise down the page, as the rows of an image do
+    counts: bool = False  # whether they are whole numbers of cells or steps
+
+
+def texts(dataset: h5py.Dataset) -> list[str]:
+    return read_array(dataset).tolist()
+
+
+def channels_of(file: h5py.File) -> list[Quantity]:
+    """The channels of a simulation, or of a lattice law without its drive."""
+    model, frames = file.get("model"), file.get("frames")
+    if model is not None:
+        names = texts(model["channel_names"])[: len(model["bias"])]
+    else:
+        names = next((texts(file[path]) for path in ("channel", "diagnostics/channel") if path in file), ["u"])
+    known = {**getattr(model, "attrs", {}), **getattr(frames, "attrs", {})}
+    long_names, units = (known.get(key, [""] * len(names)) for key in ("channel_long_names", "channel_units"))
+    if len(set(long_names)) < len(names):
+        long_names = names
+    return [Quantity(long or name, unit) for name, long, unit in zip(names, long_names, units, strict=False)]
+
+
+def columns_of(file: h5py.File, names: list[str]) -> list[Quantity]:
+    """The columns of a table or series. Results without /columns have only these names."""
+    if "columns" not in file:
+        return list(map(Quantity, names))
+    return list(map(Quantity, texts(file["columns/long_name"]), texts(file["columns/units"])))
+
+
+def space_ruler(group: h5py.Group, axis: str, part: slice, cells: np.ndarray) -> Ruler:
+    """For `part` of an axis: its positions if the group has them, and else the numbers of its `cells`."""
+    if (positions := group.get(f"{axis}_position")) is None:
+        return Ruler(Quantity(axis, "cells"), cells, downward=True, counts=True)
+    return Ruler(Quantity.of(positions, axis), positions[part], positions.attrs.get("positive") == "down")
+
+
+def _dates(time: h5py.Dataset, part: slice | list[int]) -> list[str] | None:
+    """As text, which holds any calendar."""
+    if " since " not in time.attrs.get("units", ""):
+        return None
+    import cftime
+
+    dates = cftime.num2date(time[part], time.attrs["units"], time.attrs.get("calendar", "standard"))
+    return [date.isoformat(" ", "seconds") for date in dates]
+
+
+def time_ruler(group: h5py.Group, steps: str, part: slice, name: str) -> Ruler:
+    """For `part` of the frames: their dates or times if the group has them, and else the dataset `steps`."""
+    if (time := group.get("time")) is None:
+        return Ruler(Quantity(name), group[steps][part], counts=True)
+    if time.attrs.get("calendar", "standard") in REAL_CALENDARS and (dates := _dates(time, part)):
+        return Ruler(Quantity("date"), np.array(dates, "datetime64[s]"))
+    return Ruler(Quantity.of(time, "time"), time[part])
+
+
+def moments(group: h5py.Group, frames: list[int]) -> list[str]:
+    """The date or time of each of these frames; empty where the group has none."""
+    if (time := group.get("time")) is None:
+        return [""] * len(frames)
+    if dates := _dates(time, frames):
+        ending = next((end for end in (MIDNIGHT, WHOLE_MINUTE) if all(date.endswith(end) for date in dates)), "")
+        return [date.removesuffix(ending) for date in dates]
+    return [f"t = {value:.6g} {plain(time.attrs.get('units', ''))}".strip() for value in time[frames]]
+
+
+def steps_ahead(horizon: int) -> str:
+    return f"{horizon:,} step{'s' if horizon > 1 else ''} ahead"
+
+
+def levels_of(file: h5py.File) -> list[float] | None:
+    """The two values of an automaton's cells."""
+    return file["model/levels"][...].tolist() if "model/levels" in file else None

@@ -1,0 +1,129 @@
+"""A simulation's frames, read in bounded memory and time however large the lattice and however many the frames."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import h5py
+import numpy as np
+
+from hpcgcnn.figures.fields import Plane, Scale
+from hpcgcnn.figures.labels import Ruler, channels_of, levels_of, moments, space_ruler, time_ruler
+from hpcgcnn.figures.lines import drawable
+from hpcgcnn.figures.plate import sentences
+from hpcgcnn.io.frames import FRAMES
+from hpcgcnn.io.results import stored_deck
+from hpcgcnn.io.scales import axes_of
+from hpcgcnn.io.shards import CHUNK_VALUES
+
+DETAIL = 128  # cells along each side of a close view
+MOST_READ = 2**26  # values that HDF5 may have to read, in whole chunks, for one figure
+MANY_FRAMES, PROBED = 20, 32  # from which, and the cells along a side on which, alternation is looked for
+ALIKE = 0.6  # of the change in one step
+BLOWN_UP = 10.0  # times the size of the first frame's values
+
+
+@dataclass(frozen=True)
+class View:
+    """A slice along each axis that is shown. Other axes are cut through the middle."""
+
+    shown: dict[str, slice]
+    is_detail: bool = False
+
+    @property
+    def stride(self) -> int:
+        return max(part.step for part in self.shown.values())
+
+
+class Movie:
+    def __init__(self, file: h5py.File) -> None:
+        self.file, self.frames, self.channels = file, file[FRAMES], channels_of(file)
+        sizes = zip(axes_of(self.frames), self.frames.shape, strict=True)
+        self.sizes: dict[str, int] = dict(list(sizes)[1 + (len(self.channels) > 1) :])
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def whole(self, axes: str, most: int) -> View:
+        """All of these axes, at strides that leave `most` cells along each."""
+        return View({axis: slice(0, size, -(-size // most)) for axis, size in self.sizes.items() if axis in axes})
+
+    def detail(self, axes: str, most: int = DETAIL) -> View:
+        """Every cell near the middle."""
+        starts = {axis: max((size - most) // 2, 0) for axis, size in self.sizes.items() if axis in axes}
+        return View({axis: slice(at, min(at + most, self.sizes[axis]), 1) for axis, at in starts.items()}, True)
+
+    def affordable(self, view: View) -> int:
+        """How many frames of this view one figure may read. A chunk is a run of cells, in their stored order."""
+        chunk, chunks, inner = CHUNK_VALUES // len(self.channels), 1.0, 1
+        for axis, size in reversed(self.sizes.items()):
+            cells = range(size)[view.shown.get(axis, slice(1))]
+            chunks *= min(len(cells), max((cells[-1] - cells[0] + 1) * inner / chunk, 1))
+            inner *= size
+        return max(int(MOST_READ / (min(chunks * chunk, inner) * len(self.channels))), 2)
+
+    @cached_property
+    def alternates(self) -> bool:
+        """Whether the field ends by flipping between two patterns, as many coupled maps do."""
+        if len(self) < MANY_FRAMES:
+            return False
+        frames = drawable(self.read(slice(len(self) - 3, None), 0, self.detail("zyx", PROBED)))
+        one_step, two_steps = (np.nansum(np.abs(frames[2] - earlier)) for earlier in frames[1::-1])
+        return bool(two_steps < ALIKE * one_step)
+
+    def times(self, view: View, most: int) -> slice:
+        """Evenly spaced frames. A field that alternates is seen in one phase, or its pictures would only flicker."""
+        stride = math.ceil((len(self) - 1) / (min(most, self.affordable(view)) - 1)) or 1
+        stride += self.alternates and stride % 2
+        return slice(0, len(self), stride)
+
+    def pace(self, times: slice) -> str:
+        """What a caption says of frames from `times`."""
+        flips = "The field flips between two patterns, of which one is shown." * self.alternates
+        return sentences(times.step > 1 and f"One stored frame in {times.step:,} is drawn.", flips)
+
+    def read(self, frames: int | slice, channel: int, view: View) -> np.ndarray:
+        cells = [view.shown.get(axis, size // 2) for axis, size in self.sizes.items()]
+        return self.frames[(frames, *[channel] * (len(self.channels) > 1), *cells)]
+
+    @cached_property
+    def _cells(self) -> dict[str, range]:
+        """The lattice's own number for each stored cell. The file leaves these out of a very long axis."""
+        output, count = stored_deck(self.file).output, len(self.sizes)
+        starts = [start for start, _ in output.region] if output.region else [0] * count
+        strides = np.broadcast_to(output.stride, count).tolist()
+        layout = zip(self.sizes.items(), starts, strides, strict=True)
+        return {axis: range(start, start + size * stride, stride) for (axis, size), start, stride in layout}
+
+    def rulers(self, view: View) -> dict[str, Ruler]:
+        parts = view.shown.items()
+        return {axis: space_ruler(self.file, axis, part, np.array(self._cells[axis][part])) for axis, part in parts}
+
+    def plane(self, frame: int, channel: int, view: View) -> Plane:
+        return Plane.of(self.read(frame, channel, view), self.rulers(view))
+
+    def history(self, times: slice, channel: int, view: View) -> Plane:
+        """One axis across the page, and time up it."""
+        (across,) = self.rulers(view).values()
+        values = np.array([self.read(frame, channel, view) for frame in range(len(self))[times]])
+        return Plane(values, time_ruler(self.file, "step", times, "step"), across)
+
+    def titles(self, frames: list[int]) -> list[tuple[str, str]]:
+        """Each frame's step, and its date or time if it has one."""
+        steps = (f"step {step:,}" for step in self.file["step"][frames])
+        return list(zip(steps, moments(self.file, frames), strict=True))
+
+    def scale(self, frames: list[np.ndarray]) -> Scale:
+        """One scale for these frames, which begin with the first. Those that are blowing up have no say in it."""
+        if "diverged_at_step" in self.file.attrs:
+            sizes = [np.fmax.reduce(np.abs(frame), None, initial=0) for frame in frames]
+            frames = [frame for frame, size in zip(frames, sizes, strict=True) if size <= BLOWN_UP * (sizes[0] or 1)]
+        return Scale.spanning(frames, levels_of(self.file))
+
+    def description(self, view: View) -> str:
+        """Which cells a view shows, where that is not all of them."""
+        cuts = [f"{axis} = {self._cells[axis][n // 2]:,}" for axis, n in self.sizes.items() if axis not in view.shown]
+        parts = [f"cut at {', '.join(cuts)}"] if cuts else []
+        parts += ["the middle, cell by cell"] if view.is_detail else []
+        parts += [f"one stored cell in {view.stride:,} along a side"] if view.stride > 1 else []
+        return "; ".join(parts)

@@ -1,0 +1,71 @@
+"""The HTML report: one file that needs no network and no scripts."""
+
+import base64
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import h5py
+import jinja2
+
+from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.results import Summary
+from hpcgcnn.report.text import entries
+
+TRUST = ("trust", "useful_steps", "noise", "noise_at_most", "held_out_rmse", "long_run_against_data")
+# What a summary without `data` says of its input.
+ABOUT_THE_DATA = ("axes", "recordings", "series", "inputs", "target", "points", "missing", "rows", "law", "cells")
+TASKS = {"identify": "Identification", "simulate": "Simulation", "approximate": "Approximation", "forecast": "Forecast"}
+PLATFORM = ("platform", "python_version", "numpy_version", "format_version", "fingerprint")
+COLS = ("phase", "minimum", "mean", "maximum", "messages", "bytes")
+TIMING_FACTS = ("seconds", "nodes", "shared_cores")
+
+
+@dataclass(frozen=True)
+class Illustration:
+    title: str
+    caption: str
+    file_name: str
+    image: bytes  # PNG or GIF
+    inches: float  # its width
+
+    @property
+    def address(self) -> str:
+        kind = "gif" if self.file_name.endswith(".gif") else "png"
+        return f"data:image/{kind};base64,{base64.b64encode(self.image).decode()}"
+
+
+def _timing(file: h5py.File) -> Summary:
+    if "timing" not in file:
+        return {}
+    tree = read_tree(file["timing"])
+    return {
+        "seconds_over_the_ranks": [
+            dict(zip(COLS, row, strict=True)) for row in zip(*(tree[name] for name in COLS), strict=True)
+        ],
+        **{name: tree[name] for name in TIMING_FACTS},
+    }
+
+
+def page(file: h5py.File, overview: Summary, illustrations: list[Illustration]) -> bytes:
+    """`overview` is what `show` prints."""
+    summary = dict(overview)
+
+    def take(keys: tuple[str, ...]) -> Summary:
+        return {key: summary.pop(key) for key in keys if key in summary}
+
+    data = summary.pop("data", None) or take(ABOUT_THE_DATA)
+    task, model, trust = summary.pop("task"), summary.pop("model", ""), take(TRUST)
+    provenance = summary.pop("provenance") | {name: file.attrs[name] for name in PLATFORM if name in file.attrs}
+    summary.pop("timing", None)
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    parts = {"data": data, "summary": summary, "trust": trust, "timing": _timing(file), "provenance": provenance}
+    return template.render(
+        name=Path(file.filename).name,
+        task=TASKS[task],
+        illustrations=illustrations,
+        model=model,
+        deck=file.attrs["deck"],
+        **{name: list(entries(part)) for name, part in parts.items()},
+    ).encode(errors="replace")

@@ -1,0 +1,87 @@
+"""How a law's size was chosen: the paper's ESR and APRESS, or the default method's candidates."""
+
+from collections.abc import Iterator, Sequence
+
+import h5py
+import numpy as np
+from matplotlib.collections import LineCollection
+
+from hpcgcnn.figures.labels import Quantity, texts
+from hpcgcnn.figures.lines import drawable, legend_above, marks
+from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
+from hpcgcnn.figures.style import COLOURS, GREY, INK, MARKERS, RED, log_scale, new_figure, plain, whole_ticks
+
+ROUNDING = 1e-16  # of the spread: smaller errors are drawn here
+WORST = 10.0  # times the spread: where the axes end
+CHOSEN = {"marker": "*", "markersize": 11, "markeredgecolor": "white", "markeredgewidth": 0.5, "linestyle": "none"}
+
+
+def _pursuit(curves: h5py.Group, outputs: Sequence[Quantity]) -> Plate:
+    shown = outputs[:MOST_CHANNELS]
+    figure, grid = new_figure(len(shown), 2, 0.4 + 2.2 * len(shown))
+    for (left, right), quantity, *rows in zip(grid, shown, curves["esr"], curves["apress"], strict=False):
+        esr, apress = (row[~np.isnan(row)].clip(ROUNDING**2) for row in rows)
+        left.plot(np.arange(len(esr)), esr, **marks(0, len(esr)))
+        right.plot(np.arange(1, len(apress) + 1), apress, **marks(0, len(apress)))
+        of = f" of {plain(quantity.name)}" * (len(outputs) > 1)
+        left.set(title=f"Pursuit{of}", xlabel="units found", ylabel="ESR")
+        right.set(title=f"Forward regression{of}", xlabel="units kept", ylabel="APRESS")
+        if len(apress):
+            right.plot(kept := apress.argmin() + 1, apress.min(), color=RED, label=f"least, at {kept}", **CHOSEN)
+            right.legend()
+        for axes in (left, right):
+            log_scale(axes)
+            whole_ticks(axes)
+    caption = sentences(
+        "Left: the error-to-signal ratio (ESR) as pursuit adds units.",
+        "Right: the adjustable prediction error sum of squares (APRESS) as forward regression picks among them.",
+        "Its minimum sets the model's size.",
+        left_out(len(outputs), "outputs"),
+    )
+    return Plate("selection", "ESR and APRESS", caption, figure)
+
+
+def _candidates(group: h5py.Group) -> Plate:
+    horizons, origins, sizes = (
+        group["horizons"][...],
+        np.array(texts(group["origin"])),
+        group["parameters"][...].clip(1),
+    )
+    errors = drawable(group["errors"][...]).clip(ROUNDING)
+    typical = np.exp(np.log(errors).mean(axis=1))
+    figure, ((left, right),) = new_figure(1, 2, 3.1, sharey=True)
+    for index, origin in enumerate(sorted(set(origins[typical <= WORST]))):
+        rows = origins == origin
+        look = {
+            "color": COLOURS[index % len(COLOURS)],
+            "marker": MARKERS[(index + index // len(MARKERS)) % len(MARKERS)],
+        }
+        left.plot(sizes[rows], typical[rows], linestyle="none", markerfacecolor="none", label=origin, **look)
+    left.plot(sizes[0], typical[0], color=INK, label="chosen", **CHOSEN)
+    others = np.stack(np.broadcast_arrays(horizons, errors[1:]), axis=-1)
+    right.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.5, alpha=0.5))
+    right.plot(horizons, errors[0], color=INK, linewidth=1.6, marker="o")
+    left.set(title="Error against size", xlabel="parameters", ylabel="RMSE over the field's spread")
+    right.set(title="Error against horizon", xlabel="steps ahead")
+    log_scale(left, "xy")
+    whole_ticks(right)
+    if (seen := errors[errors <= WORST]).size:
+        room = max((seen.max() / seen.min()) ** 0.05, 1.05)
+        left.set_ylim(seen.min() / room, seen.max() * room)
+    legend_above(figure)
+    lost = int((~(typical <= WORST)).sum())
+    caption = sentences(
+        f"The {len(errors):,} candidates, iterated on the frames that judged them.",
+        "Left: the geometric mean of each one's errors, marked by the step of the search that made it.",
+        "Right: the same errors by horizon, with the chosen law in black.",
+        "Size, reach and a long run count too, so the lowest point need not win.",
+        lost and f"Off the scale: {lost:,} that blew up.",
+    )
+    return Plate("selection", "The candidate laws", caption, figure)
+
+
+def selection_plates(file: h5py.File, outputs: Sequence[Quantity]) -> Iterator[Plate]:
+    if "curves/esr" in file:
+        yield _pursuit(file["curves"], outputs)
+    if "candidates/merit" in file:
+        yield _candidates(file["candidates"])

@@ -1,0 +1,194 @@
+"""The function that was fitted to a table, and its errors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from hpcgcnn.figures.fields import Scale, field_figure, label_outer
+from hpcgcnn.figures.labels import Quantity
+from hpcgcnn.figures.lines import legend_above
+from hpcgcnn.figures.plate import Plate, left_out, sentences
+from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, plain
+from hpcgcnn.network import Network
+
+CURVE_POINTS, SURFACE_SIDE = 400, 120
+EFFECT_POINTS, EFFECT_ROWS, MOST_EFFECTS = 40, 100, 6
+MOST_VECTOR_POINTS = 2000  # more are rasterised in PDF and SVG
+CONTOURS = 8
+LOOKS = {"training": (BLUE, "o"), "test": (RED, "^"), "predicted": (BLUE, "o")}
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    x: np.ndarray  # (point, input)
+    y: np.ndarray  # the true values; the predicted ones, where there is no truth
+    errors: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One output of a table's model, with the points that the result has of it."""
+
+    network: Network
+    inputs: list[Quantity]
+    target: Quantity
+    sets: dict[str, Points]
+    low: np.ndarray  # of each input, over the training points and those in `sets`
+    high: np.ndarray
+    thinning: str  # what a caption says, if points were left out
+
+    @property
+    def marked(self) -> dict[str, Points]:
+        return {name: points for name, points in self.sets.items() if name in LOOKS}
+
+    @property
+    def has_errors(self) -> bool:
+        return "training" in self.sets
+
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """Rows to average over: some of the points, or else the middle of the range."""
+        rows = next((points.x for points in self.sets.values()), (self.low / 2 + self.high / 2)[None])
+        return rows[np.random.default_rng(0).permutation(len(rows))[:EFFECT_ROWS]]
+
+    def sweep(self, column: int, count: int) -> np.ndarray:
+        low, high = self.low[column], self.high[column]
+        return np.linspace(low, high, count) if low < high else low + np.linspace(-0.5, 0.5, count)
+
+
+def _dots(count: int) -> dict[str, Any]:
+    return {"s": float(np.clip(4000 / count, 1.5, 12)), "rasterized": count > MOST_VECTOR_POINTS}
+
+
+def _scatter(axes: Axes, name: str, x: np.ndarray, y: np.ndarray) -> None:
+    axes.scatter(
+        x, y, color=LOOKS[name][0], marker=LOOKS[name][1], alpha=0.7, linewidths=0, label=name, **_dots(len(x))
+    )
+
+
+def _curve(fit: Fit, name: str) -> Plate:
+    figure, grid = new_figure(1 + fit.has_errors, 1, 3 + fit.has_errors, 5, height_ratios=(5, 2)[: 1 + fit.has_errors])
+    top, bottom, sweep = grid[0, 0], grid[-1, 0], fit.sweep(0, CURVE_POINTS)
+    for label, points in fit.marked.items():
+        _scatter(top, label, points.x[:, 0], points.y)
+        if points.errors is not None:
+            _scatter(bottom, label, points.x[:, 0], points.errors)
+    top.plot(sweep, fit.network(sweep[:, None])[:, 0], color=INK, linewidth=0.9, label="model")
+    top.set_ylabel(fit.target.label())
+    bottom.set_xlabel(fit.inputs[0].label())
+    if fit.has_errors:
+        bottom.axhline(0, color=GREY, linewidth=0.5)
+        bottom.set(ylabel=fit.target.label("error"), xlim=top.get_xlim())
+        figure.align_ylabels()
+    label_outer(grid)
+    legend_above(figure)
+    caption = sentences("The fitted function.", fit.has_errors and "Below: predicted minus true.", fit.thinning)
+    return Plate(name, f"The fit of {plain(fit.target.name)}", caption, figure)
+
+
+def _paint(axes: Axes, x: np.ndarray, values: np.ndarray, scale: Scale) -> None:
+    """As a surface if the points fill a grid, and else as dots: nothing is made up between scattered points."""
+    (xs, columns), (ys, rows) = (np.unique(along, return_inverse=True) for along in x.T)
+    if min(len(xs), len(ys)) > 1 and len(xs) * len(ys) == len(np.unique(rows * len(xs) + columns)) == len(x):
+        surface = np.empty((len(ys), len(xs)))
+        surface[rows, columns] = values
+        axes.pcolormesh(xs, ys, surface, shading="nearest", rasterized=True, **scale.options)
+    else:
+        axes.scatter(x[:, 0], x[:, 1], c=values, edgecolors=GREY, linewidths=0.15, **_dots(len(x)), **scale.options)
+
+
+def _surfaces(fit: Fit, pair: list[int], name: str) -> Plate:
+    """Over two inputs, with any others at their medians."""
+    sweeps, is_slice = [fit.sweep(column, SURFACE_SIDE) for column in pair], len(fit.inputs) > 2
+    rows, fixed = np.stack(np.meshgrid(*sweeps), -1), np.median(fit.typical, axis=0)
+    fixed[pair] = 0
+    surface = fit.network.after(np.eye(len(fixed))[:, pair], fixed)(rows.reshape(-1, 2)).reshape(rows.shape[:2])
+    points = fit.sets.get("overall") or next(iter(fit.sets.values()), None)
+    titles = ["true", "fitted", "error"] if fit.has_errors else ["predicted"] * bool(points) + ["fitted"]
+    figure, grid = field_figure(1, len(titles), 1.0, 1 + fit.has_errors, sharex=True, sharey=True)
+    panels, scale = dict(zip(titles, grid[0], strict=True)), Scale.spanning([points.y if points else surface])
+    panels["fitted"].pcolormesh(*sweeps, surface, shading="gouraud", rasterized=True, **scale.options)
+    if surface.min() < surface.max():
+        levels = np.linspace(scale.low, scale.high, CONTOURS + 2)[1:-1]
+        panels["fitted"].contour(*sweeps, surface, levels, colors="white", linewidths=0.3, linestyles="solid")
+    scale.bar(grid[0, :2], fit.target.label(), [surface])
+    if points:
+        _paint(grid[0, 0], points.x[:, pair], points.y, scale)
+    if points and points.errors is not None:
+        _paint(panels["error"], points.x[:, pair], points.errors, error := Scale.centred(points.errors))
+        error.bar(panels["error"], fit.target.label("error"), [points.errors])
+    if is_marked := "overall" in fit.sets and len(training := fit.sets["training"].x) <= MOST_VECTOR_POINTS / 10:
+        panels["error"].plot(*training[:, pair].T, "o", color=INK, markersize=1.2, markeredgewidth=0)
+    for title, axes in panels.items():
+        axes.set(title=title, xlabel=fit.inputs[pair[0]].label(), ylabel=fit.inputs[pair[1]].label(), box_aspect=1)
+    label_outer(grid)
+    caption = sentences(
+        "The fitted surface" + (", on the same colour scale as the points." if points else "."),
+        is_slice and "These two inputs matter most. The surface holds the others at their medians; the points do not.",
+        fit.has_errors and "The error is predicted minus true.",
+        is_marked and "Black dots are the training points.",
+        fit.thinning,
+    )
+    return Plate(name, f"Surfaces of {plain(fit.target.name)}", caption, figure)
+
+
+def _agreement(fit: Fit, name: str) -> Plate:
+    figure, ((left, right),) = new_figure(1, 2, 3.2)
+    for label, points in fit.marked.items():
+        assert points.errors is not None
+        _scatter(left, label, points.y, points.y + points.errors)
+        _scatter(right, label, points.y + points.errors, points.errors)
+    limits = min(left.get_xlim()[0], left.get_ylim()[0]), max(left.get_xlim()[1], left.get_ylim()[1])
+    left.plot(limits, limits, color=GREY, linewidth=0.5)
+    right.axhline(0, color=GREY, linewidth=0.5)
+    left.set(xlim=limits, ylim=limits, xlabel=f"true {fit.target.label()}", ylabel=fit.target.label("predicted"))
+    right.set(xlabel=f"predicted {fit.target.label()}", ylabel=fit.target.label("error"))
+    legend_above(figure)
+    caption = sentences(
+        "Each point's prediction against its true value, and its error against the first.", fit.thinning
+    )
+    return Plate(name, f"Predicted against true {plain(fit.target.name)}", caption, figure)
+
+
+def _effects(fit: Fit, columns: list[int], name: str) -> Plate:
+    """Partial dependence (Friedman 2001)."""
+    across = min(len(columns), 3) if len(columns) != 4 else 2
+    down = -(-len(columns) // across)
+    figure, grid = new_figure(down, across, 0.3 + 1.9 * down, sharey=True)
+    for axes, column in zip(grid.flat, columns, strict=False):
+        sweep, rows = fit.sweep(column, EFFECT_POINTS), np.tile(fit.typical, (EFFECT_POINTS, 1))
+        rows[:, column] = sweep.repeat(len(fit.typical))
+        values = fit.network(rows).reshape(EFFECT_POINTS, -1)
+        axes.fill_between(sweep, *np.quantile(values, [0.1, 0.9], axis=1), color=SKY, alpha=0.35, linewidth=0)
+        axes.plot(sweep, values.mean(axis=1), color=BLUE)
+        axes.plot(rug := fit.typical[:, column], 0 * rug + 0.02, "|", color=GREY, transform=axes.get_xaxis_transform())
+        axes.set_xlabel(fit.inputs[column].label())
+    for axes in grid.flat[len(columns) :]:
+        axes.remove()
+    figure.supylabel(fit.target.label(), fontsize="medium")
+    caption = sentences(
+        "The prediction as one input sweeps its range, the most influential first.",
+        f"The line is the mean over {len(fit.typical)} points, whose own values are marked; the band holds 80% of them."
+        if fit.sets
+        else "The others are held in the middle of theirs.",
+        left_out(len(fit.inputs), "inputs", MOST_EFFECTS),
+    )
+    return Plate(name, f"Each input's effect on {plain(fit.target.name)}", caption, figure)
+
+
+def surface_plates(fit: Fit, suffix: str) -> Iterator[Plate]:
+    if len(fit.inputs) == 1:
+        yield _curve(fit, f"fit{suffix}")
+        return
+    spreads = fit.typical.std(axis=0) if len(fit.typical) > 1 else fit.high - fit.low
+    influence = np.abs(fit.network.jacobian(fit.typical)[:, 0]).mean(axis=0) * spreads
+    ranking = np.argsort(-influence, kind="stable").tolist()
+    yield _surfaces(fit, sorted(ranking[:2]), f"surfaces{suffix}")
+    if fit.has_errors:
+        yield _agreement(fit, f"fit{suffix}")
+    if len(fit.inputs) > 2:
+        yield _effects(fit, ranking[:MOST_EFFECTS], f"effects{suffix}")

@@ -1,0 +1,101 @@
+"""The trust report as figures: held-out error against horizon, and a long run against the film."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import h5py
+import numpy as np
+from matplotlib.axes import Axes
+
+from hpcgcnn.figures.labels import Quantity
+from hpcgcnn.figures.lines import draw_errors, drawable, error_scale, legend_above
+from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
+from hpcgcnn.figures.style import BLUE, GREY, INK, log_scale, new_figure, plain
+from hpcgcnn.report.long_run import STEPS
+from hpcgcnn.report.skill import COMPARED, USEFUL
+
+NAMES = ("law", "last frame", "linear stencil")  # of COMPARED
+SIDES = {"data": ("film", INK), "law": ("long run of the law", BLUE)}
+WORST = 5.0  # times the spread: where the axis ends
+FAINTEST = 1e-12  # of a spectrum's peak
+
+
+def _skill(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
+    group, shown = file["held_out"], channels[:MOST_CHANNELS]
+    columns = min(len(shown), 2)
+    rows = -(-len(shown) // columns)
+    figure, grid = new_figure(rows, columns, 0.5 + 2.4 * rows, 4.2 if columns == 1 else 7.0)
+    for channel, (axes, quantity) in enumerate(zip(grid.flat, shown, strict=False)):
+        errors = drawable([group["by_channel"][law][:, channel] for law in COMPARED])
+        spread, noise = group["spread"][channel], file["noise/level"][channel]
+        draw_errors(axes, np.arange(errors.shape[1]) + 1, dict(zip(NAMES, errors, strict=True)), quantity.label("RMSE"))
+        axes.axhline(USEFUL * spread, color=GREY, linewidth=0.8, linestyle=(0, (6, 2)), label="useful limit")
+        if file["noise"].attrs["measured"] and noise > np.fmin.reduce(errors, None) / 10:
+            axes.axhline(noise, color=GREY, linewidth=0.8, linestyle=":", label="noise")
+        axes.autoscale(axis="y")
+        error_scale(axes, np.append(errors, USEFUL * spread))
+        if 0 < (top := WORST * max(spread, np.fmax.reduce(errors[:, 0]))) < np.fmax.reduce(errors, None):
+            axes.set_ylim(np.fmin.reduce(errors, None) / 2 or None, top)
+        axes.set_title(plain(quantity.name) * (len(channels) > 1), loc="left")
+    for axes in grid.flat[len(shown) :]:
+        axes.remove()
+    legend_above(figure)
+    caption = sentences(
+        "Error on held-out frames, beside repeating the last frame and beside a linear stencil.",
+        "Above the useful limit, a prediction explains less than half of the variance.",
+        left_out(len(channels), "channels"),
+    )
+    return Plate("errors", "Error against horizon", caption, figure)
+
+
+def _statistics(axes: Axes, sides: dict[str, h5py.Group], channel: int, quantity: Quantity) -> None:
+    """The mean is measured from the film's, so that all three share an axis."""
+    for place, (side, group) in enumerate(sides.items()):
+        mean, spread, pace = (group[name][channel] for name in ("mean", "spread", "pace"))
+        heights = drawable([mean - sides["data"]["mean"][channel], spread, pace])
+        bars = axes.bar(np.arange(3) + 0.4 * (place - (len(sides) - 1) / 2), heights, 0.37, color=SIDES[side][1])
+        axes.bar_label(bars, [f"{value:.3g}" for value in heights], fontsize=5.5, padding=1)
+    axes.axhline(0, color=INK, linewidth=0.6)
+    axes.set_xticks(range(3), ["shift of\nthe mean", "spread", "pace"])
+    axes.set(ylabel=quantity.label(), ymargin=0.12)
+    axes.use_sticky_edges = False
+
+
+def _spectrum(axes: Axes, sides: dict[str, h5py.Group], name: str, channel: int, cells: int) -> None:
+    for side, group in sides.items():
+        amplitudes = drawable(group[name][channel])
+        amplitudes[~(amplitudes > FAINTEST * np.fmax.reduce(amplitudes, initial=0))] = np.nan
+        look: dict[str, Any] = {"color": SIDES[side][1], "linestyle": "-" if side == "data" else "--"}
+        marker = "o" if np.isfinite(amplitudes).sum() < 3 else None
+        axes.plot(np.arange(1, len(amplitudes) + 1) / cells, amplitudes, label=SIDES[side][0], marker=marker, **look)
+    axes.set_xlabel(f"waves per cell along {name[-1]}")
+    if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
+        log_scale(axes, "xy")
+
+
+def _long_run(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
+    run, shown = file["long_run"], channels[:MOST_CHANNELS]
+    sides = {side: run[side] for side in SIDES if side in run}
+    cells = dict(zip((axis for axis in file["model"].attrs["axes"] if axis in "zyx"), run["shape"], strict=True))
+    figure, grid = new_figure(len(shown), 1 + len(cells), 0.4 + 2.1 * len(shown))
+    for channel, ((first, *others), quantity) in enumerate(zip(grid, shown, strict=True)):
+        _statistics(first, sides, channel, quantity)
+        for axes, axis in zip(others, sorted(cells), strict=True):
+            _spectrum(axes, sides, f"spectrum_{axis}", channel, cells[axis])
+        others[0].set_ylabel(quantity.label("amplitude"))
+    legend_above(figure)
+    caption = sentences(
+        f"The second half of a run of {STEPS:,} steps against the second half of the film.",
+        "law" not in run and f"The run diverged at step {run.attrs['finite_steps'] + 1:,}, so only the film is drawn.",
+        "The spread is the standard deviation, and the pace the RMS change in one step.",
+        "The curves are the spectra in space.",
+        left_out(len(channels), "channels"),
+    )
+    return Plate("trust", "A long run against the film", caption, figure)
+
+
+def trust_plates(file: h5py.File, channels: Sequence[Quantity]) -> Iterator[Plate]:
+    if "held_out" in file:
+        yield _skill(file, channels)
+    if "long_run" in file:
+        yield _long_run(file, channels)
