@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import time
 from collections.abc import Callable, Mapping
 
@@ -13,10 +14,16 @@ if hasattr(os, "sched_setaffinity"):  # JAX has no other way to be held to one c
 Run = Callable[[], object]
 
 
+def _processor_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def _timed(run: Run) -> float:
-    began = time.process_time()
+    began = _processor_seconds()
     run()
-    return time.process_time() - began
+    return _processor_seconds() - began
 
 
 def side_by_side(runs: Mapping[str, Run], repeats: int = 3) -> dict[str, float]:
