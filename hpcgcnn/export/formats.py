@@ -9,7 +9,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.export.code import module_of
-from hpcgcnn.export.frames import write_animation, write_npy, write_tiff
+from hpcgcnn.export.frames import DOUBLE_TIFF, write_animation, write_npy, write_tiff
 from hpcgcnn.export.latex import latex_of
 from hpcgcnn.export.sheet import write_sheet
 from hpcgcnn.export.subject import subject_of
@@ -40,11 +40,13 @@ def _film(result: h5py.File, path: Path, precision: str | None) -> tuple[Writer,
         advice = "it ran with output.frames = false" if "diagnostics" in result else "only a simulation's result does"
         raise InputError(f"{result.filename} holds no frames: {advice}. Export it as {', '.join(TABLES + MODELS)}")
     frames = result[FRAMES]
-    dtype, summary = np.dtype(precision or frames.dtype), {"frames": frames.shape}
+    dtype = np.dtype(precision or frames.dtype)
+    summary: Summary = {"shape": frames.shape}
     match path.suffix.lower():
         case ".npy":
             return lambda file: write_npy(file, frames, dtype), summary
         case ".tif" | ".tiff":
+            summary |= {"note": DOUBLE_TIFF} if dtype == np.float64 else {}
             return lambda file: write_tiff(file, frames, dtype, path.stem.lower().endswith(".ome")), summary
         case ".gif":
             return lambda file: write_animation(file, frames), summary

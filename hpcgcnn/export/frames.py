@@ -13,8 +13,9 @@ from hpcgcnn.io.hdf5 import reading
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25
 PAGE_BYTES = 256  # that a TIFF takes for each page beside its pixels, at most
-GIF_SIDE = 2048  # pixels, at most
+GIF_SIDE = 1024  # pixels, at most
 STRIP_HEIGHT = 32  # of a 1-D frame in a GIF
+DOUBLE_TIFF = "ImageJ reads float64 only through Bio-Formats, which Fiji has. --precision float32 needs no plug-in."
 # A TIFF gets a step only with a unit that it knows: readers would take any other for micrometres or seconds.
 LENGTHS = {unit: unit for unit in ("km", "m", "cm", "mm", "nm")}
 LENGTHS |= dict.fromkeys(("\N{MICRO SIGN}m", "um", "micron", "microns"), "\N{MICRO SIGN}m")

@@ -7,16 +7,18 @@ import numpy as np
 
 from hpcgcnn.export.sheet import Column, Sheet, columns_in
 from hpcgcnn.io.frames import FRAMES
-from hpcgcnn.io.hdf5 import read_array
+from hpcgcnn.io.hdf5 import read_array, read_tree
 from hpcgcnn.io.quantities import stored_columns
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.io.scales import axes_of, is_bare_axis
+from hpcgcnn.report.skill import COMPARED
+from hpcgcnn.running.timing import timing_rows
+from hpcgcnn.series.backtest import BASELINES
 from hpcgcnn.settings.declare import APPROXIMATE, FORECAST, IDENTIFY, SIMULATE
 from hpcgcnn.training.approximation.model import TableModel, candidates_group
 
 Offer = Iterator[tuple[str, Sheet]]
-BACKTEST = ("truth", "forecast", "lower", "upper", "last_value", "seasonal", "linear")
-COMPARED = ("model", "last_frame", "linear")
+BACKTEST = ("truth", "forecast", "lower", "upper", *BASELINES)
 
 
 def _named(group: h5py.Group, *names: str, axes: str = "") -> list[Column]:
@@ -29,16 +31,16 @@ def _counted(dimension: str, size: int, first: int = 0) -> Column:
 
 
 def _rows(rows: list[dict[str, object]]) -> Sheet:
-    """Of a table in the summary."""
+    """Of a table as a summary has it."""
     keys = dict.fromkeys(key for row in rows for key in row)
     return [Column(key, np.array([row.get(key) for row in rows], object), ("row",)) for key in keys]
 
 
-def _backtest(group: h5py.Group, series: h5py.Group) -> Sheet:
+def _backtest(group: h5py.Group, time: h5py.Dataset | None) -> Sheet:
     origins, horizons = group["origins"][...], group["horizons"][...]
     sheet = [Column.of(group["origins"], "origin"), Column.of(group["horizons"], "horizon")]
-    if "time" in series:
-        times = read_array(series["time"])
+    if time is not None:
+        times = read_array(time)
         ahead = np.array([*times.tolist(), None], object)[np.minimum(origins[:, None] + horizons, len(times))]
         sheet += [Column("origin_time", times[origins], ("origins",)), Column("time", ahead, ("origins", "horizons"))]
     return sheet + _named(group, *BACKTEST)
@@ -53,7 +55,7 @@ def _forecast(file: h5py.File) -> Offer:
     yield "series", lead + Column.of(series["values"]).spread(names[:count])
     for name in (name for name in ("backtest", "test") if name in file):
         # A test's rows are those of another file, whose times are not stored.
-        yield name, _backtest(file[name], series if name == "backtest" else {})
+        yield name, _backtest(file[name], series.get("time") if name == "backtest" else None)
         yield f"{name}_errors", _rows(summary[name])
     horizons = file["forecast/horizon"][...].tolist()
     if "curves/training" in file:
@@ -64,8 +66,8 @@ def _forecast(file: h5py.File) -> Offer:
         yield "curves", facts + points + _named(curves, "training", "test", "overall")
     if "recomposed" in file:
         rows = len(file["recomposed"])
-        times = [Column.along("time", read_array(series["time"])[:rows])] if "time" in series else []
-        lead = [_counted("row", rows), *(Column(each.heading, each.values, ("row",)) for each in times)]
+        times = [Column("time", read_array(series["time"])[:rows], ("row",))] if "time" in series else []
+        lead = [_counted("row", rows), *times]
         yield "recomposed", lead + Column.of(file["recomposed"]).spread([f"horizon_{h}" for h in horizons])
     if "candidates" in file:
         candidates, horizon = file["candidates"], Column.along("horizon", np.array(horizons))
@@ -169,5 +171,5 @@ def tables_of(file: h5py.File) -> dict[str, Sheet]:
     task = APPROXIMATE if "model" in file and file["model"].attrs["kind"] == "table" else file.attrs["task"]
     tables |= offer[task](file)
     if "timing" in file:
-        tables["timing"] = _named(file["timing"], "phase", "minimum", "mean", "maximum", "messages", "bytes")
+        tables["timing"] = _rows(timing_rows(read_tree(file["timing"])))
     return tables

@@ -78,9 +78,8 @@ _ENTRIES = {
     "/*test/*": "origins horizons",
     "/curves/epochs": "epochs",
     "/curves/*": "network trajectory epochs",
-    # every task
+    # approximate and forecast
     "/columns/*": "column",
-    "/timing/*": "phase",
 }
 _PATTERNS = [
     (f"{entry.rpartition('/')[0]}/{name}", axes.split())

@@ -1,6 +1,5 @@
 import re
 import warnings
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -9,8 +8,10 @@ import xarray as xr
 
 import hpcgcnn
 from hpcgcnn.io.hdf5 import read_tree, whole_file, write_tree
+from hpcgcnn.tasks.run import Run
+from tests.export.results import STORED, command
 
-MAKE = Path(__file__).parents[1] / "stored" / "make.py"
+MAKE = STORED.parent / "make.py"
 ENGINES = ("netcdf4", "h5netcdf")
 
 
@@ -33,6 +34,9 @@ def test_every_kind_of_result_has_named_dimensions(python, tmp_path):
     for result, variables in results.items():
         for path, names in variables.items():
             assert not any(re.search(r"phony|_\d+$", name) for name in names), (result, path, names)
+    manual = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", (MAKE.parents[2] / "docs/files.md").read_text()))))
+    stored = {name for variables in results.values() for path in variables for name in path.split("/")[1:]}
+    assert {name for name in stored - manual if not name.isdigit()} == set()
     assert results["identify"]["/model/weights"] == ("unit", "input")
     assert results["forecast"]["/backtest/truth"] == ("origins", "horizons")
     assert results["simulate"]["/diagnostics/mean"] == ("step",)
@@ -62,3 +66,10 @@ def test_a_tree_keeps_its_attributes_whatever_the_lengths(tmp_path, inner):
         del tree["absent:units"]
         np.testing.assert_equal(read_tree(file), tree)
     assert dimensions(tmp_path / "a.h5")["/field"] == ("lead", "x")
+
+
+def test_an_early_result_has_named_dimensions(tmp_path, monkeypatch):
+    monkeypatch.setattr(Run, "_early_is_own", lambda _: False)  # so that it outlives the run
+    settings = "fit.trajectories=2", "fit.hidden=[2,3]", "fit.epochs=200"
+    assert command("approximate", STORED / "table.csv", *settings, "-o", tmp_path / "a.h5") == 0
+    assert dimensions(tmp_path / "a.early.h5").items() <= dimensions(tmp_path / "a.h5").items()

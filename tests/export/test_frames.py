@@ -78,6 +78,14 @@ def test_xdmf_has_the_spacing_and_keeps_names_as_text(tmp_path):
         assert ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Channel").get("Name") == AWKWARD_NAMES[1]
 
 
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_a_tiff_is_read_back_as_a_start(tmp_path, precision):
+    first = simulated(tmp_path, "fitzhugh-nagumo", "lattice.shape=[3,4,5]", "run.steps=2", f"run.precision={precision}")
+    export(first, tmp_path / "a.tif")
+    second = simulated(tmp_path, "fitzhugh-nagumo", f"lattice.initial={tmp_path / 'a.tif'}", "run.steps=1", name="b.h5")
+    np.testing.assert_array_equal(frames_of(second)[0], frames_of(first)[-1])
+
+
 def test_a_large_tiff_is_a_bigtiff(tmp_path, monkeypatch):
     monkeypatch.setattr(writers, "CLASSIC_TIFF_BYTES", 1000)
     export(STORED / "simulate.h5", tmp_path / "a.tif", precision="float32")

@@ -37,6 +37,14 @@ def test_every_format_that_suits_is_exported(result, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "name", ["identify", "simulate-shards", "approximate", "forecast-paper", "saved-gcnn-regressor"]
+)
+def test_plot_writes_a_report(name, tmp_path):
+    assert command("plot", STORED / f"{name}.h5", "-o", tmp_path) == 0
+    assert "<img" in (tmp_path / f"{name}-report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
     ("model", "data", "settings", "earlier", "dataset"),
     [
         ("identify", "film.npy", ["run.steps=3"], "predict-lattice", "frames"),

@@ -63,6 +63,12 @@ def test_names_stay_text_and_negative_numbers_stay_numbers(tmp_path):
     np.testing.assert_allclose(numbers(columns["'=SUM(A1:A9)"]), values[:, 0], 1e-15)
 
 
+def test_the_timing_has_a_row_for_each_phase(tmp_path):
+    assert command("predict", STORED / "approximate.h5", STORED / "table.csv", "-o", tmp_path / "a.h5") == 0
+    timing = table(tmp_path / "a.h5", tmp_path, "timing")
+    assert "kernel" in timing["phase"] and numbers(timing["mean"]).sum() > 0
+
+
 def test_cells_that_a_spreadsheet_would_evaluate():
     write_csv(file := io.BytesIO(), [["@a", "+1", " =b", "\t=c", 'a"\r\nb', "a;=b", -1.5, None, np.nan]])
     assert file.getvalue() == b'\'@a,\'+1,\' =b,"\'\t=c","a""\r\nb","a;=b",-1.5,,\n'
