@@ -25,8 +25,7 @@ WITHOUT_DATA: dict[str, Values] = {
 SIMULATION = {"run.steps": 100, "output.every": 1}
 HEADING = "Run this with: hpcgcnn run DECK.toml. A setting that is commented out shows its default, if it has one."
 OWN_DATA = "It generates its data. For your own, print another with: hpcgcnn init {} FILE"
-# A refusal that names a setting, other than the path, is one that the deck can answer.
-ASKS_FOR_A_SETTING = re.compile(r"\b(data\.(?!path)|lattice\.|fit\.|law\.)[a-z_]+\b(?![./])")
+SOURCES = {"data.path", "data.source", "law.name", "law.model", "law.terms"}
 
 
 def _source(task: str, data: str) -> Values:
@@ -44,16 +43,19 @@ def _source(task: str, data: str) -> Values:
 def first_deck(task: str, data: str | None, settings: Sequence[str]) -> tuple[str, str | None]:
     """The deck; and, if its data leaves a choice that must be made before it runs, the message that says which."""
     values = {"task": task, "seed": 0, **(SIMULATION if task == SIMULATE else {"fit.method": "auto"})}
-    values = overridden(values | (WITHOUT_DATA[task] if data is None else _source(task, data)), settings)
+    if data is not None:
+        values |= _source(task, data)
+    elif SOURCES.isdisjoint(overridden({}, settings)):
+        values |= WITHOUT_DATA[task]
+    values = overridden(values, settings)
     deck, choice = resolve(anchored(values, Path())), None
     try:
         understood = as_text(task_named(task).check(deck, World()))
     except InputError as refusal:
-        asked = (found[0] for found in ASKS_FOR_A_SETTING.finditer(str(refusal)))
-        if not any(key in SETTINGS for key in asked):
+        # A refusal that names a setting which is not yet set is one that the deck can answer.
+        if not set(re.findall(r"\w+\.\w+", str(refusal))) & (SETTINGS.keys() - values.keys()):
             raise
-        choice = f"Before this deck runs: {refusal}"
-        understood = choice
+        understood = choice = f"Before this deck runs: {refusal}"
     advice = [OWN_DATA.format(task)] if "data.source" in values else []
     heading = comments([HEADING, *advice, "", *understood.splitlines()])
     return f"{heading}\n\n{template(values)}", choice

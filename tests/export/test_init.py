@@ -56,6 +56,11 @@ def test_a_choice_is_listed_and_can_be_made(init):
     )
 
 
-def test_a_missing_file_prints_no_deck(tmp_path, capsys):
-    assert command("init", "forecast", tmp_path / "absent.csv") == 2
+@pytest.mark.parametrize("arguments", ["forecast absent.csv", "simulate absent.h5", "simulate no-such-law"])
+def test_what_does_not_exist_prints_no_deck(arguments, capsys):
+    assert command("init", *arguments.split()) == 2
     assert not capsys.readouterr().out
+
+
+def test_a_setting_may_name_the_data(init):
+    assert "data.source" not in parse_toml(init("identify", f"data.path={STORED / 'film.npy'}"))
