@@ -53,6 +53,7 @@ class StoredArray:
     coordinates: dict[str, Coordinate] = field(default_factory=dict)  # by letter, where they are not arrays too
     flaw: str = ""  # why it cannot be read, which matters only if it is wanted
     is_sequential: bool = False  # whether reaching a frame means decoding those before it
+    is_lossy: bool = False  # whether compression has blurred its colours
 
     @classmethod
     def of(cls, array: Any, name: str) -> Self:

@@ -33,7 +33,7 @@ class Assembly:
         coloured = [source.array for source in sources if COLOUR in source.array.labels]
         if coloured and "c" not in (given or "") and looks_grey(coloured):
             sources = [source.changed(as_grey) for source in sources]
-            notes.append("Red, green and blue are equal, and are read as one channel.")
+            notes.append("The pictures are grey, so their red, green and blue are one channel.")
         if given and len(sources) > 1 and len(given) == len(sources[0].array.shape) + 1:
             given = given.replace("t", "")  # it names the axes of the whole film, in which the files are time
         axes, reasons = zip(*(source.axes(given, guess) for source in sources), strict=True)

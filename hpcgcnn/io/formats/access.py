@@ -19,6 +19,7 @@ from hpcgcnn.boxes import Box, cut, extent
 WINDOW_BYTES = 2**24
 MOST_DECODED_BYTES = 2**31  # of what can only be decoded whole: a picture, a page, a chunk
 FEWEST_KEPT, MOST_KEPT, KEPT_BYTES = 4, 32, 2**27
+BEST_DEFLATION = 1100  # zlib compresses nothing further
 TRUNCATED = "it is truncated"
 
 Opened = TypeVar("Opened")

@@ -3,18 +3,21 @@
 import math
 import struct
 import warnings
+import zlib
 from collections.abc import Iterator
+from io import SEEK_CUR, BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from scipy.io import loadmat, whosmat
 
 from hpcgcnn.io.arrays import NUMERIC_KINDS, StoredArray
-from hpcgcnn.io.formats.access import TRUNCATED, Kept
+from hpcgcnn.io.formats.access import BEST_DEFLATION, TRUNCATED, Kept
 
-HEADER_BYTES = 128
-BEST_DEFLATION = 1100
+HEADER_BYTES, PEEKED_BYTES = 128, 1024
+MATRIX, COMPRESSED = 14, 15  # types of the file's elements
+KNOWN = {*range(1, 8), 9, 12, 13, MATRIX, 16, 17, 18}
 TYPES = {"logical": "bool", "single": "f4", "double": "f8"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -36,15 +39,30 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
 
 
 def _require_whole(path: Path) -> None:
-    """Each variable begins with its length. SciPy would take a file that ends early for one with fewer variables."""
+    """SciPy takes a file that ends early for one with fewer variables, and crashes on a type that it does not know."""
     size, place = path.stat().st_size, HEADER_BYTES
     with path.open("rb") as file:
-        tag = struct.Struct("<4xI" if file.read(HEADER_BYTES).endswith(b"IM") else ">4xI")
+        tag = struct.Struct("<2I" if file.read(HEADER_BYTES).endswith(b"IM") else ">2I")
         while place + tag.size <= size:
             file.seek(place)
-            place += tag.size + tag.unpack(file.read(tag.size))[0]
+            kind, length = tag.unpack(file.read(tag.size))
+            place += tag.size + length
+            if kind == COMPRESSED:
+                start = zlib.decompressobj().decompress(file.read(min(length, PEEKED_BYTES)), PEEKED_BYTES)
+                _require_known_types(BytesIO(start), len(start), tag)
+            else:
+                _require_known_types(file, min(place, size), tag)
     if place != size:
         raise ValueError(f"{TRUNCATED} or damaged")
+
+
+def _require_known_types(file: IO[bytes], end: int, tag: struct.Struct) -> None:
+    while file.tell() + tag.size <= end:
+        kind, length = tag.unpack(file.read(tag.size))
+        if (kind or length) and kind & 0xFFFF not in KNOWN:
+            raise ValueError("it is damaged")
+        is_small = kind >> 16  # its values are inside the tag
+        file.seek(0 if is_small or kind == MATRIX else length + -length % tag.size, SEEK_CUR)
 
 
 def _load(path: Path, name: str) -> Any:

@@ -13,11 +13,10 @@ import numpy as np
 from hpcgcnn.boxes import Box
 from hpcgcnn.io.arrays import NUMERIC_KINDS, StoredArray
 from hpcgcnn.io.dates import counted
-from hpcgcnn.io.formats.access import TRUNCATED, Kept, Layout
+from hpcgcnn.io.formats.access import BEST_DEFLATION, TRUNCATED, Kept, Layout
 from hpcgcnn.io.formats.npy import OBJECTS, layout_in
 
 WHOLE_BYTES = 2**26
-BEST_DEFLATION = 1100
 LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the two fields that come before a member's bytes
 
 

@@ -13,6 +13,7 @@ from hpcgcnn.io.formats.access import TRUNCATED, Decode, framewise
 
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "WEBP", "JPEG2000")  # not all of Pillow's: some start other programs
 GREY = ("1", "L", "I", "F", "I;16", "I;16B", "I;16L")
+LOSSY = ("JPEG", "MPO")
 GIF_TRAILER = b";"
 PNG_DEPTH = 24  # the place of the byte that holds it
 
@@ -41,6 +42,10 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
         picture = stack.enter_context(_opened(path))
 
         def decode(number: int) -> np.ndarray:
+            nonlocal picture
+            if number < picture.tell():  # Pillow cannot rewind an animated PNG from its middle
+                stack.close()
+                picture = stack.enter_context(_opened(path))
             if count > 1:
                 picture.seek(number)
             with warnings.catch_warnings(action="ignore"):  # that a palette's transparency is dropped
@@ -51,7 +56,9 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
     counts, dtype = (count,) * (count > 1), np.dtype(ImageMode.getmode(mode).typestr)
     labels = ("frame",) * len(counts) + ("y", "x", COLOUR)[: len(frame)]
     fetch = framewise(open_it, counts, frame, dtype)
-    return {"": StoredArray(str(path), (*counts, *frame), dtype, fetch, labels, is_sequential=True)}
+    return {
+        "": StoredArray(str(path), (*counts, *frame), dtype, fetch, labels, is_sequential=True, is_lossy=kind in LOSSY)
+    }
 
 
 def _ends_with(path: Path, end: bytes) -> bool:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -43,12 +44,21 @@ def _strictly() -> Iterator[None]:
         raise ValueError(f"{TRUNCATED} or damaged ({errors[0]})")
 
 
-def _opened(path: Path) -> tifffile.TiffFile:
-    """OME's description of a set of files would have the library open them all, so such a file is plain pages."""
-    file = tifffile.TiffFile(path, _multifile=False)
-    if file.is_ome and len({part.partition('"')[0] for part in str(file.ome_metadata).split('FileName="')[1:]}) > 1:
-        file.close()
-        return tifffile.TiffFile(path, is_ome=False, is_mmstack=False, _multifile=False)
+def _ome(file: tifffile.TiffFile, tag: str) -> list[dict[str, str]]:
+    """The attributes of each such element of OME's description."""
+    return [each.attrib for each in ElementTree.fromstring(str(file.ome_metadata)).iterfind(f".//{{*}}{tag}")]
+
+
+def _opened(path: Path, closing: ExitStack) -> tifffile.TiffFile:
+    file = closing.enter_context(tifffile.TiffFile(path, _multifile=False))
+    if not file.is_ome:
+        return file
+    if len({each.get("FileName") for each in _ome(file, "UUID")}) > 1:  # it describes a set of files, not this one
+        return closing.enter_context(tifffile.TiffFile(path, is_ome=False, is_mmstack=False, _multifile=False))
+    planes = [math.prod(int(each.get(f"Size{axis}", 1)) for axis in "TZC") for each in _ome(file, "Pixels")]
+    planes += [int(each.get(key, 0)) for each in _ome(file, "TiffData") for key in ("PlaneCount", "NumPlanes")]
+    if max(planes, default=0) > file.filehandle.size:  # the library would make a list of that length
+        raise ValueError(f"it is too small for the {max(planes)} planes that it declares")
     return file
 
 
@@ -62,7 +72,8 @@ def _stacks(file: tifffile.TiffFile) -> list[Any]:
 
 
 def arrays_in(path: Path) -> dict[str, StoredArray]:
-    with _strictly(), _opened(path) as file:
+    with _strictly(), ExitStack() as closing:
+        file = _opened(path, closing)
         stacks, coordinates = _stacks(file), _coordinates(file)
         names = [f"series{index}" for index in range(len(stacks))] if len(stacks) > 1 else [""]
         return {
@@ -91,7 +102,7 @@ def _array(path: Path, index: int, stack: Any, name: str) -> StoredArray:
 
         def open_it(closing: ExitStack) -> Decode:
             with _strictly():
-                pages = _stacks(closing.enter_context(_opened(path)))[index]
+                pages = _stacks(_opened(path, closing))[index]
             return _strictly()(lambda number: pages[number].asarray(maxworkers=1).reshape(shape[outer:]))
 
         fetch = framewise(open_it, shape[:outer], shape[outer:], dtype)
@@ -119,9 +130,7 @@ def _coordinates(file: tifffile.TiffFile) -> dict[str, Coordinate]:
     steps: dict[str, tuple[Any, str]] = {}
     page, imagej = file.pages.first, file.imagej_metadata or {}
     if file.is_ome:
-        from xml.etree import ElementTree
-
-        for pixels in ElementTree.fromstring(str(file.ome_metadata)).findall(".//{*}Pixels")[:1]:
+        for pixels in _ome(file, "Pixels")[:1]:
             for letter, key in OME_STEPS.items():
                 steps[letter] = pixels.get(key, 0), pixels.get(f"{key}Unit", "s" if letter == "t" else "µm")
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegvideo,mpegts,asf,ogg,yuv4mpegpipe",
     "protocol_whitelist": "file",
 }
+UNTIMED = ("mpeg", "mpegvideo")  # where FFmpeg only guesses most frames' times
 NEAR_FRAMES = 250  # up to here, decoding onwards costs no more than seeking: encoders space key frames so
 
 
@@ -37,36 +39,36 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
         if not container.streams.video or container.streams.video[0].format is None:
             raise ValueError("it holds no video that can be decoded")
         stream = container.streams.video[0]
-        ticks, rate = _ticks(container, stream), float(stream.guessed_rate or stream.average_rate or 0)
-        seconds = (ticks - ticks[0]) * float(stream.time_base)
-        _require_whole(stream, len(ticks), ticks[-1] * float(stream.time_base), rate)
-        samples, can_seek = stream.format.components, container.format.name != "avi"  # AVI stores no times
+        (ticks, can_seek), rate = _ticks(container, stream), float(stream.guessed_rate or stream.average_rate or 0)
+        seconds = np.array(ticks) * float(stream.time_base) if None not in ticks else np.arange(len(ticks)) / rate
+        _require_whole(stream, len(ticks), seconds[-1], rate)
+        samples, is_lossy = stream.format.components, not stream.format.is_rgb
         is_grey, is_deep = len(samples) <= 2 and not stream.format.has_palette, samples[0].bits > 8
         pixels = ("gray16le" if is_deep else "gray") if is_grey else ("rgb48le" if is_deep else "rgb24")
         frame, dtype = (stream.height, stream.width, *[3] * (not is_grey)), np.dtype("<u2" if is_deep else "u1")
+    seconds -= seconds[0]
     if rate and np.abs(seconds * rate - np.round(seconds * rate)).max() < UNEVEN:  # containers round to milliseconds
         seconds = np.round(seconds * rate) / rate
 
     def open_it(stack: ExitStack) -> Decode:
-        return _Player(path, ticks if can_seek else None, pixels, stack).frame
+        return _Player(path, np.array(ticks) if can_seek else None, pixels, stack).frame
 
-    fetch, labels = framewise(open_it, ticks.shape, frame, dtype), ("time", "y", "x", COLOUR)[: 1 + len(frame)]
-    times = {"t": Coordinate.of(seconds, "s")}
-    return {"": StoredArray(str(path), (len(ticks), *frame), dtype, fetch, labels, {}, times, is_sequential=True)}
+    fetch, labels = framewise(open_it, seconds.shape, frame, dtype), ("time", "y", "x", COLOUR)[: 1 + len(frame)]
+    array = StoredArray(str(path), (len(ticks), *frame), dtype, fetch, labels, is_sequential=True, is_lossy=is_lossy)
+    return {"": replace(array, coordinates={"t": Coordinate.of(seconds, "s")})}
 
 
-def _ticks(container: Any, stream: Any) -> np.ndarray:
-    """When each frame is shown. No frame is decoded."""
-    ticks, is_avi = list[int](), container.format.name == "avi"
+def _ticks(container: Any, stream: Any) -> tuple[list[Any], bool]:
+    """When each frame is shown, or None; and whether a decoded frame can be known by that. No frame is decoded."""
+    ticks, is_avi = [], container.format.name == "avi"  # which stores only the order of decoding
     for packet in container.demux(stream):
         if packet.is_corrupt:
             raise ValueError(f"{TRUNCATED} or damaged")
         if packet.size and not packet.is_discard:
-            tick = packet.dts if is_avi or packet.pts is None else packet.pts
-            ticks.append((ticks or [0])[-1] + (packet.duration or 1) if tick is None else tick)
+            ticks.append(None if container.format.name in UNTIMED else packet.dts if is_avi else packet.pts)
     if not ticks:
         raise ValueError("it holds no frames")
-    return np.sort(ticks)
+    return (ticks, False) if None in ticks else (sorted(ticks), not is_avi)
 
 
 def _require_whole(stream: Any, count: int, last: float, rate: float) -> None:

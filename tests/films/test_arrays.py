@@ -5,20 +5,12 @@ import xarray
 from scipy.io import savemat
 
 from hpcgcnn import InputError
-from hpcgcnn.io.films import film_of_arrays, open_film
-from hpcgcnn.settings.deck import deck_of
+from hpcgcnn.io.films import film_of_arrays
 from hpcgcnn.settings.sections import Data
+from tests.films.saving import frames, matlab_73, opened
 
 FILM = np.arange(6 * 4 * 5, dtype=float).reshape(6, 4, 5)
-
-
-def opened(path, **settings):
-    return open_film(deck_of("identify", path=path, **settings).data)
-
-
-def frames(path, **settings):
-    (recording,) = opened(path, **settings).recordings
-    return recording.read(range(len(recording)))
+GRID = np.indices(FILM.shape)
 
 
 def write_hdf5(path, **arrays):
@@ -49,6 +41,12 @@ def write_frames(path):
         ("a.nc", write_packed_netcdf, {}),
         ("a.mat", lambda p: savemat(p, {"u": FILM.transpose(1, 2, 0) + 1e-9j, "t": np.arange(6)}), {}),
         ("frames", write_frames, {"axes": "yx"}),
+        ("frames", write_frames, {"axes": "tyx"}),
+        (
+            "a.npz",
+            lambda p: np.savez(p, u=FILM, notes={}, land_mask=FILM > 3, **dict(zip("TYX", GRID, strict=True))),
+            {},
+        ),
     ],
 )
 def test_a_film_reads_the_same_however_it_was_saved(tmp_path, name, write, settings):
@@ -103,47 +101,25 @@ def test_what_is_ambiguous_or_unusable_is_refused(tmp_path, name, write, setting
 
 
 @pytest.mark.parametrize(
-    ("name", "write"),
-    [
-        ("a.npy", lambda p: np.save(p, FILM)),
-        ("a.npz", lambda p: np.savez(p, u=FILM)),
-        ("a.h5", lambda p: write_hdf5(p, u=FILM)),
-        ("a.mat", lambda p: savemat(p, {"u": FILM})),
-    ],
-)
-def test_a_file_that_is_cut_anywhere_is_refused_by_name(tmp_path, name, write):
-    write(tmp_path / name)
-    data = (tmp_path / name).read_bytes()
-    for length in range(0, len(data), 37):
-        (tmp_path / name).write_bytes(data[:length])
-        with pytest.raises(InputError, match=name):
-            frames(tmp_path / name, axes="tyx")
-
-
-@pytest.mark.parametrize(
     ("name", "settings", "shape"),
     [
         ("burgers.mat", {}, (101, 1, 256)),
         ("kuramoto_sivishinky.mat", {"bin": 8}, (251, 1, 128)),
-        ("reaction_diffusion_big.npz", {"variable": ["u", "v"], "axes": "yxt"}, (201, 2, 32, 32)),
+        ("reaction_diffusion_big.npz", {"variable": ["u", "v"]}, (201, 2, 32, 32)),
         ("ostia_monthly.nc", {}, (54, 1, 18, 432)),
         ("radar_bom", {"bin": 8}, (61, 1, 64, 64)),
+        ("bz_video.npy", {}, (50, 1, 40, 40)),
+        ("C1-MAX_mitosis.tif", {}, (51, 1, 196, 171)),
     ],
 )
 def test_public_films(public_data, name, settings, shape):
     found = frames(public_data / "fields" / name, **settings)
-    assert found.shape == shape and np.nanmax(np.abs(found)) < 400
-
-
-def write_matlab_73(path):
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for name, array in {"u": FILM.transpose(1, 2, 0), "t": np.arange(6.0)[None]}.items():
-            file.create_dataset(name, data=array.T).attrs["MATLAB_class"] = "double"
+    assert found.shape == shape and np.nanmax(np.abs(found)) < 2**16
 
 
 @pytest.mark.parametrize("settings", [{}, {"axes": "yxt"}])
 def test_matlab_73_has_the_axes_that_matlab_shows(tmp_path, settings):
-    write_matlab_73(tmp_path / "a.mat")
+    matlab_73(tmp_path / "a.mat", FILM)
     np.testing.assert_array_equal(frames(tmp_path / "a.mat", **settings)[:, 0], FILM)
 
 

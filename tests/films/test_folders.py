@@ -1,0 +1,78 @@
+"""Folders and globs of frames."""
+
+import numpy as np
+import pytest
+import xarray
+
+from hpcgcnn import InputError
+from hpcgcnn.io.account import account_of
+from tests.films import saving
+from tests.films.saving import folder, frames, opened
+
+FILM = np.random.default_rng(0).integers(0, 256, (12, 4, 5), np.uint8)
+
+
+def notes(path, **settings):
+    return " ".join(opened(path, **settings).origin["notes"])
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "shot*.png"])
+def test_frames_are_in_natural_order_and_strays_are_left_out(tmp_path, pattern):
+    folder(".png", saving.picture)(tmp_path / "shots", FILM)
+    for name in ("Thumbs.db", "notes.txt", "._shot1.png", ".DS_Store"):
+        (tmp_path / "shots" / name).write_text("stray")
+    for name in ("preview.png", "setup1.jpg"):
+        saving.picture(tmp_path / "shots" / name, FILM[0, :2])
+    np.save(tmp_path / "shots" / "calibration.npy", FILM[0])
+    np.testing.assert_array_equal(frames(tmp_path / "shots" / pattern)[:, 0], FILM)
+    assert ("calibration.npy, preview.png, setup1.jpg" in notes(tmp_path / "shots" / pattern)) == (len(pattern) < 2)
+
+
+def test_plots_do_not_outvote_the_recordings_that_they_lie_among(tmp_path):
+    np.save(tmp_path / "run.npy", FILM)
+    for name in ("law.png", "error.png", "trust.png"):
+        saving.picture(tmp_path / name, FILM[0])
+    np.testing.assert_array_equal(frames(tmp_path)[:, 0], FILM)
+
+
+def test_a_skipped_number_is_remarked_on_and_another_size_is_refused(tmp_path):
+    folder(".jpg", lambda path, frame: saving.picture(path, saving.coloured(frame)))(tmp_path / "shots", FILM)
+    (tmp_path / "shots" / "shot5.jpg").unlink()
+    assert frames(tmp_path / "shots").shape == (11, 1, 4, 5) and "skip after shot4.jpg" in notes(tmp_path / "shots")
+    saving.picture(tmp_path / "shots" / "shot5.JPEG", FILM[0].T)
+    with pytest.raises(InputError, match=r"shot5.JPEG has shape \(5, 4\)"):
+        opened(tmp_path / "shots")
+
+
+def test_unlabelled_planes_are_recordings_with_a_warning(tmp_path):
+    folder(".npy", np.save)(tmp_path / "shots", FILM)
+    with pytest.warns(UserWarning, match='set data.axes = "yx"'):
+        assert len(opened(tmp_path / "shots").recordings) == 12
+
+
+def write_scans(path, minutes, has_axis):
+    """Each file counts its time from a date of its own."""
+    for number, minute in enumerate(minutes):
+        date = np.datetime64("2024-02-28T23:40") + np.timedelta64(minute, "m")
+        scan = xarray.DataArray(FILM[minute // 5], {"time": date}, ("y", "x"), "rain")
+        encoding = {"time": {"units": f"minutes since {date if number else '2024-01-01'}"}}
+        (scan.expand_dims("time") if has_axis else scan).to_netcdf(path / f"scan{number}.nc", encoding=encoding)
+
+
+@pytest.mark.parametrize("has_axis", [False, True])
+def test_stamps_across_files_give_the_order_and_the_gaps(tmp_path, has_axis):
+    write_scans(tmp_path, [0, 5, 15, 10, 30, 35, 40], has_axis)
+    film = opened(tmp_path)
+    read = [each.read(range(len(each))) for each in film.recordings]
+    np.testing.assert_equal([part[:, 0] for part in read], [FILM[:4], FILM[6:9]])
+    account = account_of(film, read)
+    assert (account["dt"], account["gaps_in_time"]) == ("5 minutes", 1)
+    assert account["time"] == "2024-02-28 23:40:00 to 2024-02-29 00:20:00"
+    assert "scan3.nc comes before" in account["notes"][0]
+
+
+def test_a_stamp_that_two_files_share_is_refused(tmp_path):
+    write_scans(tmp_path, [0, 5, 10, 10, 15], False)
+    with pytest.raises(InputError, match=r"scan2\.nc.*frame 2 is at 2024-02-28 23:50:00, and the next at 2024"):
+        opened(tmp_path)
+    assert len(frames(tmp_path, dt=5)) == 5
