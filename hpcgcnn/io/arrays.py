@@ -84,6 +84,11 @@ class StoredArray:
 
     def read(self, box: Box | None = None) -> np.ndarray:
         """A part, in float64, with NaN where values are missing."""
+        with np.errstate(invalid="ignore"):
+            return self.unpacked(box).astype(float, copy=False)
+
+    def unpacked(self, box: Box | None) -> np.ndarray:
+        """The same values, in their stored type if that can hold them."""
         self.require_sound()
         stored, attributes = np.asanyarray(self.fetch(whole(self.shape) if box is None else box)), self.attributes
         if np.iscomplexobj(stored):
@@ -92,10 +97,14 @@ class StoredArray:
             stored = stored.real
         if attributes.get("_Unsigned") == "true" and stored.dtype.kind == "i":
             stored = stored.view(stored.dtype.str.replace("i", "u"))
+        if attributes.keys().isdisjoint(NUMBERS) and not np.ma.isMaskedArray(stored):
+            return np.asarray(stored)
         with np.errstate(invalid="ignore", over="ignore"):
             values = np.ma.filled(stored.astype(float, copy=False), np.nan)
             if not attributes.keys().isdisjoint(PACKING):
-                values = values * attributes.get("scale_factor", [1.0])[0] + attributes.get("add_offset", [0.0])[0]
+                scale, offset = attributes.get("scale_factor", [1.0])[0], attributes.get("add_offset", [0.0])[0]
+                values = np.multiply(values, scale, out=None if stored.dtype.kind == "f" else values)
+                values += offset
             for missing in self._missing(stored, values):
                 values = np.where(missing, np.nan, values) if missing.any() else values
         return values

@@ -12,6 +12,7 @@ from hpcgcnn.io.axes import COLOUR
 
 TELLING_FRAMES = 3  # that are grey and not blank, after which the film is taken for grey
 MOST_FRAMES = 64
+TINTED_ROWS = 8  # lossy formats store colour coarsely, so one row in this many shows it
 FAINT, PLAIN = 0.03, 0.12  # of the full scale: tints that lossy compression often gives to grey, and that it never does
 
 
@@ -53,7 +54,8 @@ def looks_grey(arrays: Sequence[StoredArray]) -> bool:
 
 
 def _grey_level(array: StoredArray, values: np.ndarray, axis: int) -> np.ndarray:
-    if not _is_grey(array, values, PLAIN):
+    rows = (slice(None, None, TINTED_ROWS if array.is_lossy and label == "y" else 1) for label in array.labels)
+    if not _is_grey(array, values[tuple(rows)], PLAIN):
         raise InputError(f"{array.name} has colour, but other frames are grey. For three channels, put c in data.axes")
     return np.moveaxis(values, axis, 0)[1]  # green, which compression harms least
 

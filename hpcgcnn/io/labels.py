@@ -22,7 +22,8 @@ class Coordinate:
 
     @classmethod
     def of(cls, values: np.ndarray, units: str = "", long_name: str = "", calendar: str = "") -> Self:
-        step = float(np.quantile(np.diff(values), 0.5, method="lower")) if len(values) > 1 else 0.0
+        middle = len(values) // 2 - 1
+        step = float(np.partition(np.diff(values), middle)[middle]) if len(values) > 1 else 0.0
         return cls(values, step if np.isfinite(step) else 0.0, units, long_name, calendar)
 
     @classmethod

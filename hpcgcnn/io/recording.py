@@ -113,18 +113,18 @@ class Recording:
             for letter, kept, width in zip(self.space, self.box, self.bins, strict=True)
         }
 
-        def read(array: StoredArray) -> np.ndarray:
-            return standard(array.read(tuple(index[letter] for letter in self.axes)), self.axes, self.space)
-
+        box = tuple(index[letter] for letter in self.axes)
         parts = self.parts if "t" in self.axes else self.parts[index["t"]]
         if len(parts) == 1 == len(parts[0]):
-            frames = read(parts[0][0])
+            frames = standard(parts[0][0].read(box), self.axes, self.space)
         else:
             count, *cells = extent(tuple(index[letter] for letter in f"t{self.space}"))
             frames = np.empty((count, self.channels, *cells))
             for part, target in zip(parts, [frames] if "t" in self.axes else frames[:, None], strict=True):
                 for number, array in enumerate(part):
-                    target[:, number * each : (number + 1) * each] = read(array)
+                    target[:, number * each : (number + 1) * each] = standard(
+                        array.unpacked(box), self.axes, self.space
+                    )
         if self.missing:
             # A marker that was stored in float32 is not the float64 that the user writes.
             with np.errstate(over="ignore"):

@@ -19,6 +19,7 @@ from hpcgcnn.boxes import Box, cut, extent
 WINDOW_BYTES = 2**24
 MOST_DECODED_BYTES = 2**31  # of what can only be decoded whole: a picture, a page, a chunk
 FEWEST_KEPT, MOST_KEPT, KEPT_BYTES = 4, 32, 2**27
+RECENT_FRAMES = 4  # that stay decoded, since a short step back may mean decoding from the start
 BEST_DEFLATION = 1100  # zlib compresses nothing further
 TRUNCATED = "it is truncated"
 
@@ -107,17 +108,25 @@ def framewise(
 ) -> Callable[[Box], np.ndarray]:
     """Reads an array of shape (*counts, *frame). What `open_it` returns decodes a frame, given its number."""
     require_decodable(frame, dtype, "a frame")
-    decoder = Kept(lambda stack: lru_cache(1)(open_it(stack)), 2 * math.prod(frame) * dtype.itemsize)
+    size = math.prod(frame) * dtype.itemsize
+    recent = min(RECENT_FRAMES, math.prod(counts)) if size < WINDOW_BYTES else 1
+    decoder = Kept(lambda stack: lru_cache(recent)(open_it(stack)), (1 + recent) * size)
     strides = [math.prod(counts[axis + 1 :]) for axis in range(len(counts))]
 
+    def decoded(number: int) -> np.ndarray:
+        if (values := decoder()(number)).shape != frame:
+            raise ValueError(f"its frame {number} has shape {values.shape}, but the first has {frame}")
+        return values
+
     def fetch(box: Box) -> np.ndarray:
-        outer, inner, decode = box[: len(counts)], box[len(counts) :], decoder()
-        values = np.empty((math.prod(extent(outer)), *extent(inner)), dtype)
+        outer, inner = box[: len(counts)], box[len(counts) :]
         offsets = [range(a.start * stride, a.stop * stride, stride) for a, stride in zip(outer, strides, strict=True)]
-        for row, number in enumerate(map(sum, itertools.product(*offsets))):
-            if (decoded := decode(number)).shape != frame:
-                raise ValueError(f"its frame {number} has shape {decoded.shape}, but the first has {frame}")
-            values[row] = decoded[inner]
+        numbers = list(map(sum, itertools.product(*offsets)))
+        if len(numbers) == 1:
+            return decoded(numbers[0])[inner].reshape(extent(box))
+        values = np.empty((len(numbers), *extent(inner)), dtype)
+        for row, number in enumerate(numbers):
+            values[row] = decoded(number)[inner]
         return values.reshape(extent(box))
 
     return fetch

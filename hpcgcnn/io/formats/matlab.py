@@ -18,6 +18,7 @@ from hpcgcnn.io.formats.access import BEST_DEFLATION, TRUNCATED, Kept
 HEADER_BYTES, PEEKED_BYTES = 128, 1024
 MATRIX, COMPRESSED = 14, 15  # types of the file's elements
 KNOWN = {*range(1, 8), 9, 12, 13, MATRIX, 16, 17, 18}
+NUMERIC_CLASSES, COMPLEX = range(6, 16), 0x800  # in a variable's flags
 TYPES = {"logical": "bool", "single": "f4", "double": "f8"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -39,7 +40,7 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
 
 
 def _require_whole(path: Path) -> None:
-    """SciPy takes a file that ends early for one with fewer variables, and crashes on a type that it does not know."""
+    """SciPy takes a file that ends early for one with fewer variables, and crashes on an element of the wrong type."""
     size, place = path.stat().st_size, HEADER_BYTES
     with path.open("rb") as file:
         tag = struct.Struct("<2I" if file.read(HEADER_BYTES).endswith(b"IM") else ">2I")
@@ -49,20 +50,26 @@ def _require_whole(path: Path) -> None:
             place += tag.size + length
             if kind == COMPRESSED:
                 start = zlib.decompressobj().decompress(file.read(min(length, PEEKED_BYTES)), PEEKED_BYTES)
-                _require_known_types(BytesIO(start), len(start), tag)
-            else:
-                _require_known_types(file, min(place, size), tag)
+                _count_elements(BytesIO(start), len(start), tag)
+            elif place <= size:
+                flags = tag.unpack(file.read(2 * tag.size)[tag.size :])[0]
+                count = _count_elements(file, place, tag)  # its shape, its name, and its real and imaginary parts
+                if flags & 0xFF in NUMERIC_CLASSES and count < 3 + bool(flags & COMPLEX):
+                    raise ValueError("it is damaged")
     if place != size:
         raise ValueError(f"{TRUNCATED} or damaged")
 
 
-def _require_known_types(file: IO[bytes], end: int, tag: struct.Struct) -> None:
+def _count_elements(file: IO[bytes], end: int, tag: struct.Struct) -> int:
+    count = 0
     while file.tell() + tag.size <= end:
         kind, length = tag.unpack(file.read(tag.size))
         if (kind or length) and kind & 0xFFFF not in KNOWN:
             raise ValueError("it is damaged")
         is_small = kind >> 16  # its values are inside the tag
         file.seek(0 if is_small or kind == MATRIX else length + -length % tag.size, SEEK_CUR)
+        count += 1
+    return count
 
 
 def _load(path: Path, name: str) -> Any:

@@ -90,7 +90,7 @@ class _Player:
 
     def __init__(self, path: Path, ticks: np.ndarray | None, pixels: str, stack: ExitStack) -> None:
         self.path, self.ticks, self.pixels, self.stack = path, ticks, pixels, stack
-        self._frames: Iterator[tuple[int, Any]] = self._from(0)
+        self._frames = self._from(0)
         self._next = 0
 
     def _from(self, number: int) -> Iterator[tuple[int, Any]]:
