@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError, RangeWarning
 
 if TYPE_CHECKING:
+    from hpcgcnn.estimators.forecaster import Forecaster
     from hpcgcnn.estimators.gcnn import GCNN
     from hpcgcnn.estimators.gcnn_regressor import GCNNRegressor
     from hpcgcnn.estimators.loading import load
+    from hpcgcnn.estimators.mlp_regressor import MLPRegressor
     from hpcgcnn.estimators.simulation import simulate
     from hpcgcnn.tasks.plotting import plot
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GCNN",
     "DivergenceError",
@@ -39,10 +41,14 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _imported(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+    __getattr__ = _imported
 
 
 def __dir__() -> list[str]:

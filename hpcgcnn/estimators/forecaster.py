@@ -1,14 +1,16 @@
 """Forecasts of one series, at several horizons."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
+from hpcgcnn.estimators.series_labels import Calendar, as_tables
 from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.report import forecasting as report
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 class Forecaster(Estimator):
     """Estimates a series' values `horizons` steps after its last one.
 
-    A series is a vector, a table (rows, columns), a pandas Series or DataFrame, or a list of recordings; NaN is
+    A series is a vector, a table (rows, columns), a pandas or xarray object, or a list of recordings; NaN is
     missing. Of a table, the first column is forecast from all of them, unless `column` or `inputs` says otherwise.
     Each argument is the setting of that name in docs/settings.md, and None is its default. After `fit` there are
     `horizons_`, `model_`, `summary_`, and `details_`, which has the result file's "candidates" or "curves".
@@ -71,13 +73,15 @@ class Forecaster(Estimator):
             raise InputError("Forecaster.fit takes one series: put further inputs in columns beside it")
         with self._driver() as driver:
             deck = self._deck()
-            read = series_in_memory(series, deck.data)
-            record, held_out = read.record, None if test is None else series_in_memory(test, deck.data, read).record
+            read = series_in_memory(as_tables(series), deck.data)
+            record = read.record
+            held_out = None if test is None else series_in_memory(as_tables(test), deck.data, read).record
             fitted = fit_series(record, len(record), horizons_for(record, deck.fit), deck, driver, held_out)
         summary = fitted.summary | {"notes": read.notes + fitted.summary.get("notes", [])}
         if held_out and len(held_out) >= fitted.model.reach + fitted.model.horizons[0]:
             summary["test"] = Backtest.of(fitted.model, held_out, 0, deck.fit.coverage).table()
         self._adopt(replace(fitted, summary=summary), read)
+        self._calendar = Calendar.of(series, read)
         return self
 
     def update(self, points: Any) -> Self:
@@ -85,22 +89,41 @@ class Forecaster(Estimator):
         check_is_fitted(self)
         if self._deck().fit.method != self._method:
             raise InputError(f"the model was fitted with method = {self._method}: update it with the same")
-        untimed = replace(self._seen, timeline=None)  # a few points cannot show their step
-        later = series_in_memory([points] if np.isscalar(points) else points, self._deck().data, untimed)
-        series = self._seen.followed_by(later)
+        series = self._continued_by(points)
         with self._driver() as driver:
             self._adopt(update_series(self._fitted, series.record, self._deck(), driver), series)
         return self
 
-    def predict(self, series: Any = None) -> np.ndarray:
-        """For each horizon h, the value h steps after the last row of the series: by default, the fitted one."""
-        return self._forecast(series)[self._order]
+    @overload
+    def predict(self, series: NDArray[Any] | list[float]) -> NDArray[np.float64]: ...
+    @overload
+    def predict(self, series: object = None) -> Any: ...
+    def predict(self, series: Any = None) -> Any:
+        """For each horizon h, the value h steps after the last row of the series: by default, the fitted one.
 
-    def predict_interval(self, series: Any = None, coverage: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+        That of a pandas or xarray series is one too, and continues its dates or its index.
+        """
+        read = self._series(series)
+        return self._as_given(self.model_.forecast_after(read.record), series, read)
+
+    @overload
+    def predict_interval(
+        self, series: NDArray[Any] | list[float], coverage: float | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    @overload
+    def predict_interval(self, series: object = None, coverage: float | None = None) -> tuple[Any, Any]: ...
+    def predict_interval(self, series: Any = None, coverage: float | None = None) -> tuple[Any, Any]:
         """The lower and upper ends around `predict`."""
-        forecasts = self._forecast(series)
-        lower, upper = self.model_.interval(forecasts, self._coverage(coverage))
-        return lower[self._order], upper[self._order]
+        read = self._series(series)
+        lower, upper = self.model_.interval(self.model_.forecast_after(read.record), self._coverage(coverage))
+        return self._as_given(lower, series, read), self._as_given(upper, series, read)
+
+    def score(self, points: Any, y: None = None) -> float:
+        """Minus the RMSE on the `points` that follow those seen, as a mean over the horizons: higher is better."""
+        check_is_fitted(self)
+        record, seen = self._continued_by(points).record, len(self._seen.record)
+        rows = Backtest.of(self.model_, record, seen, self._coverage(None)).table()
+        return -float(np.mean([row["rmse"] for row in rows if "rmse" in row]))
 
     def backtest(self, series: Any, start: int = 0, coverage: float | None = None) -> Backtest:
         """The forecasts from series[:t] for each t from `start` on, beside truth and baselines; horizons ascend."""
@@ -115,7 +138,7 @@ class Forecaster(Estimator):
             return report.verdict(self._series(None))
         data = replace(self._deck().data, inputs=())
         is_vector = getattr(series, "ndim", None) == 1
-        return report.verdict(series_in_memory(series, replace(data, column=None) if is_vector else data))
+        return report.verdict(series_in_memory(as_tables(series), replace(data, column=None) if is_vector else data))
 
     def describe(self) -> str:
         check_is_fitted(self)
@@ -130,11 +153,17 @@ class Forecaster(Estimator):
 
     def _series(self, series: Any) -> Series:
         check_is_fitted(self)
-        return self._seen if series is None else series_in_memory(series, self._deck().data, self._seen)
+        return self._seen if series is None else series_in_memory(as_tables(series), self._deck().data, self._seen)
 
-    def _forecast(self, series: Any) -> np.ndarray:
-        record = self._series(series).record
-        return self.model_.forecast_after(record)
+    def _continued_by(self, points: Any) -> Series:
+        untimed = replace(self._seen, timeline=None)  # a few points cannot show their step
+        table = [points] if np.isscalar(points) else as_tables(points)
+        return self._seen.followed_by(series_in_memory(table, self._deck().data, untimed))
+
+    def _as_given(self, values: np.ndarray, given: Any, series: Series) -> Any:
+        """In the order of `horizons_`, and with labels if the series was given with any."""
+        calendar = self._calendar if given is None else Calendar.of(given, series)
+        return calendar.labelled(values[self._order], series, self.horizons_) if calendar else values[self._order]
 
     def _coverage(self, coverage: float | None) -> float:
         return self._deck().fit.coverage if coverage is None else checked("fit.coverage", coverage)
@@ -149,3 +178,4 @@ class Forecaster(Estimator):
         stored = Stored.read(file)
         details = {name: read_tree(file[name]) for name in ("candidates", "curves") if name in file}
         self._adopt(replace(stored.fitted, summary=stored_summary(file), details=details), stored.series)
+        self._calendar = None

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import h5py
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.estimators.base import Estimator
+from hpcgcnn.estimators.regressor import Regressor, Table
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.report import approximation as report
@@ -28,19 +27,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
-def _are_plain(x: Any, y: Any) -> bool:
-    """Whether these are a table and a vector of finite floats, as they would leave `validate_data`."""
-    are_floats = all(type(array) is np.ndarray and array.dtype == float and array.size for array in (x, y))
-    return are_floats and x.ndim == 2 and y.shape == x.shape[:1] and bool(np.isfinite(x).all() & np.isfinite(y).all())
-
-
-def _target_names(y: object) -> list[str]:
-    """Those of a pandas Series or DataFrame."""
-    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
-    return names if all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names) else []
-
-
-class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
+class MLPRegressor(Regressor):
     """Each argument is the setting of that name in docs/settings.md, and None is its default.
 
     `initial_weights` may also be an array, such as an earlier `starts_`. After `fit` there are `network_`, `n_units_`
@@ -85,37 +72,22 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         arguments = self.get_params(deep=False)
         return deck_of(self._task, **{name: arguments[name] for name in arguments if name not in not_settings})
 
-    def _more_examples(self, X: ArrayLike, y: ArrayLike, columns: Columns, outputs: int) -> Examples:
+    def _more_examples(self, X: Table, y: Table, columns: Columns, outputs: int) -> Examples:
         """Points with the columns of the training points."""
-        names = _target_names(y)
+        examples, found, _ = self._examples(X, y, reset=False)
+        names = found.target_names
         if names != columns.target_names and set(names) & set(columns.target_names):
             raise InputError(f"y has the columns {names}, where the model predicts {columns.target_names}")
-        examples, _ = self._examples(X, y, reset=False)
         if outputs != examples.y.shape[1]:
             raise InputError(f"y has {examples.y.shape[1]} columns, where the model predicts {outputs}")
         return examples
 
-    def _examples(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[Examples, bool]:
-        """The points, and whether y is a vector. With `reset` they set the estimator's columns."""
-        if reset and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
-            table, targets = np.ascontiguousarray(X), np.asarray(y)
-            self.n_features_in_ = table.shape[1]
-            if hasattr(self, "feature_names_in_"):
-                del self.feature_names_in_
-        elif np.ma.is_masked(X) or np.ma.is_masked(y):
-            raise InputError("X or y has masked values: leave those rows out")
-        else:
-            checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
-            table, targets = validate_data(self, X, y, reset=reset, **checks)
-        return Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float)), targets.ndim == 1
-
-    def fit(self, X: ArrayLike, y: ArrayLike, test: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
+    def fit(self, X: Table, y: Table, test: tuple[Table, Table] | None = None) -> Self:
         """`test` is a pair (X, y) that is only scored, and that picks the winner."""
         with self._driver() as driver:
             deck, own = self._deck(), self._own_starts()
-            training, flat = self._examples(X, y, reset=True)
+            training, columns, flat = self._examples(X, y, reset=True)
             inputs, sets = training.x.shape[1], {report.TRAINING: training}
-            columns = Columns(list(getattr(self, "feature_names_in_", [])), _target_names(y))
             if test is not None:
                 if not isinstance(test, tuple | list) or len(test) != 2:
                     raise InputError("test must be a pair (X, y)")
@@ -131,43 +103,30 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             return self._hold(replace(model, flat=flat), summary)
 
     def _hold(self, model: TableModel, summary: Summary) -> Self:
-        self._model, self.summary_ = model, summary
-        self.network_, self.n_units_ = model.network, model.network.n_units
+        self._adopt(model)
+        self.summary_ = summary
         kept, self.winners_ = model.choices[0].candidates, np.array(model.choices[0].winners)
         self.curves_, self.curve_epochs_, self.labels_ = kept.curves, kept.curve_epochs, kept.labels
         self.epochs_, self.training_rmse_ = kept.epochs, kept.training_rmse
         self.starts_, self.weights_ = kept.starts, kept.weights
         return self
 
-    def choose(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def choose(self, X: Table, y: Table) -> Self:
         """Choose the winner again, on new points."""
         check_is_fitted(self)
         test = self._more_examples(X, y, self._model.columns, self.network_.n_outputs)
         model = self._model.chosen_on(test)
         return self._hold(model, report.assess(model, {report.TEST: test}))
 
-    def trajectory_errors(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+    def trajectory_errors(self, X: Table, y: Table) -> np.ndarray:
         """Each trajectory's RMSE on these points."""
         check_is_fitted(self)
         examples = self._more_examples(X, y, self._model.columns, self.network_.n_outputs)
         return self._model.choices[0].errors_on(examples)
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        y = self.network_(validate_data(self, X, dtype=float, reset=False))
-        return y[:, 0] if self._model.flat else y
-
-    def equation(self) -> str:
-        """The network in the data's units."""
-        check_is_fitted(self)
-        return report.equation(self._model)
-
     def _stored(self) -> tuple[Tree, Summary]:
         return report.model_groups(self._model), self.summary_
 
     def _restore(self, file: h5py.File) -> None:
-        model = TableModel.stored_in(file)
-        self._hold(model, stored_summary(file))
-        self.n_features_in_ = model.network.n_inputs
-        if model.columns.feature_names:
-            self.feature_names_in_ = np.array(model.columns.feature_names, object)
+        self._adopt_stored(TableModel.stored_in(file))
+        self._hold(self._model, stored_summary(file))

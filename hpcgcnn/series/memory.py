@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.stamps import numbered_times
 from hpcgcnn.io.tables import Table
+from hpcgcnn.io.tables.stamps import numbered_times
 from hpcgcnn.series.reading import Series, joined, series_of
 from hpcgcnn.settings.sections import Data
 
 SOURCE = "the series"
+UNITS = "column_units"  # a pandas object may have them in its `attrs`, by name
 
 
 def series_in_memory(series: Any, data: Data, fitted: Series | None = None) -> Series:
@@ -36,7 +37,7 @@ def _with_defaults(table: Table, data: Data) -> Data:
 def _table(series: Any) -> Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(series, pandas.Series | pandas.DataFrame):
-        return _from_pandas(pandas.DataFrame(series))
+        return _from_pandas(pandas.DataFrame(series), series.attrs.get(UNITS, {}))
     values = _numbers(series)
     blank = [""] * values.shape[1]
     return Table(SOURCE, blank, values, blank, [])
@@ -55,7 +56,7 @@ def _numbers(series: Any) -> np.ndarray:
     return np.where(np.isinf(values), np.nan, values).reshape(len(values), -1)
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any, units: dict[str, str]) -> Table:
     """Every column keeps its place, as in a file."""
     import pandas as pd
 
@@ -70,19 +71,35 @@ def _from_pandas(frame: Any) -> Table:
     time_columns: list[int] = []
     if times is None and all(names):
         times, time_columns = numbered_times(names, values)
-    return Table(SOURCE, names, values, faults, [], times, tuple(time_columns))
+    known = {k: units[name] for k, name in enumerate(names) if name in units}
+    return Table(SOURCE, names, values, faults, [], times, tuple(time_columns), known)
+
+
+def _dates(frame: Any) -> Any:
+    """The index, if it is of dates or periods; or else the first column of dates; or None."""
+    import pandas as pd
+
+    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        return frame.index
+    dates = frame.select_dtypes(["datetime", "datetimetz"])
+    return pd.DatetimeIndex(dates.iloc[:, 0]) if dates.shape[1] else None
+
+
+def time_index(table: Any, series: Series) -> Any:
+    """The labels of a pandas object's rows: the times that `series` took from it, or else its index."""
+    import pandas as pd
+
+    dates = _dates(pd.DataFrame(table))
+    if dates is not None or series.timeline is None:
+        return table.index if dates is None else dates
+    name = series.clock.name if series.clock and series.timeline.unit == "number" else None
+    return pd.Index(table[name] if name else series.timeline.stamps(np.arange(len(series.record))))
 
 
 def _stamps(frame: Any) -> np.ndarray | None:
-    """The times in the index, or in the first column of dates."""
-    import pandas as pd
-
-    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
-    dates = frame.select_dtypes(["datetime", "datetimetz"])
-    stamps = index if isinstance(index, pd.DatetimeIndex) else dates.iloc[:, 0] if dates.shape[1] else None
-    if stamps is None:
+    if (times := _dates(frame)) is None:
         return None
-    times = pd.DatetimeIndex(stamps)
+    times = times.to_timestamp() if hasattr(times, "to_timestamp") else times
     if times.hasnans:
         raise InputError(f"{SOURCE} has a missing time stamp")
     # Days are counted on the local clock, and shorter steps across its changes.

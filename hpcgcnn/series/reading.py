@@ -1,24 +1,25 @@
 """From the `data` settings, or from a table, to a series."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.films import files_named
+from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
-from hpcgcnn.io.stamps import numbered_times
-from hpcgcnn.io.tables import Table, read_table
+from hpcgcnn.io.tables import SUFFIXES, Table, read_table
+from hpcgcnn.io.tables.stamps import numbered_times
 from hpcgcnn.series.generators import GENERATORS
 from hpcgcnn.series.layout import Layout
 from hpcgcnn.series.record import Record
 from hpcgcnn.series.timeline import Timeline, continued, on_even_steps
-from hpcgcnn.settings.deck import suggestion
+from hpcgcnn.settings.deck import as_tuple, suggestion
 from hpcgcnn.settings.sections import Data
 from hpcgcnn.streams import stream
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy")  # of the files in a folder
+PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy")
 MOST_COLUMNS = 200
 
 
@@ -91,7 +92,7 @@ def series_of(table: Table, data: Data, fitted: Series | None = None) -> Series:
     if fitted and fitted.timeline:
         timeline.require_step_of(fitted.timeline, table.source)
     clock = table.quantity(table.time_columns[0], "time") if table.time_columns else Quantity.of("time")
-    understood |= {"time_from": list(map(table.label, table.time_columns))} if table.time_columns else {}
+    understood |= {"time_from": ", ".join(map(table.label, table.time_columns))} if table.time_columns else {}
     return Series(record, layout, timeline, notes + more, units, clock, understood)
 
 
@@ -121,7 +122,7 @@ def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
     if data.path is None:
         series = _generated(data, seed)
     else:
-        files = files_named("data.path", data.path, SUFFIXES)
+        files = _files(data.path)
         series = joined([series_of(_table(str(file), data), data, fitted) for file in files])
     observed = np.flatnonzero(~np.isnan(series.record.target[: data.length]))
     observed = observed[observed >= data.skip]
@@ -130,10 +131,24 @@ def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
     return series.part(observed[0], observed[-1] + 1)
 
 
+def _files(patterns: str | tuple[str, ...]) -> list[Path]:
+    """In a folder, workbooks and the like count only if there is nothing plainer: they often hold notes."""
+    files, folders = files_named("data.path", patterns, SUFFIXES), set(map(Path, as_tuple(patterns)))
+    plain = {file.parent for file in files if file.suffix.lower() in PLAIN_SUFFIXES} & folders
+    files = [file for file in files if file.parent not in plain or file.suffix.lower() in PLAIN_SUFFIXES]
+    return [file for file in files if not file.name.startswith("~$")] or files  # Excel's lock files
+
+
 def _table(path: str, data: Data) -> Table:
     table = read_table(path, data, data.timed)
+    if len(table.values) == 1 and len(table.names) > 1 and not any(table.names + table.faults):  # all on one line
+        return Table(table.source, [""], table.values.T, [""], table.notes, facts=table.facts)
     # A column of times that is not followed is still no measurement.
-    return table if data.timed else replace(table, time_columns=tuple(numbered_times(table.names, table.values)[1]))
+    return (
+        table
+        if data.timed or table.time_columns
+        else replace(table, time_columns=tuple(numbered_times(table.names, table.values)[1]))
+    )
 
 
 def _generated(data: Data, seed: int) -> Series:

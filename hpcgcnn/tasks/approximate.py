@@ -10,12 +10,13 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity, stored_columns
 from hpcgcnn.io.results import Summary, open_result
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import approximation as report
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
-from hpcgcnn.settings.sections import Deck
+from hpcgcnn.settings.sections import Data, Deck
 from hpcgcnn.tasks.run import Run
-from hpcgcnn.tasks.table_data import Points, inputs_in, matching_notes, read_examples, read_like, read_points
+from hpcgcnn.tasks.table_data import Points, inputs_in, matching_notes, of_test, read_examples, read_like, read_points
 from hpcgcnn.training.approximation.examples import Examples, regions
 from hpcgcnn.training.approximation.fitting import approximate, bytes_needed, idle_settings
 from hpcgcnn.training.approximation.model import TableModel, candidates_group
@@ -62,15 +63,15 @@ def execute(run: Run) -> Summary:
     points, starts, _ = _prepared(run.deck, run.world)
 
     def publish(model: TableModel, early: bool = True) -> Summary:
-        contents, summary = run.world.on_root(lambda: _result(model, points, early)) or ({}, {})
+        contents, summary = run.world.on_root(lambda: _result(model, points, early), Phase.SERIAL) or ({}, {})
         return run.publish(contents, summary, early)
 
     driver = run.driver((points.training, points.test, starts))
     return publish(approximate(points.training, points.test, points.columns, starts, run.deck, driver, publish), False)
 
 
-def _examples(model: TableModel, path: str | tuple[str, ...], deck: Deck) -> tuple[Examples, Summary, list[str]]:
-    return read_examples(path, model.columns, deck.data, (model.network.n_inputs, model.network.n_outputs))
+def _examples(model: TableModel, path: str | tuple[str, ...], data: Data) -> tuple[Examples, Summary, list[str]]:
+    return read_examples(path, model.columns, data, (model.network.n_inputs, model.network.n_outputs))
 
 
 def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], list[Quantity], Summary]:
@@ -81,7 +82,7 @@ def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], list[Quantit
         model, quantities = TableModel.stored_in(file), stored_columns(file)
     if deck.data.test is None:
         return model, deck.data.path, quantities, {}
-    model = model.chosen_on(_examples(model, deck.data.test, deck)[0])
+    model = model.chosen_on(_examples(model, deck.data.test, of_test(deck.data))[0])
     return model, deck.data.path, quantities, {"chosen_again": [k for choice in model.choices for k in choice.winners]}
 
 
@@ -102,13 +103,13 @@ def predict(run: Run) -> Summary:
         summary = {"data": table.understood([], "", inputs), **summary, "notes": notes}
         return contents | report.model_groups(model, quantities), summary
 
-    return run.publish(*run.world.on_root(applied) or ({}, {}))
+    return run.publish(*run.world.on_root(applied, Phase.SERIAL) or ({}, {}))
 
 
 def score(deck: Deck, world: World) -> Summary:
     def scored() -> Summary:
         model, path, _, summary = _stored(deck)
-        examples, understood, notes = _examples(model, path, deck)
+        examples, understood, notes = _examples(model, path, deck.data)
         return {"data": understood} | summary | report.score(model, examples) | {"notes": notes}
 
     return world.on_root(scored) or {}

@@ -9,6 +9,7 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report
 from hpcgcnn.running.driver import Driver
@@ -19,6 +20,7 @@ from hpcgcnn.series.record import Record, evenly_thinned
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.tasks.run import Run
+from hpcgcnn.tasks.table_data import of_test
 from hpcgcnn.training.forecasting.fitted import Fitted
 from hpcgcnn.training.forecasting.methods import fit_series, horizons_for, require_fittable, shortfall, update_series
 from hpcgcnn.training.forecasting.stored import Stored, model_tree
@@ -75,14 +77,14 @@ def execute(run: Run) -> Summary:
     if plan.seen < len(plan.record):
         judged = Judged(fitted, plan.seen)
 
-    outcome = run.world.on_root(lambda: _assessed(plan, deck, fitted, judged, notes))
+    outcome = run.world.on_root(lambda: _assessed(plan, deck, fitted, judged, notes), Phase.SERIAL)
     return run.publish(*(outcome or ({}, {})))
 
 
 def predict(run: Run) -> Summary:
     stored, series = _model_and_series(run.deck, run.world)
     run.driver((stored, series.contents))
-    contents, summary = run.world.on_root(lambda: _ahead(stored.fitted, series, run.deck)) or ({}, {})
+    contents, summary = run.world.on_root(lambda: _ahead(stored.fitted, series, run.deck), Phase.SERIAL) or ({}, {})
     return run.publish(contents, report.facts(series) | summary)
 
 
@@ -95,7 +97,7 @@ def score(deck: Deck, world: World) -> Summary:
             notes.append(f"The model was fitted up to point {seen}, so only later ones are scored.")
         else:
             notes.append("The model was fitted to these points, so its errors on new ones will be larger.")
-    backtest = world.on_root(lambda: Backtest.of(stored.model, series.record, seen, deck.fit.coverage))
+    backtest = world.on_root(lambda: Backtest.of(stored.model, series.record, seen, deck.fit.coverage), Phase.SERIAL)
     if backtest is None:
         return {}
     findings = {"backtest": backtest.table(), "interval_coverage": deck.fit.coverage, "trend": report.verdict(series)}
@@ -156,9 +158,9 @@ def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], 
 def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
     """With a stored model, the file is read as the model's own was, unless the deck says otherwise."""
     data = deck.data
-    require_unset(deck, ["data.variable"] if data.path is None else ["data.variable", "data.noise"], "this series")
+    require_unset(deck, ["data.variable" if data.path is None else "data.noise"], "this series")
     if stored:
-        unset = [name for name in ("missing", "decimal", "day_first") if getattr(data, name) in (None, ())]
+        unset = [name for name in ("missing", "decimal", "day_first", "header") if getattr(data, name) in (None, ())]
         data = replace(data, **{name: getattr(stored.deck.data, name) for name in unset})
         data = replace(data, timed=data.timed and stored.deck.data.timed)
     return world.from_root(lambda: read_series(data, deck.seed, stored.series if stored else None), Series)
@@ -167,7 +169,7 @@ def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
 def _test(deck: Deck, world: World, series: Series) -> Series | None:
     if deck.data.test is None:
         return None
-    data = replace(deck.data, path=deck.data.test, source=None, skip=0, length=None, column=None, inputs=None)
+    data = replace(of_test(deck.data), source=None, skip=0, length=None, column=None, inputs=None)
     return world.from_root(lambda: read_series(data, deck.seed, series), Series)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -59,6 +60,12 @@ def _columns_to_fit(table: Table, data: Data) -> tuple[Columns, Summary]:
     reading = list(as_tuple(data.missing)), data.decimal
     columns = Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names), *reading)
     return columns, table.understood(targets, reason, inputs)
+
+
+def of_test(data: Data) -> Data:
+    """The settings for data.test, which has the sheet or array of data.path if it is the same kind of file."""
+    is_alike = Path(str(data.test)).suffix in {Path(path).suffix for path in as_tuple(data.path or ())}
+    return replace(data, path=data.test, variable=data.variable if is_alike else None)
 
 
 def read_like(path: str | tuple[str, ...], columns: Columns, data: Data) -> Table:
@@ -146,9 +153,9 @@ def read_points(deck: Deck) -> Points:
     test = overall = None
     notes: list[str] = []
     quantities: list[Quantity] = []
-    require_unset(deck, ["data.variable", "law.model"], "approximate")
+    require_unset(deck, ["law.model"], "approximate")
     if data.path is None:
-        require_unset(deck, ["data.column", "data.inputs"], "a surface from data.source")
+        require_unset(deck, ["data.variable", "data.column", "data.inputs"], "a surface from data.source")
         training, test, overall = surface(data, deck.seed)
         columns = Columns(["x", "y"], ["z"], [0, 1], [2], 3, list(as_tuple(data.missing)), data.decimal)
         understood = {"source": data.source, "rows": len(training), "column": "z", "inputs": ["x", "y"]}
@@ -165,6 +172,11 @@ def read_points(deck: Deck) -> Points:
         if unused and data.inputs is None:
             notes.append(f"These columns do not hold numbers, and were left out: {table.listing(unused)}.")
     if data.test is not None:
-        test, _, more = read_examples(data.test, columns, Data(), (training.x.shape[1], training.y.shape[1]))
+        test, _, more = read_examples(
+            data.test,
+            columns,
+            Data(variable=of_test(data).variable, header=data.header),
+            (training.x.shape[1], training.y.shape[1]),
+        )
         overall, notes = overall or training + test, notes + more
     return Points(training, test, overall, columns, notes, understood, quantities)

@@ -15,12 +15,14 @@ _MAGNITUDE = rf"(?:\d{{1,3}}(?:(?:[.,]|{_GROUPING})\d{{3}})+|\d+)(?:[.,]\d*)?|[.
 _SIGN = r"[-+\u2212]?"
 NUMBER = re.compile(
     rf"{_SIGN}(?:{_SYMBOLS} ?)?{_SIGN}(?:{_MAGNITUDE})(?:[ed]{_SIGN}\d+)?(?:\s?{_SYMBOLS})?(?<!,)"
-    rf"|\({_SYMBOLS}?(?:{_MAGNITUDE})\)|{_SIGN}inf(?:inity)?|true|false",
+    rf"|(?:{_MAGNITUDE})-|\({_SYMBOLS}?(?:{_MAGNITUDE})\)|{_SIGN}inf(?:inity)?|true|false",
     re.I,
 )
 LONGEST_NUMBER = 400
+PROBED_CELLS = 200  # a column without a number among so many holds text
 _DECORATION = re.compile(rf"{_GROUPING}|{_SYMBOLS}|\)")
 _PLAIN = str.maketrans("\u2212(d", "--e")
+ALIKE = str.maketrans("23456789", "1" * 8)  # cells that differ in these digits alone are read in the same way
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -29,7 +31,8 @@ def is_number(cell: str) -> bool:
 
 
 def _bare(cell: str) -> str:
-    return _DECORATION.sub("", _TRUTH.get(cell.lower(), cell.lower())).translate(_PLAIN)
+    bare = _DECORATION.sub("", _TRUTH.get(cell.lower(), cell.lower())).translate(_PLAIN)
+    return f"-{bare[:-1]}" if bare.endswith("-") else bare
 
 
 def _reading(bare: str, decimal: str) -> float | None:
@@ -43,10 +46,17 @@ def _reading(bare: str, decimal: str) -> float | None:
         return None
 
 
+def rough_value(cell: str) -> float:
+    """With a decimal point if it can be, and else a comma; NaN if it is no number."""
+    readings = (_reading(_bare(cell), mark) for mark in ".," if is_number(cell))
+    return next((value for value in readings if value is not None), np.nan)
+
+
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some of these cells can only be read with."""
     needed = set()
-    for bare in (_bare(cell) for cell in cells if ("," in cell or "." in cell) and is_number(cell)):
+    shapes = {cell.translate(ALIKE) for cell in cells if "," in cell or "." in cell}
+    for bare in map(_bare, filter(is_number, shapes)):
         possible = [mark for mark in ".," if _reading(bare, mark) is not None]
         needed |= set(possible) if len(possible) == 1 else set()
     return needed
@@ -57,6 +67,10 @@ def read_numbers(cells: np.ndarray, decimal: str | None) -> tuple[np.ndarray, in
 
     `decimal` is the file's mark, where that is known. It settles what the column itself leaves in doubt.
     """
+    probes = [cell.strip() for cell in cells[:: len(cells) // PROBED_CELLS + 1].tolist()]
+    if not any(map(is_number, probes)) and not any(map(BLANK.fullmatch, probes)):
+        return np.full(len(cells), np.nan), 0, "is not a number"
+    cells = np.strings.strip(cells.astype(np.dtypes.StringDType()))
     if not (decimal == "," and (np.strings.find(cells, ".") >= 0).any()) and (np.strings.find(cells, "_") < 0).all():
         try:
             return np.where(cells == "", "nan", cells).astype(float), None, ""

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables import read_table
+from hpcgcnn.io.tables.bulk import bulk_cells
+from hpcgcnn.io.tables.delimited import text_cells
 from hpcgcnn.settings.sections import Data
 
 CLEAN = [[1.5, 2000], [-0.25, 3], [1234.5, 40]]
@@ -96,6 +98,9 @@ def test_settings_settle_a_doubt(read):
         ["month,v", "Jan 2024", "Feb 2024", "Mar 2024"],
         ["Year,Month,v", "2024,1", "2024,2", "2024,3"],
         ["2024,1", "2024,2", "2024,3"],
+        ["period,v", "202401", "202402", "202403"],
+        ["yr,mon,v", "2024,Jan", "2024,February", "2024,MAR"],
+        ["d,h,v", "2023-12-31,24:00", "2024-02-01 00:00:00,00:00", "2024-03-01,12:00 AM"],
         ["d,h,v", "1.1.2024,00.00.00", "1.2.2024,00.00.00", "1.3.2024,00.00.00"],
     ],
 )
@@ -147,3 +152,119 @@ def test_what_could_be_lost_data_is_noted(read):
     assert "taken for names" in read("0,1,2\n1,2,3\n2,3,5\n").notes[0]
     assert "1 lines among the values" in read("v\n1\n2\n\n4\n").notes[0]
     assert not read("v\n\n1\n2\n4\n\n").notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_encodings_that_spreadsheets_save(tmp_path, encoding):
+    (tmp_path / "t.txt").write_bytes("Höhe\tT [°C]\r\n1\u00a0234,5\t2\r\n7\t3\r\n".encode(encoding))
+    table = read_table(str(tmp_path / "t.txt"), Data())
+    assert (table.names, table.values.tolist()) == (["Höhe", "T [°C]"], [[1234.5, 2], [7, 3]])
+    assert table.index("t", "data.column") == 1 and table.quantity(1).units == "°C"
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "units"),
+    [
+        ("x,y\n[m],(m/s)\n", ["x", "y"], ["m", "m/s"]),
+        ("x,y\n-,-\n", ["x", "y"], ["", ""]),
+        ("time,y\nseconds,Celsius\n", ["time", "y"], ["seconds", "Celsius"]),
+        ("# x,y\n# m,kg\n", ["x", "y"], ["m", "kg"]),
+        ("Station,Oslo\nx,flow (m3/s)\n", ["x", "flow (m3/s)"], ["", "m3/s"]),
+        ("CO(GT),u[0]\n", ["CO(GT)", "u[0]"], ["", ""]),
+    ],
+)
+def test_units(read, text, names, units):
+    table = read(text + "1,2\n3,4\n")
+    assert (table.names, [table.quantity(k).units for k in (0, 1)], len(table.values)) == (names, units, 2)
+
+
+SPECTRA = np.random.default_rng(0).random((8, 3)).round(3)
+
+
+@pytest.mark.parametrize(
+    ("header", "label", "scale"),
+    [
+        ("400,410,420", "", 1),
+        ("400.5,412.25,431", "", 1),
+        ("2019,2020,2021", "", 4000),
+        ("country,2019,2020,2021", "Peru,", 4000),
+        (",2021,2020,2019", "Peru,", 1),
+        ("Spectra\nsample,400,410,420", "a,", 1),
+        ("time,0.1,0.2,0.4", "7,", 1),
+        ("date,10,20,30", "2024-01-01,", 40),
+    ],
+)
+def test_a_header_of_numbers(read, header, label, scale):
+    rows = "".join(f"{label}{a},{b},{c}\n" for a, b, c in scale * SPECTRA)
+    table = read(f"{header}\n{rows}")
+    assert table.names == header.split("\n")[-1].split(",")
+    np.testing.assert_array_equal(table.values[:, -3:], scale * SPECTRA)
+    assert not any(read(rows).names)
+
+
+def test_data_header_settles_a_first_row_of_numbers(read):
+    rows = "".join(f"{a},{b},{c}\n" for a, b, c in SPECTRA)
+    assert len(read(f"400,410,420\n{rows}", header=False).values) == 9
+    assert read(f"0.5,0.3,0.4\n{rows}", header=True).names == ["0.5", "0.3", "0.4"]
+    assert len(read(f"a,b,c\n400,410,420\n{rows}", header=True).values) == 9
+    assert read(f"id,400,410\n{rows}").index(410, "data.column") == 2
+
+
+@pytest.mark.parametrize("footer", ["a,Median,4\n", ",45,90\n", "Std dev,3,6\nMax,9,18\n\nMeasured by us\n"])
+def test_rows_of_totals_are_no_data(read, footer):
+    table = read("site,x,y\n" + "".join(f"a,{k},{2 * k}\n" for k in range(10)) + footer)
+    assert table.take([1]).ravel().tolist() == list(range(10)) and "up to line 11" in table.notes[0]
+
+
+def both_readings(path, **settings):
+    """By pandas, which may decline, and a line at a time."""
+    cells = bulk_cells(path, Data(**settings))
+    return cells and cells.table(Data(**settings), True), text_cells(path, Data(**settings)).table(
+        Data(**settings), True
+    )
+
+
+ODD_LINES = ["", "   ", "# a remark", "% 1 2 3", "S S", "-----", "date S x S y", "2000-01-01S1", "2000-01-01SNAS?", "x"]
+
+
+@given(
+    st.sampled_from([(",", "."), (";", ","), ("\t", "."), (" ", ".")]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "site"]),
+    st.lists(st.sampled_from(ODD_LINES), max_size=2),
+    st.sampled_from(["", "TotalS1S2", "Source: us"]),
+)
+def test_pandas_reads_a_large_file_as_the_plain_reader_does(tmp_path_factory, marks, end, first, odd, footer):
+    path, (separator, decimal) = tmp_path_factory.mktemp("tables") / "t.csv", marks
+    days = pd.date_range("2001-01-01", periods=200).strftime(first)
+    rows = [f"{day}S{k / 7}S{-k if k % 9 else 'NaN'}".replace(".", decimal) for k, day in enumerate(days)]
+    lines = ["A title", "", "dateSxSy", *rows[:100], *(line.replace(" S ", "S") for line in odd), *rows[100:], footer]
+    path.write_bytes(end.join(line.replace("S", separator) if line[:2] != "So" else line for line in lines).encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hpcgcnn.io.tables.bulk.END_BYTES", 600)
+        try:
+            fast, plain = both_readings(path)
+        except InputError:
+            with pytest.raises(InputError):
+                text_cells(path, Data()).table(Data(), True)
+            if cells := bulk_cells(path, Data()):
+                with pytest.raises(InputError):
+                    cells.table(Data(), True)
+            return
+    assert fast or odd
+    if fast:
+        np.testing.assert_array_equal(fast.values, plain.values)
+        np.testing.assert_array_equal(fast.times, plain.times)
+        assert (fast.names, fast.notes, fast.facts) == (plain.names, plain.notes, plain.facts)
+        assert fast.numeric_columns() == plain.numeric_columns()
+
+
+def test_a_large_file_comes_back_exactly_and_names_the_line_of_a_fault(tmp_path):
+    path = tmp_path / "t.csv"
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 3)) * [1e-300, 1, 1e300], columns=list("xyz"))
+    frame.to_csv(path, index=False)
+    assert bulk_cells(path, Data())
+    np.testing.assert_array_equal(read_table(str(path), Data()).values, frame)
+    frame.assign(y=frame["y"].astype(object).mask(frame.index == 5000, "low")).to_csv(path, index=False)
+    with pytest.raises(InputError, match="line 5002, column y: 'low'"):
+        read_table(str(path), Data()).take([1])

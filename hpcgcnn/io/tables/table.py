@@ -1,28 +1,28 @@
-"""Users' tables and series: delimited text and .npy."""
+"""A table of numbers, and how its columns are found."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.delimited import read_cells
-from hpcgcnn.io.hdf5 import reading
-from hpcgcnn.io.numerals import decimal_marks, read_numbers
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
-from hpcgcnn.io.stamps import numbered_times, written_times
 from hpcgcnn.settings.deck import suggestion
-from hpcgcnn.settings.sections import Data
 
-MAX_TEXT_BYTES, MAX_ARRAY_BYTES = 2**30, 2**33
-SAMPLE_CELLS = 4096  # that the file's decimal mark is judged by
-LISTED_COLUMNS = 30
-SHOWN_CHARACTERS = 40
+MOST_LISTED = 30
 ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?")
 Columns = int | str | Sequence[int | str]
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+
+
+def listed(choices: Sequence[str]) -> str:
+    return ", ".join([*choices[:MOST_LISTED], *["..."] * (len(choices) > MOST_LISTED)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +51,17 @@ class Table:
         return {**self.facts, "rows": len(self.values), **chosen, **used, "missing_cells": missing}
 
     def listing(self, columns: Sequence[int]) -> str:
-        shown = [f"{k} ({self.names[k]})" if self.names[k] else str(k) for k in columns[:LISTED_COLUMNS]]
-        return ", ".join(shown + ["..."] * (len(columns) > LISTED_COLUMNS))
+        return listed([f"{k} ({self.names[k]})" if self.names[k] else str(k) for k in columns])
 
     def index(self, column: int | str, key: str) -> int:
-        """The number of a column given by number, or by name in any letter case. `key` is the setting that gave it."""
+        """The number of a column given by number, or by name in any letter case, with or without its units.
+
+        `key` is the setting that gave it.
+        """
         everything = range(len(self.names))
         found = [k for k in everything if column in (k, self.names[k])]
-        found = found or [k for k in everything if str(column).strip().lower() in (str(k), self.names[k].lower())]
+        found = found or [k for k in everything if _loosely(str(column)) in (str(k), _loosely(self.names[k]))]
+        found = found or [k for k in everything if _loosely(str(column)) == _loosely(self.quantity(k).long_name)]
         if len(found) > 1:
             raise InputError(f"{key}: {self.source} has several columns named {column!r}. Give one of {found}")
         if not found:
@@ -101,54 +104,3 @@ class Table:
             choices = f"Set data.column to one of {self.listing(columns)}" if columns else "It holds no series"
             raise InputError(f"{self.source} has {len(columns)} columns of measurements. {choices}")
         return columns[0]
-
-
-def array_table(array: np.ndarray, source: str) -> Table:
-    """A series, a table, or an array with named fields."""
-    names = list(array.dtype.names or ())
-    if array.ndim not in ((1,) if names else (1, 2)) or not array.size:
-        raise InputError(f"{source} holds an array of shape {array.shape}, where a series or a table is needed")
-    columns = [array[name] for name in names] or list(array.reshape(-1, 1).T if len(array) == 1 else np.c_[array].T)
-    usable = [column.dtype.kind in "biuf" and column.ndim == 1 for column in columns]
-    if not any(usable):
-        raise InputError(f"{source} holds {array.dtype}, where real numbers are needed")
-    values = [column if ok else np.full(len(column), np.nan) for column, ok in zip(columns, usable, strict=True)]
-    faults = ["" if ok else f"column {k} does not hold real numbers" for k, ok in enumerate(usable)]
-    return Table(source, names or [""] * len(columns), np.column_stack(values).astype(float), faults, [])
-
-
-def _text_table(path: Path, data: Data, timed: bool) -> Table:
-    text = read_cells(path, data.decimal)
-    marks = decimal_marks(text.cells[:: max(text.cells.size // SAMPLE_CELLS, 1)].ravel().tolist())
-    decimal = data.decimal or (marks.pop() if len(marks) == 1 else None)
-    values, faults = np.empty(text.cells.shape), []
-    for k, cells in enumerate(text.cells.T):
-        values[:, k], row, cause = read_numbers(cells, decimal)
-        place = "" if row is None else f"line {text.lines[row]}, column {text.names[k] or k}"
-        faults.append("" if row is None else f"{place}: {cells[row][:SHOWN_CHARACTERS]!r} {cause}")
-    times, columns = written_times(text.cells, text.lines, data.day_first, str(path)) if timed else (None, [])
-    return Table(str(path), text.names, values, faults, text.notes, times, tuple(columns))
-
-
-def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Table:
-    """The table in a file, read as `data` says. Its time stamps are looked for only if it is `timed`."""
-    if not isinstance(path, str) and len(path) != 1:
-        raise InputError(f"data.path names {len(path)} files, where one table is needed")
-    file = Path(path if isinstance(path, str) else path[0])
-    is_array = file.suffix.lower() == ".npy"
-    with reading(file):
-        if file.exists() and not file.is_file():
-            raise InputError(f"{file} is not a file")
-        if file.stat().st_size > (limit := MAX_ARRAY_BYTES if is_array else MAX_TEXT_BYTES):
-            raise InputError(f"{file} is over {limit >> 30} GiB: too large for a table")
-        mapped = np.lib.format.open_memmap(file, "r") if is_array else None
-        table = _text_table(file, data, timed) if mapped is None else array_table(mapped, str(file))
-    table = replace(table, facts={"file": file.name})
-    missing = np.atleast_1d(np.array(data.missing, float))
-    with np.errstate(over="ignore"):
-        as_stored = np.r_[missing, missing.astype(np.float32)]
-    table.values[np.isin(table.values, as_stored) | np.isinf(table.values)] = np.nan
-    if timed and table.times is None:
-        times, columns = numbered_times(table.names, table.values)
-        return replace(table, times=times, time_columns=tuple(columns))
-    return table

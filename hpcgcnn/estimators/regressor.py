@@ -1,0 +1,86 @@
+"""What the regressors share: they take a table of any library, and answer in kind."""
+
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.estimators.base import Estimator
+from hpcgcnn.estimators.labels import as_pandas, is_pandas, labelled_like, names_of
+from hpcgcnn.network import Network
+from hpcgcnn.report import approximation as report
+from hpcgcnn.series.memory import UNITS
+from hpcgcnn.training.approximation.examples import Examples
+from hpcgcnn.training.approximation.model import Columns, TableModel
+
+Table = Any  # an array, or an object of pandas or xarray, neither of which a user need have types for
+
+
+def _are_plain(x: Any, y: Any) -> bool:
+    """Whether these are a table and a vector of finite floats, as they would leave `validate_data`."""
+    are_floats = all(type(array) is np.ndarray and array.dtype == float and array.size for array in (x, y))
+    return are_floats and x.ndim == 2 and y.shape == x.shape[:1] and bool(np.isfinite(x).all() & np.isfinite(y).all())
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
+    network_: Network
+    n_units_: int
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+    _model: TableModel
+
+    def _examples(self, X: Table, y: Table, reset: bool) -> tuple[Examples, Columns, bool]:
+        """The points, their names, and whether y is a vector. With `reset` they set the estimator's columns."""
+        X, y = as_pandas(X), as_pandas(y, X)
+        if reset and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
+            table, targets = np.ascontiguousarray(X), np.asarray(y)
+            self.n_features_in_ = table.shape[1]
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
+        elif any(np.ma.isMaskedArray(array) and np.ma.is_masked(array) for array in (X, y)):
+            raise InputError("X or y has masked values: leave those rows out")
+        else:
+            checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
+            table, targets = validate_data(self, X, y, reset=reset, **checks)
+        if reset:
+            # scikit-learn's wrappers, such as TransformedTargetRegressor, strip y of its labels and want none back.
+            self._labels_back = is_pandas(y) or not is_pandas(X)
+            self._units = dict(y.attrs.get(UNITS, {})) if is_pandas(y) else {}
+        examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
+        return examples, Columns(list(getattr(self, "feature_names_in_", [])), names_of(y)), targets.ndim == 1
+
+    def _adopt(self, model: TableModel) -> None:
+        self._model, self.network_, self.n_units_ = model, model.network, model.network.n_units
+
+    def _adopt_stored(self, model: TableModel) -> None:
+        self._adopt(model)
+        self.n_features_in_, self._labels_back, self._units = model.network.n_inputs, True, {}
+        if model.columns.feature_names:
+            self.feature_names_in_ = np.array(model.columns.feature_names, object)
+
+    def _predicted(self, X: Table) -> np.ndarray:
+        check_is_fitted(self)
+        y = self.network_(validate_data(self, as_pandas(X), dtype=float, reset=False))
+        return y[:, 0] if self._model.flat else y
+
+    @overload
+    def predict(self, X: NDArray[Any] | list[Any]) -> NDArray[np.float64]: ...
+    @overload
+    def predict(self, X: object) -> Any: ...
+    def predict(self, X: Table) -> Any:
+        """With the labels of X's rows and y's names; but as an array if `fit` had labels on X and none on y."""
+        y = self._predicted(X)
+        return labelled_like(X, y, self._model.columns.target_names, self._units) if self._labels_back else y
+
+    def score(self, X: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:
+        """The coefficient of determination, R^2."""
+        return float(r2_score(as_pandas(y, X), self._predicted(X), sample_weight=sample_weight))
+
+    def equation(self) -> str:
+        """The network in the data's units."""
+        check_is_fitted(self)
+        return report.equation(self._model)

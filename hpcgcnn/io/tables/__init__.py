@@ -1,0 +1,59 @@
+"""Users' tables and series: text, workbooks and arrays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.hdf5 import reading
+from hpcgcnn.io.tables import arrays, workbooks
+from hpcgcnn.io.tables.bulk import bulk_cells
+from hpcgcnn.io.tables.delimited import text_cells
+from hpcgcnn.io.tables.stamps import numbered_times
+from hpcgcnn.io.tables.table import Table
+from hpcgcnn.settings.sections import Data
+
+__all__ = ["SUFFIXES", "Table", "read_table"]
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *workbooks.SUFFIXES, *arrays.SUFFIXES)
+MAX_TEXT_BYTES = 2**30
+BULK_BYTES = 2**18  # a smaller file is read in less time than pandas takes to load
+
+
+def _text_table(file: Path, data: Data, timed: bool) -> Table:
+    size = file.stat().st_size
+    if size > MAX_TEXT_BYTES:
+        raise InputError(f"{file} is over {MAX_TEXT_BYTES >> 30} GiB: too large for a table")
+    if data.variable is not None:
+        raise InputError(f"data.variable has no effect on {file}, which is text. Name a column with data.column")
+    cells = bulk_cells(file, data) if size > BULK_BYTES else None
+    return (cells or text_cells(file, data)).table(data, timed)
+
+
+def _table_in(file: Path, data: Data, timed: bool) -> Table:
+    if workbooks.is_workbook(file):
+        return workbooks.workbook_table(file, data, timed)
+    return (arrays.array_table if file.suffix.lower() in arrays.SUFFIXES else _text_table)(file, data, timed)
+
+
+def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Table:
+    """The table in a file, read as `data` says. Its time stamps are looked for only if it is `timed`."""
+    if not isinstance(path, str) and len(path) != 1:
+        raise InputError(f"data.path names {len(path)} files, where one table is needed")
+    file = Path(path if isinstance(path, str) else path[0])
+    with reading(file):
+        if file.exists() and not file.is_file():
+            raise InputError(f"{file} is not a file")
+        table = _table_in(file, data, timed)
+    missing = np.atleast_1d(np.array(data.missing, float))
+    with np.errstate(over="ignore"):
+        for code in {*missing, *missing.astype(np.float32).astype(float)}:
+            np.copyto(table.values, np.nan, where=table.values == code)
+    if (infinite := np.isinf(table.values)).any():
+        table.values[infinite] = np.nan
+    if timed and table.times is None:
+        times, columns = numbered_times(table.names, table.values)
+        return replace(table, times=times, time_columns=tuple(columns))
+    return table

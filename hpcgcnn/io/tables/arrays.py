@@ -1,0 +1,126 @@
+"""Tables in files of arrays: one array, or several of one length side by side."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.arrays import REFERENCES, StoredArray
+from hpcgcnn.io.axes import cf_letter
+from hpcgcnn.io.dates import SECONDS, dates_of
+from hpcgcnn.io.formats import ARRAY_SUFFIXES, arrays_in, decoding
+from hpcgcnn.io.formats.access import TRUNCATED
+from hpcgcnn.io.formats.npy import OBJECTS, layout_in
+from hpcgcnn.io.labels import Coordinate
+from hpcgcnn.io.tables.stamps import TIME_NAME
+from hpcgcnn.io.tables.table import Table, listed
+from hpcgcnn.io.variables import chosen_names
+from hpcgcnn.settings.sections import Data
+
+SUFFIXES = (*ARRAY_SUFFIXES, ".nc4")
+MAX_BYTES = 2**33
+BOUNDS = ("_bnds", "_bounds")  # CF's edges of each step
+REAL_CALENDARS = ("", "standard", "gregorian", "proleptic_gregorian")
+
+
+def array_table(path: Path, data: Data, timed: bool) -> Table:
+    if path.suffix.lower() != ".npy":
+        with decoding(path):
+            return _side_by_side(path, _chosen(path, arrays_in(path), data), timed)
+    if data.variable is not None:
+        raise InputError(f"data.variable has no effect on {path}, which holds one array")
+    with decoding(path), path.open("rb") as file:
+        layout = layout_in(file)
+        if layout.dtype.hasobject or file.tell() + layout.bytes > path.stat().st_size:
+            raise ValueError(OBJECTS if layout.dtype.hasobject else TRUNCATED)
+        _require_room(path, math.prod(layout.shape) * len(layout.dtype.names or " "))
+        return _npy_table(np.load(path), path, timed)
+
+
+def _require_room(path: Path, cells: int) -> None:
+    if 8 * cells > MAX_BYTES:
+        raise InputError(f"{path} holds {cells:,} values: over {MAX_BYTES >> 30} GiB, too large for a table")
+
+
+def _npy_table(array: np.ndarray, path: Path, timed: bool) -> Table:
+    """A series, a table, or an array with named fields."""
+    names = list(array.dtype.names or ())
+    if array.ndim not in ((1,) if names else (1, 2)) or not array.size:
+        raise InputError(f"{path} holds an array of shape {array.shape}, where a series or a table is needed")
+    facts = {"file": path.name, "read_as": "array", "type": "fields" if names else array.dtype.name}
+    if array.dtype.kind in "biuf":
+        shape: tuple[int, ...] = (-1, 1) if array.ndim == 1 or len(array) == 1 else array.shape
+        values = array.astype(float, copy=False).reshape(shape)
+        return Table(str(path), [""] * values.shape[1], values, [""] * values.shape[1], [], facts=facts)
+    usable = [array[name].dtype.kind in "biuf" and array[name].ndim == 1 for name in names]
+    if not any(usable):
+        raise InputError(f"{path} holds {array.dtype}, where real numbers are needed")
+    columns = [array[name] if ok else np.full(len(array), np.nan) for name, ok in zip(names, usable, strict=True)]
+    faults = ["" if ok else f"column {k} does not hold real numbers" for k, ok in enumerate(usable)]
+    dated = [k for k, name in enumerate(names) if timed and array[name].dtype.kind == "M" and array[name].ndim == 1][:1]
+    times = array[names[dated[0]]].astype("datetime64[us]") if dated else None
+    return Table(str(path), names, np.column_stack(columns).astype(float), faults, [], times, tuple(dated), {}, facts)
+
+
+def _shape(array: StoredArray) -> tuple[int, ...]:
+    return tuple(size for size in array.shape if size != 1)
+
+
+def _is_clock(name: str, array: StoredArray) -> bool:
+    is_named = TIME_NAME.fullmatch(name.rpartition("/")[2]) and name != "T"
+    return len(_shape(array)) == 1 and bool(is_named or " since " in str(array.attributes.get("units", "")))
+
+
+def _measured(arrays: Mapping[str, StoredArray]) -> list[str]:
+    """The series and tables, less those that serve another: times, places, bounds and flags."""
+    serving = {word for each in arrays.values() for key in REFERENCES for word in each.attributes.get(key, "").split()}
+    flat = [name for name, array in arrays.items() if len(_shape(array)) in (1, 2)]
+    own = [name for name in flat if name not in serving and not name.endswith(BOUNDS)]
+    return [name for name in own if not (_is_clock(name, arrays[name]) or cf_letter(arrays[name].attributes))] or flat
+
+
+def _chosen(path: Path, arrays: Mapping[str, StoredArray], data: Data) -> dict[str, StoredArray]:
+    """Those of data.variable, or else all if they make one table; after their times, if there are any."""
+    names = chosen_names(arrays, data.variable, "data.variable", str(path)) if data.variable else _measured(arrays)
+    for name in names or arrays:
+        arrays[name].require_sound()
+    choices = listed([f"{name} {arrays[name].shape}" for name in names or arrays]) or "no numbers"
+    if not names or any(len(_shape(arrays[name])) not in (1, 2) or 0 in arrays[name].shape for name in names):
+        raise InputError(f"{path} holds {choices}, where a series or a table is needed")
+    rows = {_shape(arrays[name])[0] for name in names}
+    if len(rows) > 1:
+        raise InputError(f"the arrays in {path} differ in length. Set data.variable to one of {choices}")
+    clocks = [name for name, each in arrays.items() if _is_clock(name, each) and _shape(each)[0] in rows][:1]
+    chosen = {name: arrays[name] for name in [*clocks, *names]}
+    _require_room(path, sum(math.prod(array.shape) for array in chosen.values()))
+    return chosen
+
+
+def _times(clock: StoredArray, values: np.ndarray) -> np.ndarray:
+    """As dates, if they count from one in our own calendar."""
+    if not np.isfinite(values).all():
+        raise InputError(f"{clock.name} has a missing time stamp")
+    stamps = Coordinate(values, 0.0, clock.attributes.get("units", ""), calendar=clock.attributes.get("calendar", ""))
+    first, seconds = dates_of(stamps, values[:1]), SECONDS.get(stamps.step_units.lower())
+    if not first or not seconds or stamps.calendar.lower() not in REAL_CALENDARS:
+        return values.copy()
+    return np.datetime64(first[0].isoformat(), "us") + np.round((values - values[0]) * seconds * 1e6).astype("m8[us]")
+
+
+def _side_by_side(path: Path, arrays: Mapping[str, StoredArray], timed: bool) -> Table:
+    blocks = [array.read().reshape(_shape(array)[0], -1) for array in arrays.values()]
+    names, units = list[str](), {}
+    for (name, array), block in zip(arrays.items(), blocks, strict=True):
+        for k in range(block.shape[1]):
+            units[len(names)] = array.attributes.get("units", "")
+            names.append(name if block.shape[1] == 1 else f"{name}_{k}" if len(arrays) > 1 else "")
+    types = ", ".join(dict.fromkeys(array.dtype.name for array in arrays.values()))
+    facts = {"file": path.name, "variable": ", ".join(arrays), "read_as": "arrays", "type": types}
+    table = Table(str(path), names, np.hstack(blocks), [""] * len(names), [], units=units, facts=facts)
+    name, first = next(iter(arrays.items()))
+    if len(arrays) > 1 and _is_clock(name, first) and (timed or first.labels == (name,)):
+        return replace(table, times=_times(first, blocks[0][:, 0]) if timed else None, time_columns=(0,))
+    return table
