@@ -1,7 +1,7 @@
 """The one loop that takes the steps of every job."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -45,14 +45,15 @@ class Driver:
                 observer.after_step(self._jobs)
 
     def map(
-        self, kind: type[T] | Any, work: Sequence[Callable[[], T]], label: str, likely: Sequence[Work] = ()
+        self, kind: type[T] | Any, work: Sequence[Callable[[], T]], label: str, likely: Iterable[Work] = ()
     ) -> list[T]:
         """The result, of type `kind`, of each piece of work, on every rank. A piece takes a few seconds at most.
 
         Ranks that would otherwise wait take pieces from `likely`: partials that a later call may ask for, and will
         then find done. Their results must follow from their arguments, so that guessing changes nothing but the time.
         """
-        job = Round(self.world, work, label, likely, self._foresight, self._interrupted)
+        spare = list(likely) if self.world.size > 1 and work else []
+        job = Round(self.world, work, label, spare, self._foresight, self._interrupted)
         self.complete(job)
         return [unpack(result or b"", kind) for result in job.results]
 

@@ -121,9 +121,10 @@ class LatticeWorkshop(Workshop):
         errors = np.hypot(errors, FITTED_WEIGHT * np.sqrt(np.mean(misses**2)))
         return errors, self.judge.score(errors)
 
-    def long_run(self, candidate: Candidate, full: bool = False) -> LongRun:
+    def long_run(self, candidate: Candidate, part: int | None = None) -> LongRun:
+        """A short trial; or one part of the full runs."""
         law = self._law(candidate.structure, self.network(candidate.draft), self.long_runs.scaling)
-        return self.long_runs.full(law) if full else self.long_runs.trial(law)
+        return self.long_runs.trial(law) if part is None else self.long_runs.full(law, part)
 
     def law(self, candidate: Candidate) -> Law:
         network = self.network(candidate.draft)

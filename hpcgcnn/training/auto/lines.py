@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from hpcgcnn.network import Activation
 from hpcgcnn.running.driver import Driver
+from hpcgcnn.running.round import Work
 from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
 from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.growth import Pursuit
@@ -36,14 +37,24 @@ class Line:
     merit: float = math.inf
 
 
-def race(shop: Workshop, driver: Driver, starts: Sequence[Start], to_beat: float) -> list[Candidate]:
-    """The candidates that pursuit finds. Lines are given up if they trail the merit `to_beat` too far."""
+def race(
+    shop: Workshop,
+    driver: Driver,
+    starts: Sequence[Start],
+    to_beat: float,
+    likely: Callable[[list[Candidate]], Iterable[Work]] = lambda _: (),
+) -> list[Candidate]:
+    """The candidates that pursuit finds. Lines are given up if they trail the merit `to_beat` too far.
+
+    `likely` is the work that would follow, were the race to end with the candidates so far.
+    """
     lines = _first_lines(shop, driver, starts)
     found: list[Candidate] = []
     for stage, (width, count, lag) in enumerate(STAGES):
         lines = [line for line in lines if not line.merit > to_beat + lag][:width]
         work = [partial(_grown, shop, line, count, stage > 0, to_beat) for line in lines]
-        results = driver.map(tuple[Line, list[Candidate]], work, "pursuit")
+        # The later starts are the larger ones, and ranks end closer together if those go first.
+        results = driver.map(tuple[Line, list[Candidate]], work[::-1], "pursuit", likely(found) if stage else ())[::-1]
         found += itertools.chain.from_iterable(candidates for _, candidates in results)
         if any(candidate.is_exact for candidate in found):
             break
@@ -53,13 +64,18 @@ def race(shop: Workshop, driver: Driver, starts: Sequence[Start], to_beat: float
     return found
 
 
-def _first_lines(shop: Workshop, driver: Driver, starts: Sequence[Start]) -> list[Line]:
-    """For each start, the family and the activation whose first few units fit best."""
+def sowings(shop: Workshop, start: Start) -> list[Callable[[], tuple[Line, float]]]:
+    """The work of giving a start its first units, in each family and with each activation."""
     given = shop.deck.fit.activation
     activations = [Activation.named(given)] if given else [Activation.TANH, Activation.SATURATING]
-    ways = [list(itertools.product(range(len(shop.families(structure))), activations)) for structure, _ in starts]
-    work = [partial(_sown, shop, start, *way) for start, own in zip(starts, ways, strict=True) for way in own]
-    sown = iter(driver.map(tuple[Line, float], work, "first units"))
+    ways = itertools.product(range(len(shop.families(start[0]))), activations)
+    return [partial(_sown, shop, start, *way) for way in ways]
+
+
+def _first_lines(shop: Workshop, driver: Driver, starts: Sequence[Start]) -> list[Line]:
+    """For each start, the family and the activation whose first few units fit best."""
+    ways = [sowings(shop, start) for start in starts]
+    sown = iter(driver.map(tuple[Line, float], list(itertools.chain(*ways)), "first units"))
     best = [min(itertools.islice(sown, len(own)), key=lambda result: result[1])[0] for own in ways]
     return [line for line in best if line.draft.units]
 

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from hpcgcnn.running.driver import Driver
+from hpcgcnn.running.round import Work
 from hpcgcnn.training.auto.automata import tabulated_laws
 from hpcgcnn.training.auto.candidates import (
     BASELINES,
@@ -23,7 +24,7 @@ from hpcgcnn.training.auto.candidates import (
 )
 from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES, mixed_laws, polynomial_laws
 from hpcgcnn.training.auto.lattice_workshop import LEAST_SAMPLES, LatticeWorkshop
-from hpcgcnn.training.auto.lines import Start, race
+from hpcgcnn.training.auto.lines import Start, race, sowings
 from hpcgcnn.training.auto.stencils import Reach
 from hpcgcnn.training.auto.trainings import baselines, corrected, noise_behind, unrolled, unrounded
 
@@ -44,6 +45,13 @@ NEAR_ZERO = 10  # spreads between the mean and zero, within which zero may be th
 LARGEST_BASE = 150  # parameters of a polynomial law that pursuit builds on
 MIXES = 2
 UNROLLED = 3
+FITTED = (Origin.REGRESSION, Origin.PURSUIT)
+
+Training = Callable[[], list[Candidate]]
+
+
+def _by_promise(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted((c for c in candidates if math.isfinite(c.score)), key=lambda candidate: candidate.promise)
 
 
 class Search:
@@ -78,11 +86,11 @@ class Search:
         if not self._as_automaton() and not self._polynomials() and not self._is_ample():
             self._pursue()
             self._mix()
-            if not self._settled() and not self.shop.deck.fit.samples and not self.shop.film.levels:
-                self._unroll()
+            if not self._settled():
+                self.candidates += self.driver.map(Candidate, list(self._unrollings()), "training through rollouts")
         best = self.ranking[0]
         if best.errors[0] < NEARLY_EXACT and not best.is_exact and not self.true_law:
-            self.candidates += self.driver.map(list[Candidate], [partial(unrounded, self.shop, best)], "last digits")[0]
+            self._add([partial(unrounded, self.shop, best)], "last digits")
 
     def _is_ample(self) -> bool:
         return self.ranking[0].errors.max() < AMPLE_ERROR and self.ranking[0].long_run == LongRun.BOUNDED
@@ -98,8 +106,7 @@ class Search:
                 self.candidates += race(self.shop, self.driver, [(each, None)], self.ranking[0].merit)
             if self.ranking[0].is_exact:
                 return True
-        work = partial(tabulated_laws, self.shop, structure)
-        self.candidates += self.driver.map(list[Candidate], [work], "rule table")[0]
+        self._add([partial(tabulated_laws, self.shop, structure)], "rule table")
         return self.ranking[0].is_exact
 
     def _polynomials(self) -> bool:
@@ -111,7 +118,7 @@ class Search:
             [Structure(at(radius, 2), words) for radius in (0, 1, wide - 1) for words in (DIFFERENCES, CELLS)],
         )
         for opening in openings:
-            self._try(opening)
+            self._try(opening, self._sowings() if opening is openings[-1] else ())
             if self._settled():
                 return True
         if not self._is_ample():
@@ -119,24 +126,36 @@ class Search:
         for _ in range(CLIMBS):
             if self._is_ample() or self.ranking[0].is_exact:
                 return self._settled()
-            self._try(self._around(self._best_structure()))
+            self._try(self._around(self._best_structure()), self._sowings())
             if self._settled():
                 return True
         if self.shop.symmetries:  # the probe that confirmed them may have been too coarse to see a slight asymmetry
-            self._try([replace(self._best_structure(), symmetric=symmetric) for symmetric in (True, False)])
-        if len(self.shop.training.places) > 2 * SAMPLES:  # in a noisy film, weak terms show only in many samples
-            work = partial(polynomial_laws, self.shop, self._best_structure(), self.ranking[0].merit, FINAL_SAMPLES)
-            self.candidates += self.driver.map(list[Candidate], [work], "polynomial laws")[0]
+            both = [replace(self._best_structure(), symmetric=symmetric) for symmetric in (True, False)]
+            self._try(both, itertools.chain(self._on_many_samples(), self._sowings()))
+        self._add(list(self._on_many_samples()), "polynomial laws", self._sowings())
         return self._settled()
+
+    def _on_many_samples(self) -> Iterator[Training]:
+        if len(self.shop.training.places) > 2 * SAMPLES:  # in a noisy film, weak terms show only in many samples
+            yield partial(polynomial_laws, self.shop, self._best_structure(), self.ranking[0].merit, FINAL_SAMPLES)
 
     def _look_far(self) -> None:
         """For a drift that outruns the usual neighbourhoods, and the probe that confirmed the symmetries too."""
         reach = self._nearest(FARTHEST[self.shop.film.dimensions - 1], 1)
         before, nearer = len(self.candidates), min(candidate.errors[0] for candidate in self.candidates)
-        self._try([Structure(reach, symmetric=not self.shop.symmetries)])
+        first_climb = self._fittings(self._around(self._best_structure()))
+        self._try([Structure(reach, symmetric=not self.shop.symmetries)], itertools.chain(first_climb, self._sowings()))
         self.candidates[before:] = [c for c in self.candidates[before:] if c.errors[0] < FAR_GAIN * nearer]
 
     def _pursue(self) -> None:
+        self.candidates += race(self.shop, self.driver, self._starts(), self.ranking[0].merit, self._unrollings)
+
+    def _sowings(self) -> Iterator[Work]:
+        """The first work of a pursuit that began now. Its first starts are the same whatever else is found."""
+        for start in self._starts():
+            yield from sowings(self.shop, start)
+
+    def _starts(self) -> list[Start]:
         best = self._best_structure()
         # Polynomials make up for a nonlinearity that they lack with more lags; units may need fewer.
         brief = (c for c in self.candidates if c.origin == Origin.REGRESSION and c.structure.reach.lags <= 2)
@@ -147,10 +166,10 @@ class Search:
             plain[-1] = replace(plain[-1], symmetric=best.symmetric)
             plain.append(Structure(reaches[-2], symmetric=False))
         starts: list[Start] = [(structure, None) for structure in dict.fromkeys(plain) if self._is_feasible(structure)]
-        base = next((c for c in self._of(Origin.REGRESSION) if c.draft.size <= LARGEST_BASE), None)
+        base = next((c for c in self._regressions() if c.draft.size <= LARGEST_BASE), None)
         if base and not base.draft.is_linear:
             starts.append((base.structure, base.draft))
-        self.candidates += race(self.shop, self.driver, starts, self.ranking[0].merit)
+        return starts
 
     def _mix(self) -> None:
         """With the nonlinearity found, other terms and a larger neighbourhood may now pay."""
@@ -161,21 +180,20 @@ class Search:
             larger = [s for s in self._around(best.structure)[1:] if s.reach.radius >= best.structure.reach.radius]
             structures = filter(self._is_feasible, [best.structure, *larger[-1:]])
             work = [partial(mixed_laws, self.shop, structure, best, best.merit) for structure in structures]
-            self.candidates += itertools.chain.from_iterable(self.driver.map(list[Candidate], work, "mixed laws"))
+            self._add(work, "mixed laws", self._unrollings())
             if self.ranking[0].structure == best.structure:
                 return
 
-    def _unroll(self) -> None:
+    def _unrollings(self, newcomers: Iterable[Candidate] = ()) -> Iterator[Callable[[], Candidate]]:
+        """The work of training through rollouts: the best candidate, and the most promising of each kind."""
+        if self.shop.deck.fit.samples or self.shop.film.levels:
+            return
+        fitted = [c for c in (*self.candidates, *newcomers) if c.draft.size and c.origin in FITTED]
         leaders: dict[object, Candidate] = {}
-        for candidate in self._of(Origin.REGRESSION, Origin.PURSUIT):
-            if candidate.draft.size:
-                leaders.setdefault((candidate.structure, candidate.origin, candidate.draft.is_linear), candidate)
-        stable = [
-            c for c in ranked(self.candidates) if c.draft.size and c.origin in (Origin.REGRESSION, Origin.PURSUIT)
-        ]
-        chosen = list(dict.fromkeys([*stable[:1], *leaders.values()]))[:UNROLLED]
-        work = [partial(unrolled, self.shop, candidate) for candidate in chosen]
-        self.candidates += self.driver.map(Candidate, work, "training through rollouts")
+        for candidate in _by_promise(fitted):
+            leaders.setdefault((candidate.structure, candidate.origin, candidate.draft.is_linear), candidate)
+        for candidate in list(dict.fromkeys([*ranked(fitted)[:1], *leaders.values()]))[:UNROLLED]:
+            yield partial(unrolled, self.shop, candidate)
 
     def _settled(self) -> bool:
         """Whether the best law is exact, or misses nothing but faint measurement noise."""
@@ -192,7 +210,7 @@ class Search:
         self.noise = noise
         self._try_from_zero(best)
         rivals = {best.structure: best}
-        for candidate in self._of(Origin.REGRESSION):
+        for candidate in self._regressions():
             if candidate.structure.reach == best.structure.reach and candidate.score < best.score + TIE:
                 rivals.setdefault(candidate.structure, candidate)
         work = [partial(corrected, self.shop, rival, self.noise) for rival in rivals.values()]
@@ -214,27 +232,28 @@ class Search:
         if best.draft.degree > 1 and np.abs(self.shop.scaling(np.zeros(1))).max() < NEAR_ZERO:
             self._try([replace(best.structure, vocabulary=FROM_ZERO)])
 
-    def _try(self, structures: Iterable[Structure]) -> None:
-        new = [structure for structure in dict.fromkeys(structures) if structure not in self._structures]
-        self._structures += new
-        work = [
-            partial(polynomial_laws, self.shop, structure, self.ranking[0].merit)
-            for structure in new
-            if self._is_feasible(structure)
-        ]
-        self.candidates += itertools.chain.from_iterable(self.driver.map(list[Candidate], work, "polynomial laws"))
+    def _fittings(self, structures: Iterable[Structure]) -> Iterator[Training]:
+        for structure in dict.fromkeys(structures):
+            if structure not in self._structures and self._is_feasible(structure):
+                yield partial(polynomial_laws, self.shop, structure, self.ranking[0].merit)
+
+    def _try(self, structures: Sequence[Structure], likely: Iterable[Work] = ()) -> None:
+        self._add(list(self._fittings(structures)), "polynomial laws", likely)
+        self._structures += structures
+
+    def _add(self, work: Sequence[Training], label: str, likely: Iterable[Work] = ()) -> None:
+        """The later pieces are the larger ones, and ranks end closer together if those go first."""
+        self.candidates += itertools.chain(*self.driver.map(list[Candidate], work[::-1], label, likely)[::-1])
 
     def _is_feasible(self, structure: Structure) -> bool:
         small = structure.reach <= self._nearest(1, 1) or len(self.shop.taps(structure)) <= MOST_TAPS
         return small and len(self.shop.pairs(structure, LEAST_SAMPLES)[0].T) >= LEAST_SAMPLES
 
-    def _of(self, *origins: Origin) -> list[Candidate]:
-        """The most promising first."""
-        found = (c for c in self.candidates if c.origin in origins and math.isfinite(c.score))
-        return sorted(found, key=lambda candidate: candidate.promise)
+    def _regressions(self) -> list[Candidate]:
+        return _by_promise(c for c in self.candidates if c.origin == Origin.REGRESSION)
 
     def _best_structure(self) -> Structure:
-        structures = (c.structure for c in self._of(Origin.REGRESSION) if c.structure.vocabulary != FROM_ZERO)
+        structures = (c.structure for c in self._regressions() if c.structure.vocabulary != FROM_ZERO)
         return next(structures, Structure(self._nearest(1, 1)))
 
     def _nearest(self, radius: int, lags: int) -> Reach:

@@ -21,6 +21,7 @@ FULL_WORK, FULL_STEPS = 3e10, (1200, 3000)
 CELL_WORK = 200  # beside the network's
 FULL_CELLS = 6000  # in all the starts together
 MOST_STARTS = 20
+FULL_PARTS = 4  # that ranks can run side by side
 TRANSIENT = 0.4  # the share of the film from which no run starts
 LEG = 200  # steps between looks at the state
 OVERFLOWING = 1e250
@@ -51,23 +52,17 @@ class LongRuns:
     def trial(self, law: Law) -> LongRun:
         return self._verdict(law, self.stretches[:1], TRIAL_WORK, TRIAL_STEPS)
 
-    def full(self, law: Law) -> LongRun:
-        return self._verdict(law, self.stretches, FULL_WORK, FULL_STEPS)
+    def full(self, law: Law, part: int) -> LongRun:
+        """From one of FULL_PARTS parts of the starts."""
+        return self._verdict(law, self.stretches[part::FULL_PARTS], FULL_WORK / max(len(self.stretches), 1), FULL_STEPS)
 
     def _verdict(self, law: Law, stretches: Sequence[Stretch], work: float, limits: tuple[int, int]) -> LongRun:
         if law.levels:
             return LongRun.BOUNDED
         outputs, largest = self.film.outputs, 0.0
         for stretch in stretches:
-            steps = int(
-                np.clip(
-                    work
-                    / (np.count_nonzero(law.network.weights) + CELL_WORK)
-                    / len(stretches)
-                    / math.prod(stretch.shape),
-                    *limits,
-                )
-            )
+            cost = (np.count_nonzero(law.network.weights) + CELL_WORK) * math.prod(stretch.shape)
+            steps = int(np.clip(work / cost, *limits))
             steps = steps if law.network.n_units else min(steps, FULL_STEPS[0])  # a linear law holds no surprises
             kinds = tuple(PERIODIC if cut else kind for kind, cut in zip(law.boundary.kinds, stretch.cut, strict=True))
             joined = replace(law, boundary=Boundary(kinds))

@@ -1,6 +1,7 @@
 """Units whose weights are shared between several places in the neighbourhood."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,21 @@ class Family:
 
     views: np.ndarray  # (copy, weight, input)
     ties: np.ndarray  # (column, copy)
+
+    @cached_property
+    def read(self) -> np.ndarray | slice:
+        """The inputs that any copy reads."""
+        return _rows(self.views.any(axis=(0, 1)))
+
+    @cached_property
+    def read_by_copy(self) -> list[np.ndarray | slice]:
+        return [_rows(read) for read in self.views.any(axis=1)]
+
+
+def _rows(wanted: np.ndarray) -> np.ndarray | slice:
+    """A slice where one serves, since it copies nothing."""
+    rows = np.flatnonzero(wanted)
+    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
 
 
 @dataclass(frozen=True)
@@ -42,8 +58,7 @@ class SharedUnit:
         gains = (coefficients @ self.family.ties)[..., None] * self.activation.slope(self._sums(inputs))
         result = np.zeros((len(coefficients), len(self.weights), inputs.shape[1]))
         result[:, 0] = gains.sum(axis=1)
-        for copy, view in enumerate(self.family.views):
-            read = np.flatnonzero(view.any(axis=0))
+        for copy, (view, read) in enumerate(zip(self.family.views, self.family.read_by_copy, strict=True)):
             result[:, 1:] += gains[:, copy, None] * (view[:, read] @ inputs[read])
         return result
 
@@ -62,8 +77,9 @@ class SharedUnit:
         return replace(self, family=replace(self.family, views=self.family.views @ places))
 
     def _sums(self, inputs: np.ndarray) -> np.ndarray:
-        read = self.family.views.any(axis=(0, 1))
-        return self.input_weights[:, read] @ inputs[read] + self.weights[0]
+        sums = self.input_weights[:, self.family.read] @ inputs[self.family.read]
+        sums += self.weights[0]
+        return sums
 
 
 def lattice_families(taps: np.ndarray, group: np.ndarray, reach: int) -> list[Family]:

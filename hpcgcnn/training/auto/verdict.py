@@ -1,6 +1,7 @@
 """From the search's ranking to the law that is returned: refitted on all frames, and run for long."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,19 +13,11 @@ from hpcgcnn.training.auto.account import candidate_table, summary_of
 from hpcgcnn.training.auto.candidates import BASELINES, Candidate, LongRun
 from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
 from hpcgcnn.training.auto.search import Search
+from hpcgcnn.training.auto.stability import FULL_PARTS
 from hpcgcnn.training.auto.trainings import on_all_frames, steadied
 from hpcgcnn.training.fitted import Fitted
 
 REFIT_TOLERANCE = 0.05  # in score: a refit that does worse than this on frames that it has seen has gone wrong
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """Of a candidate's long runs."""
-
-    long_run: LongRun
-    steadier: list[Candidate] = field(default_factory=list)  # to try next, if it left the data's range
-    refit: Candidate | None = None  # on all frames, if that does no worse
 
 
 def fit_law(footage: Footage, deck: Deck, driver: Driver) -> Fitted:
@@ -41,22 +34,33 @@ def _first_to_last(search: Search, driver: Driver) -> tuple[Candidate, Candidate
     """The best candidate that survives the full long runs, and the form in which it does. The baselines always do."""
     finals: dict[Candidate, Candidate] = {}
     while (best := search.ranking[0]) not in finals:
-        [outcome] = driver.map(_Outcome, [partial(_endure, search, best)], "long runs")
-        judged = search.candidates[search.candidates.index(best)] = replace(best, long_run=outcome.long_run)
-        search.candidates += outcome.steadier
+        refit = _refit(search, best, driver)
+        verdict = LongRun.BOUNDED if refit or best.origin in BASELINES else _long_run(search.shop, best, driver)
+        judged = search.candidates[search.candidates.index(best)] = replace(best, long_run=verdict)
+        if verdict != LongRun.BOUNDED:
+            search.candidates += driver.map(list[Candidate], [partial(steadied, search.shop, best)], "steadying")[0]
         if search.true_law is best:
-            search.true_law = judged if judged.long_run == LongRun.BOUNDED else None
-        finals[judged] = outcome.refit or judged
+            search.true_law = judged if verdict == LongRun.BOUNDED else None
+        finals[judged] = refit or judged
     return best, finals[best]
 
 
-def _endure(search: Search, candidate: Candidate) -> _Outcome:
+def _refit(search: Search, candidate: Candidate, driver: Driver) -> Candidate | None:
+    """The candidate fitted on all frames, if that does no worse and survives the long runs."""
     shop = search.shop
-    if candidate.origin in BASELINES:
-        return _Outcome(LongRun.BOUNDED)
-    if not shop.deck.fit.samples and not candidate.is_exact:
-        refit = on_all_frames(shop, candidate, search.noise)
-        if refit.score < candidate.score + REFIT_TOLERANCE and shop.long_run(refit, full=True) == LongRun.BOUNDED:
-            return _Outcome(LongRun.BOUNDED, refit=replace(refit, long_run=LongRun.BOUNDED))
-    verdict = shop.long_run(candidate, full=True)
-    return _Outcome(verdict, [] if verdict == LongRun.BOUNDED else steadied(shop, candidate))
+    if candidate.origin in BASELINES or shop.deck.fit.samples or candidate.is_exact:
+        return None
+    work = partial(on_all_frames, shop, candidate, search.noise)
+    [refit] = driver.map(Candidate, [work], "all frames", _long_runs(shop, candidate))
+    is_sound = refit.score < candidate.score + REFIT_TOLERANCE and _long_run(shop, refit, driver) == LongRun.BOUNDED
+    return replace(refit, long_run=LongRun.BOUNDED) if is_sound else None
+
+
+def _long_runs(shop: LatticeWorkshop, candidate: Candidate) -> list[Callable[[], LongRun]]:
+    return [partial(shop.long_run, candidate, part) for part in range(min(FULL_PARTS, len(shop.long_runs.stretches)))]
+
+
+def _long_run(shop: LatticeWorkshop, candidate: Candidate, driver: Driver) -> LongRun:
+    """The worst verdict of any part."""
+    verdicts = driver.map(LongRun, _long_runs(shop, candidate), "long runs")
+    return max([LongRun.BOUNDED, *verdicts], key=list(LongRun).index)

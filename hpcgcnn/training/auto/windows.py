@@ -41,7 +41,10 @@ class Windows:
         return range(self.taps[:, 0].max(), len(self.truth))
 
     def inputs(self, state: np.ndarray, time: int, cells: np.ndarray) -> np.ndarray:
-        return state[time - self.taps[:, :1], self.taps[:, 1:2], self.neighbours[:, cells]]
+        inputs = np.empty((len(self.taps), len(cells)))
+        for row, (lag, channel), neighbours in zip(inputs, self.taps[:, :2].tolist(), self.neighbours, strict=True):
+            state[time - lag, channel].take(neighbours.take(cells), out=row, mode="wrap")
+        return inputs
 
     def complete(self, time: int) -> np.ndarray:
         """The cells whose neighbourhood and value are known."""
