@@ -25,17 +25,17 @@ class Family:
     @cached_property
     def read(self) -> np.ndarray | slice:
         """The inputs that any copy reads."""
-        return _rows(self.views.any(axis=(0, 1)))
+        return _used_columns(np.vstack(list(self.views)))
 
     @cached_property
     def read_by_copy(self) -> list[np.ndarray | slice]:
-        return [_rows(read) for read in self.views.any(axis=1)]
+        return [_used_columns(view) for view in self.views]
 
 
-def _rows(wanted: np.ndarray) -> np.ndarray | slice:
+def _used_columns(matrix: np.ndarray) -> np.ndarray | slice:
     """A slice where one serves, since it copies nothing."""
-    rows = np.flatnonzero(wanted)
-    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
+    used = np.flatnonzero(matrix.any(axis=0))
+    return slice(used[0], used[-1] + 1) if len(used) and used[-1] - used[0] < len(used) else used
 
 
 @dataclass(frozen=True)
