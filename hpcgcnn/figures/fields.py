@@ -104,8 +104,9 @@ class Scale:
 
     def bar(self, axes: Any, label: str, shown: Sequence[np.ndarray] = (), **options: Any) -> None:
         """A colour bar beside these axes, with a point at each end that values in `shown` pass."""
-        below = any((values < self.low).any() for values in shown)
-        above = any((values > self.high).any() for values in shown)
+        unseen = (self.high - self.low) / self.colours.N * (self.ticks is None)
+        below = any((values < self.low - unseen).any() for values in shown)
+        above = any((values > self.high + unseen).any() for values in shown)
         extend, axes = ("neither", "min", "max", "both")[below + 2 * above], list(np.ravel(axes))
         ticks = self.ticks or MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
         mappable, options = ScalarMappable(**self.options), {"pad": 0.02, "ticks": ticks} | options

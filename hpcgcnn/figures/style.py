@@ -83,17 +83,16 @@ def new_figure(
 
 def _wrap_labels(axes: Axes) -> bool:
     """Break the labels that are longer than their side of the axes. Says whether there were any."""
-    sides = ((axes.title, 0), (axes.xaxis.label, 0), (axes.yaxis.label, 1))
-    lines = {
-        label: label.get_window_extent().size[k] / (OVERHANG * axes.bbox.size[k])
-        for label, k in sides
-        if label.get_text()
-    }
-    long = {label: count for label, count in lines.items() if count > 1 and "\n" not in label.get_text()}
-    for label, count in long.items():
-        text = label.get_text()
-        label.set_text(textwrap.fill(text, max(int(len(text) / count), SHORTEST_LINE), break_on_hyphens=False))
-    return bool(long)
+    wrapped = False
+    for label, side in ((axes.title, 0), (axes.xaxis.label, 0), (axes.yaxis.label, 1)):
+        text, room = label.get_text(), OVERHANG * axes.bbox.size[side]
+        if len(text) > SHORTEST_LINE and "\n" not in text and (length := label.get_window_extent().size[side]) > room:
+            name, bracket, unit = text.partition(" [")
+            letters = max(int(len(text) * room / length), SHORTEST_LINE)
+            lines = textwrap.fill(name + bracket + unit.replace(" ", "\0"), letters, break_on_hyphens=False)
+            label.set_text(lines.replace("\0", " "))
+            wrapped = True
+    return wrapped
 
 
 def rendered(figure: Figure, format: str, dpi: int = DPI) -> bytes:
