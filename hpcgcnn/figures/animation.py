@@ -14,7 +14,7 @@ from hpcgcnn.figures.gif import GREYS, LEVELS, PALETTE, coloured, write_gif
 from hpcgcnn.figures.lines import drawable
 from hpcgcnn.figures.movie import Movie, View
 from hpcgcnn.figures.plate import Plate, sentences
-from hpcgcnn.figures.style import FONT, new_figure, plain, rendered
+from hpcgcnn.figures.style import FONT, new_figure, plain, rendered, round_ticks
 
 DPI = 140
 MOST_FRAMES, FEWEST_FRAMES = 101, 20
@@ -51,6 +51,7 @@ def _curve_stage(movie: Movie, view: View, scale: Scale) -> tuple[Axes, Painter]
     axes, room = new_figure(height=2.4, width=5.6)[1][0, 0], (scale.high - scale.low) / 20
     low, high = scale.low - room, scale.high + room
     axes.set(xlabel=ruler.quantity.label(), ylim=(low, high), xmargin=0)
+    round_ticks(axes.xaxis, ruler.counts)
     axes.plot(ruler.values, np.full(len(ruler.values), low), linestyle="none")
 
     def paint(values: np.ndarray, size: tuple[int, int]) -> Image.Image:

@@ -45,14 +45,16 @@ def _against_steps(axes: Axes, measured: Measured, label: str, *curves: np.ndarr
     axes.set(xlabel="step", ylabel=label)
     whole_ticks(axes)
     sizes = np.nan_to_num(np.abs(curves)).max(axis=0)
-    if measured.diverged and sizes.max() > BLOWN_UP * (first := sizes[0] or 1.0):
+    if measured.diverged and sizes.max() > BLOWN_UP**2 * (first := sizes[0] or 1.0):
         log_scale(axes, linear_within=None if np.nanmin(curves) > 0 else 10 ** np.ceil(np.log10(first)))
 
 
 def _range(axes: Axes, measured: Measured) -> str:
     (steps, mean), (_, least), (_, most) = map(measured.curve, ("mean", "minimum", "maximum"))
-    axes.fill_between(steps, least, most, color=SKY, alpha=0.35, linewidth=0, label="range")
-    axes.plot(steps, mean, **marks(0, len(steps)), linewidth=0.9, label="mean")
+    if len(steps) < len(measured.group["step"]):  # thinned to each bin's least and greatest
+        least, most = least[::2].repeat(2), most[1::2].repeat(2)
+    axes.fill_between(steps, least, most, color=SKY, alpha=0.35, linewidth=0)
+    axes.plot(steps, mean, **marks(0, len(steps)), linewidth=0.9)
     axes.set_title("Mean and range")
     _against_steps(axes, measured, measured.quantity.label(), least, most)
     return "The mean, within the band from the minimum to the maximum."

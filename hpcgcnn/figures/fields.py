@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hpcgcnn.figures.labels import Ruler
-from hpcgcnn.figures.style import DIVERGING, SEQUENTIAL, WIDTH, new_figure
+from hpcgcnn.figures.style import DIVERGING, SEQUENTIAL, WIDTH, new_figure, round_ticks
 
 HUGE = 1e150  # matplotlib's arithmetic overflows not far beyond
 FLATTEST, TALLEST = 1 / 6, 2.5  # a picture's height over its width; others are stretched to these
 WIDE = 0.4  # flatter pictures are stacked, not put side by side
-MOST_PANEL_HEIGHT = 2.6  # inches
+MOST_PANEL_HEIGHT, MOST_HEIGHT = 2.6, 8.5  # inches
 MARGIN_WIDTH, MARGIN_HEIGHT, GAP = 1.35, 0.4, 0.3  # inches, for labels and colour bars; and between rows
 OUTLYING = 0.001  # the share of errors that may lie beyond their scale
 GREY_IS_MISSING = "Grey cells are missing or masked."
@@ -108,7 +108,7 @@ class Scale:
         below = any((values < self.low - unseen).any() for values in shown)
         above = any((values > self.high + unseen).any() for values in shown)
         extend, axes = ("neither", "min", "max", "both")[below + 2 * above], list(np.ravel(axes))
-        ticks = self.ticks or MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3)
+        ticks = self.ticks or MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3)
         mappable, options = ScalarMappable(**self.options), {"pad": 0.02, "ticks": ticks} | options
         bar = axes[0].figure.colorbar(mappable, ax=axes, extend=extend, label=label, **options)
         bar.ax.yaxis.set_offset_position("left")
@@ -117,7 +117,7 @@ class Scale:
 def field_figure(rows: int, columns: int, aspect: float, bars: int = 1, **options: Any) -> tuple[Figure, np.ndarray]:
     """A figure that pictures of this shape fill, with room for so many colour bars beside a row."""
     margin = MARGIN_WIDTH + (bars - 1) * MARGIN_WIDTH / 2
-    width = min((WIDTH - margin) / columns, MOST_PANEL_HEIGHT / aspect)
+    width = min((WIDTH - margin) / columns, min(MOST_PANEL_HEIGHT, MOST_HEIGHT / rows - GAP) / aspect)
     height = rows * (width * aspect + GAP) + MARGIN_HEIGHT
     figure, axes = new_figure(rows, columns, height, columns * width + margin, **options)
     figure.set_layout_engine("compressed")
@@ -136,7 +136,7 @@ def draw_plane(axes: Axes, plane: Plane, scale: Scale, aspect: float | None = No
         if ruler.values.dtype.kind == "M":
             axis.axis_date()
         else:
-            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=ruler.counts, min_n_ticks=1))
+            round_ticks(axis, ruler.counts)
 
 
 def label_outer(axes: np.ndarray) -> None:

@@ -52,6 +52,8 @@ class Series:
         alone = (holes[:-2] & holes[2:]).tolist()
         axes.plot(times, values, ".-", color=INK, linewidth=width, markersize=2, markevery=alone, label="series")
         axes.set(xlabel=self.clock.label(), ylabel=self.quantity.label(), xmargin=0.01)
+        if self.time is None:
+            whole_ticks(axes)
 
 
 def _draw_forecast(axes: Axes, times: np.ndarray, forecast: h5py.Group, is_close: bool) -> None:
@@ -115,6 +117,8 @@ def _replay(group: h5py.Group, series: Series, name: str) -> Plate:
         axes.plot(times, value, color=BLUE, linewidth=0.8, linestyle=(0, (4, 1)), label="forecast")
         axes.set_title(steps_ahead(horizons[column]), loc="left")
         axes.set(xlabel=series.clock.label() if name == "backtest" else "row", xmargin=0.01)
+        if name != "backtest" or series.time is None:
+            whole_ticks(axes)
         axes.label_outer()
     figure.supylabel(series.quantity.label(), fontsize="medium")
     legend_above(figure)

@@ -11,11 +11,13 @@ from hpcgcnn.figures.prediction import prediction_plates
 from hpcgcnn.figures.selection import selection_plates
 from hpcgcnn.figures.simulation import simulation_plates
 from hpcgcnn.figures.tables import table_plates
-from hpcgcnn.figures.templates import Tile, template_plates
+from hpcgcnn.figures.templates import template_plates
+from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.figures.trust import trust_plates
 from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import model_group
 from hpcgcnn.lattice.model import KIND, LatticeModel
+from hpcgcnn.report.equation import as_printed
 
 
 def _law_plates(file: h5py.File) -> Iterator[Plate]:
@@ -23,7 +25,7 @@ def _law_plates(file: h5py.File) -> Iterator[Plate]:
     yield from prediction_plates(file)
     yield from trust_plates(file, channels)
     yield from selection_plates(file, channels)
-    yield from template_plates(model.law.network, Tile.of_law(model), list(model.channel_names[: len(channels)]))
+    yield from template_plates(as_printed(model)[0], Tile.of_law(model), list(model.channel_names[: len(channels)]))
 
 
 def plates(file: h5py.File) -> Iterator[Plate]:

@@ -17,10 +17,10 @@ from hpcgcnn.io.scales import axes_of
 from hpcgcnn.io.shards import CHUNK_VALUES
 
 DETAIL = 128  # cells along each side of a close view
-MOST_READ = 2**26  # values that HDF5 may have to read, in whole chunks, for one figure
+MOST_READ = 2**27  # values that HDF5 may have to read, in whole chunks, for one figure
 MANY_FRAMES, PROBED = 20, 32  # from which, and the cells along a side on which, alternation is looked for
 ALIKE = 0.6  # of the change in one step
-BLOWN_UP = 10.0  # times the size of the first frame's values
+BLOWN_UP = 4.0  # times the size of the first frame's values
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Movie:
         """Whether the field ends by flipping between two patterns, as many coupled maps do."""
         if len(self) < MANY_FRAMES:
             return False
-        frames = drawable(self.read(slice(len(self) - 3, None), 0, self.detail("zyx", PROBED)))
-        one_step, two_steps = (np.nansum(np.abs(frames[2] - earlier)) for earlier in frames[1::-1])
+        frames = drawable(self.read(slice(len(self) - MANY_FRAMES // 2, None), 0, self.detail("zyx", PROBED)))
+        one_step, two_steps = (np.nansum(np.abs(frames[2:] - earlier)) for earlier in (frames[1:-1], frames[:-2]))
         return bool(two_steps < ALIKE * one_step)
 
     def times(self, view: View, most: int) -> slice:
@@ -122,7 +122,8 @@ class Movie:
 
     def description(self, view: View) -> str:
         """Which cells a view shows, where that is not all of them."""
-        cuts = [f"{axis} = {self._cells[axis][n // 2]:,}" for axis, n in self.sizes.items() if axis not in view.shown]
+        middles = {axis: slice(n // 2, n // 2 + 1, 1) for axis, n in self.sizes.items() if axis not in view.shown}
+        cuts = [f"{ruler.quantity.label()} = {ruler.values[0]:,.6g}" for ruler in self.rulers(View(middles)).values()]
         parts = [f"cut at {', '.join(cuts)}"] if cuts else []
         parts += ["the middle, cell by cell"] if view.is_detail else []
         parts += [f"one stored cell in {view.stride:,} along a side"] if view.stride > 1 else []

@@ -11,13 +11,13 @@ import jinja2
 from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.report.text import entries
+from hpcgcnn.running.timing import timing_rows
 
 TRUST = ("trust", "useful_steps", "noise", "noise_at_most", "held_out_rmse", "long_run_against_data")
 # What a summary without `data` says of its input.
 ABOUT_THE_DATA = ("axes", "recordings", "series", "inputs", "target", "points", "missing", "rows", "law", "cells")
 TASKS = {"identify": "Identification", "simulate": "Simulation", "approximate": "Approximation", "forecast": "Forecast"}
 PLATFORM = ("platform", "python_version", "numpy_version", "format_version", "fingerprint")
-COLS = ("phase", "minimum", "mean", "maximum", "messages", "bytes")
 TIMING_FACTS = ("seconds", "nodes", "shared_cores")
 
 
@@ -39,12 +39,7 @@ def _timing(file: h5py.File) -> Summary:
     if "timing" not in file:
         return {}
     tree = read_tree(file["timing"])
-    return {
-        "seconds_over_the_ranks": [
-            dict(zip(COLS, row, strict=True)) for row in zip(*(tree[name] for name in COLS), strict=True)
-        ],
-        **{name: tree[name] for name in TIMING_FACTS},
-    }
+    return {"seconds_over_the_ranks": timing_rows(tree), **{name: tree[name] for name in TIMING_FACTS}}
 
 
 def page(file: h5py.File, overview: Summary, illustrations: list[Illustration]) -> bytes:

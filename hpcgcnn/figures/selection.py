@@ -50,6 +50,8 @@ def _candidates(group: h5py.Group) -> Plate:
     errors = drawable(group["errors"][...]).clip(ROUNDING)
     typical = np.exp(np.log(errors).mean(axis=1))
     figure, ((left, right),) = new_figure(1, 2, 3.1, sharey=True)
+    log_scale(left, "xy")
+    log_scale(right)
     for index, origin in enumerate(sorted(set(origins[typical <= WORST]))):
         rows = origins == origin
         look = {
@@ -63,10 +65,9 @@ def _candidates(group: h5py.Group) -> Plate:
     right.plot(horizons, errors[0], color=INK, linewidth=1.6, marker="o")
     left.set(title="Error against size", xlabel="parameters", ylabel="RMSE over the field's spread")
     right.set(title="Error against horizon", xlabel="steps ahead")
-    log_scale(left, "xy")
     whole_ticks(right)
     if (seen := errors[errors <= WORST]).size:
-        room = max((seen.max() / seen.min()) ** 0.05, 1.05)
+        room = max((seen.max() / seen.min()) ** 0.05, 1.2)
         left.set_ylim(seen.min() / room, seen.max() * room)
     legend_above(figure)
     lost = int((~(typical <= WORST)).sum())

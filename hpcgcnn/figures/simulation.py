@@ -11,7 +11,7 @@ from hpcgcnn.figures.fields import WIDE, draw_plane, field_figure, label_outer, 
 from hpcgcnn.figures.lines import drawable
 from hpcgcnn.figures.movie import Movie, View
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
-from hpcgcnn.figures.style import BLUE, new_figure, plain
+from hpcgcnn.figures.style import BLUE, new_figure, plain, round_ticks
 from hpcgcnn.io.frames import FRAMES
 
 SNAPSHOTS = 4
@@ -51,6 +51,7 @@ def _profiles(movie: Movie, channel: int, name: str) -> Plate:
             (ruler,) = movie.rulers(view).values()
             axes.plot(ruler.values, line, color=BLUE, linewidth=0.8, marker="o" if len(line) == 1 else None)
             axes.set(xlabel=ruler.quantity.label(), xmargin=0)
+            round_ticks(axes.xaxis, ruler.counts)
         row[0].set_title(", ".join(filter(None, title)), loc="left")
     scale = movie.scale([np.concatenate(values) for values in lines])
     grid[0, 0].set_ylim(scale.low - (room := (scale.high - scale.low) / 20), scale.high + room)
@@ -74,6 +75,10 @@ def _snapshots(movie: Movie, channel: int, axes: str, name: str) -> Plate:
             panel.label_outer()
         elif not panel.get_subplotspec().is_first_col():
             panel.set(ylabel="", yticklabels=[])
+    if not is_stacked and len(frames) > 1:
+        figure.supxlabel(first.columns.quantity.label(), fontsize="medium")
+        for panel in grid.flat:
+            panel.set_xlabel("")
     for panel, title in zip(grid.flat, movie.titles(frames), strict=False):
         panel.set_title((", " if is_stacked else "\n").join(filter(None, title)))
     scale.bar(grid, quantity.label(), arrays, aspect=30 if len(grid) > 1 else 16)

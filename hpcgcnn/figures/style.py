@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
@@ -13,7 +13,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib import colormaps, font_manager, ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 WIDTH = 7.0  # inches: both columns of a journal's page
@@ -27,10 +27,13 @@ SEQUENTIAL = colormaps["viridis"].with_extremes(bad=MASKED)
 DIVERGING = colormaps["RdBu_r"].with_extremes(bad=MASKED)
 FONT = "DejaVu Sans"  # matplotlib's own
 WIDER_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS")  # for the letters that it lacks
+MINUS = "\N{MINUS SIGN}"
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 LONGEST_NAME, SHORTEST_LINE = 40, 12  # letters
 OVERHANG = 1.08  # a label may be this much longer than its axis
 MINOR_LABELS = {0.5: None, 1.0: (2, 3, 5), 2.2: (3,)}  # by the most decades on the axis; None is all
+SIGNED_TICKS = 6  # on a log scale of both signs
+DIGIT_POINTS = 5.5  # that each letter of a tick's label needs, with its share of the gap
 STYLE = {
     "text.parse_math": False,  # so users' names stay text
     "font.size": 8,
@@ -115,7 +118,7 @@ def plain(text: object, longest: int = LONGEST_NAME) -> str:
 def _power(value: float, _: Any = None) -> str:
     digits, exponent = f"{value:.2e}".split("e")
     factor = "" if abs(float(digits)) == 1 else f"{abs(float(digits)):g}\N{MULTIPLICATION SIGN}"
-    sign = "\N{MINUS SIGN}" * bool(value < 0)
+    sign = MINUS * bool(value < 0)
     return f"{sign}{factor}10{str(int(exponent)).translate(SUPERSCRIPTS)}" if value else "0"
 
 
@@ -134,16 +137,36 @@ def log_scale(axes: Axes, which: Literal["x", "y", "xy"] = "y", linear_within: f
     for name in which:
         axis, set_scale = (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
         if linear_within:
-            set_scale("symlog", linthresh=linear_within)
+            decades = math.log10(np.abs(axis.get_data_interval()).max() / linear_within)
+            set_scale("symlog", linthresh=linear_within, linscale=max(decades / SIGNED_TICKS, 1))
             axis.set_major_formatter(_power)
             axis.set_major_locator(locator := ticker.SymmetricalLogLocator(base=10, linthresh=linear_within))
-            locator.set_params(numticks=7)
+            locator.set_params(numticks=SIGNED_TICKS)
         else:
             set_scale("log", nonpositive="mask")
             axis.set_major_formatter(partial(_log_label, axis, False))
             axis.set_minor_formatter(partial(_log_label, axis, True))
 
 
+class _RoundTicks(ticker.MaxNLocator):
+    """As many as there is room for. matplotlib's own takes every label to be short."""
+
+    def __call__(self) -> Sequence[float]:
+        assert isinstance(self.axis, Axis)
+        most = self.axis.get_tick_space()
+        if isinstance(self.axis, XAxis):
+            letters = len(f"{np.abs(self.axis.get_view_interval()).max():,.0f}") + 1
+            most = min(most, int(self.axis.axes.bbox.width / self.axis.axes.figure.dpi * 72 / (DIGIT_POINTS * letters)))
+        self.set_params(nbins=min(max(most, 2), 8))
+        return super().__call__()
+
+
+def round_ticks(axis: Axis, counts: bool) -> None:
+    """If the axis `counts`, its ticks are whole numbers, written in full."""
+    axis.set_major_locator(_RoundTicks(steps=[1, 2, 5, 10], integer=counts, min_n_ticks=1))
+    if counts:
+        axis.set_major_formatter("{x:,.0f}")
+
+
 def whole_ticks(axes: Axes) -> None:
-    """For a horizontal axis that counts."""
-    axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    round_ticks(axes.xaxis, counts=True)

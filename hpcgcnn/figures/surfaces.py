@@ -98,7 +98,16 @@ def _paint(axes: Axes, x: np.ndarray, values: np.ndarray, scale: Scale) -> None:
         surface[rows, columns] = values
         axes.pcolormesh(xs, ys, surface, shading="nearest", rasterized=True, **scale.options)
     else:
-        axes.scatter(x[:, 0], x[:, 1], c=values, edgecolors=GREY, linewidths=0.15, **_dots(len(x)), **scale.options)
+        axes.scatter(
+            x[:, 0],
+            x[:, 1],
+            c=values,
+            edgecolors=GREY,
+            linewidths=0.15,
+            clip_on=False,
+            **_dots(len(x)),
+            **scale.options,
+        )
 
 
 def _surfaces(fit: Fit, pair: list[int], name: str) -> Plate:
@@ -147,9 +156,11 @@ def _agreement(fit: Fit, name: str) -> Plate:
     right.axhline(0, color=GREY, linewidth=0.5)
     left.set(xlim=limits, ylim=limits, xlabel=f"true {fit.target.label()}", ylabel=fit.target.label("predicted"))
     right.set(xlabel=f"predicted {fit.target.label()}", ylabel=fit.target.label("error"))
-    legend_above(figure)
+    if len(fit.marked) > 1:
+        legend_above(figure)
     caption = sentences(
-        "Each point's prediction against its true value, and its error against the first.", fit.thinning
+        "Each point's prediction against its true value; and its error, predicted minus true, against the prediction.",
+        fit.thinning,
     )
     return Plate(name, f"Predicted against true {plain(fit.target.name)}", caption, figure)
 

@@ -9,7 +9,8 @@ from hpcgcnn.figures.labels import columns_of, texts
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
 from hpcgcnn.figures.selection import selection_plates
 from hpcgcnn.figures.surfaces import Fit, Points, surface_plates
-from hpcgcnn.figures.templates import Tile, template_plates
+from hpcgcnn.figures.templates import template_plates
+from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.figures.trajectories import trajectory_plate
 from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import network_from_tree

@@ -1,5 +1,6 @@
 """Each unit's template: its weights, laid out as the cells that it reads."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,83 +12,23 @@ from matplotlib.figure import Figure
 
 from hpcgcnn.figures.fields import Scale
 from hpcgcnn.figures.plate import Plate, left_out, numbered, sentences
-from hpcgcnn.figures.style import DIVERGING, GREY, INK, WIDTH, plain
-from hpcgcnn.io.axes import space_of
-from hpcgcnn.lattice.model import LatticeModel
+from hpcgcnn.figures.style import DIVERGING, GREY, INK, MINUS, WIDTH, plain
+from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.network import Activation, Network
 
 # In inches.
 LARGEST_CELL, SMALLEST_CELL, NUMBERED_CELL = 0.3, 0.055, 0.26
-NARROWEST_TILE, TILE_GAP, HEADING, KEY_MARGIN, BAR_HEIGHT, PAGE_HEIGHT = 0.62, 0.14, 0.19, 0.85, 0.55, 8.0
+NARROWEST_TILE, TILE_GAP, HEADING, KEY_MARGIN, BAR_HEIGHT, PAGE_HEIGHT = 0.62, 0.16, 0.2, 0.85, 0.55, 8.0
 LETTER = 0.06
-BLOCK_GAP = 0.6  # cells
-MOST_PAGES, MOST_LISTED = 6, 12
+MOST_PAGES, MOST_CELLS = 6, 40_000  # cells on a page
+LARGE_CELL = 0.12
+FRAME, EDGE = 0.03, "#d0d0d0"  # the room around a tile, in inches; and the colour of its lines
+DARK = 0.6  # of the scale: where numbers turn white
+NAME_ROOM = (0.18, 0.085)  # inches that a block's name needs, across and down
 MOST_VECTOR_CELLS = 3000  # more are rasterised in PDF and SVG
 CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 SHORT_NAMES = {Activation.SATURATING: "sat."}
 SCALE = Scale(-1, 1, DIVERGING, (-1, 0, 1))
-
-
-@dataclass(frozen=True, eq=False)
-class Tile:
-    """Where each input is drawn, in cells from the top left corner. Inputs come in blocks, one beside another."""
-
-    places: np.ndarray  # (input, 2): across and down
-    centres: np.ndarray  # the same, of the cell being computed in each block
-    across: dict[float, str]  # the middle of each column of blocks, and its name
-    down: dict[float, str]
-    explanation: str
-
-    @property
-    def size(self) -> np.ndarray:
-        return np.vstack([self.places, self.centres]).max(axis=0) + 1
-
-    @classmethod
-    def of_law(cls, model: LatticeModel) -> Self:
-        space, taps = space_of(model.axes), model.law.stencil.taps
-        offsets = {axis: np.array([tap.offset[k] for tap in taps]) for k, axis in enumerate(space)}
-        *others, across = sorted(space, reverse=True)
-        names = [plain(model.channel_names[tap.channel], 12) for tap in taps]
-        times = [f"t{1 - tap.lag or ''}".replace("-", "\N{MINUS SIGN}") for tap in taps]
-        rows = [((tap.channel, 0), name) for tap, name in zip(taps, names, strict=True)]
-        columns = [((tap.lag, 0), time) for tap, time in zip(taps, times, strict=True)]
-        if not others:
-            rows = [((t.channel, t.lag), f"{name}, {time}") for t, name, time in zip(taps, names, times, strict=True)]
-            columns = [((0, 0), "")] * len(taps)
-        elif len(others) == 2:
-            columns = [((t.lag, z), f"{time}\nz{z:+}") for t, time, z in zip(taps, times, offsets["z"], strict=True)]
-        heights = offsets[others[-1]] if others else np.zeros(len(taps), int)
-        xs, centre_xs, column_names = _blocks(columns, offsets[across], BLOCK_GAP)
-        ys, centre_ys, row_names = _blocks(rows, heights, BLOCK_GAP if others else 0)
-        directions = f"{across} rises to the right" + (f" and {others[-1]} downwards" if others else "")
-        order = sentences(_listed("From the left", column_names), _listed("From the top", row_names))
-        explanation = (
-            f"The outlined cell is the one being computed; {directions}. Cells that are never read are blank. {order}"
-        )
-        centres = np.unique(np.column_stack([centre_xs, centre_ys]), axis=0)
-        return cls(np.column_stack([xs, ys]), centres, column_names, row_names, explanation)
-
-    @classmethod
-    def of_table(cls, names: list[str]) -> Self:
-        places = np.column_stack([np.arange(len(names)), np.zeros(len(names))])
-        order = ", ".join(plain(name) for name in names[:MOST_LISTED]) + ", …" * (len(names) > MOST_LISTED)
-        return cls(places, np.zeros((0, 2)), {}, {}, f"The inputs are, from the left: {order}.")
-
-
-def _listed(start: str, names: dict[float, str]) -> str:
-    listed = "; ".join(list(names.values())[:MOST_LISTED]).replace("\n", ", ") + "; …" * (len(names) > MOST_LISTED)
-    return f"{start}, the blocks are {listed} (t is the newest frame)." if names else ""
-
-
-def _blocks(
-    keys: list[tuple[tuple[int, int], str]], offsets: np.ndarray, gap: float
-) -> tuple[np.ndarray, np.ndarray, dict[float, str]]:
-    """Along one side: each input's place, that of its block's centre, and the blocks' names."""
-    reach = np.abs(offsets).max()
-    centre_of = {key: reach + index * (2 * reach + 1 + gap) for index, key in enumerate(sorted(set(keys)))}
-    centres = np.array([centre_of[key] for key in keys])
-    names = {centre + 0.5: name for (_, name), centre in centre_of.items()}
-    return centres + offsets, centres, names if len(names) > 1 else {}
 
 
 def _templates(network: Network, outputs: list[str]) -> list[tuple[str, np.ndarray]]:
@@ -99,8 +40,16 @@ def _templates(network: Network, outputs: list[str]) -> list[tuple[str, np.ndarr
     return linear + units or [(titles[0], network.direct[0])]
 
 
-def _squares(axes: Axes, corners: np.ndarray, cell: float, **look: Any) -> None:
-    squares = PolyCollection(corners.reshape(-1, 1, 2) + cell * CORNERS, **look)
+def _short(weight: float) -> str:
+    """In the five letters or so that a cell holds."""
+    text = (
+        f"{weight:.3g}" if 1 <= abs(weight) < 999 else f"{weight:.2g}" if 0.01 <= abs(weight) < 1 else f"{weight:.0e}"
+    )
+    return text.replace("e-0", "e-").replace("e+0", "e").replace("-", MINUS)
+
+
+def _squares(axes: Axes, corners: np.ndarray, size: float | np.ndarray, **look: Any) -> None:
+    squares = PolyCollection(corners.reshape(-1, 1, 2) + size * CORNERS, **look)
     squares.set_rasterized(corners.size > 2 * MOST_VECTOR_CELLS)
     axes.add_collection(squares, autolim=False)
 
@@ -117,7 +66,7 @@ class Page:
         """With the largest cells at which the tiles fill no more than a page, or half of one while cells are large."""
         largest = min(LARGEST_CELL, (WIDTH - KEY_MARGIN - TILE_GAP) / tile.size[0], PAGE_HEIGHT / 2 / tile.size[1])
         pages = [cls(tile, cell) for cell in np.geomspace(largest, min(SMALLEST_CELL, largest), 30)]
-        return next((page for page in pages if page.capacity >= count * (1 + (page.cell > 0.12))), pages[-1])
+        return next((page for page in pages if page.capacity >= count * (1 + (page.cell > LARGE_CELL))), pages[-1])
 
     @property
     def margin(self) -> np.ndarray:
@@ -126,8 +75,7 @@ class Page:
     @property
     def pitch(self) -> np.ndarray:
         width, height = self.tile.size * self.cell
-        gap = TILE_GAP + self.cell * BLOCK_GAP * bool(self.tile.across)
-        return np.array([max(width + gap, NARROWEST_TILE), height + HEADING + TILE_GAP / 2])
+        return np.array([max(width + TILE_GAP, NARROWEST_TILE), height + HEADING + TILE_GAP / 2])
 
     @property
     def columns(self) -> int:
@@ -135,7 +83,7 @@ class Page:
 
     @property
     def capacity(self) -> int:
-        return self.columns * max(int(PAGE_HEIGHT / self.pitch[1]), 1)
+        return max(min(self.columns * int(PAGE_HEIGHT / self.pitch[1]), MOST_CELLS // len(self.tile.places)), 1)
 
     def draw(self, templates: list[tuple[str, np.ndarray]]) -> Figure:
         tile, cell, slots = self.tile, self.cell, np.divmod(np.arange(len(templates)), self.columns)[::-1]
@@ -149,16 +97,17 @@ class Page:
         weights = np.array([row for _, row in templates])
         shares = weights / np.abs(weights).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
         corners = origins[:, None] + cell * tile.places
-        _squares(axes, corners, cell, array=shares.ravel(), edgecolors="#d0d0d0", linewidths=0.25, **SCALE.options)
-        _squares(axes, origins[:, None] + cell * tile.centres, cell, facecolors="none", edgecolors=INK, linewidths=0.6)
+        _squares(axes, corners, cell, array=shares.ravel(), edgecolors=EDGE, linewidths=0.25, **SCALE.options)
+        centres, outline = origins[:, None] + cell * tile.centres, min(0.6, 6 * cell)
+        _squares(axes, centres, cell, facecolors="none", edgecolors=INK, linewidths=outline)
+        _squares(
+            axes, origins - FRAME, cell * tile.size + 2 * FRAME, facecolors="none", edgecolors=GREY, linewidths=0.25
+        )
         for (x, y), (title, _) in zip(origins, templates, strict=True):
-            axes.text(x + cell * tile.size[0] / 2, y - 0.03, title, ha="center", fontsize=6.5)
-        if cell >= NUMBERED_CELL:
-            for (x, y), share in zip(corners[shares != 0] + cell / 2, shares[shares != 0], strict=True):
-                text, colour = f"{round(share, 2) + 0:g}", "white" if abs(share) > 0.6 else INK
-                axes.text(
-                    x, y, text.replace("-", "\N{MINUS SIGN}"), ha="center", va="center", fontsize=5.5, color=colour
-                )
+            axes.text(x + cell * tile.size[0] / 2, y - 2 * FRAME, title, ha="center", fontsize=6.5)
+        for place in zip(*np.nonzero(weights * (cell >= NUMBERED_CELL)), strict=True):
+            (x, y), colour = corners[place] + cell / 2, "white" if abs(shares[place]) > DARK else INK
+            axes.text(x, y, _short(weights[place]), ha="center", va="center", fontsize=5.5, color=colour)
         self._name_blocks(axes, origins)
         bar = figure.add_axes((0.5 - 0.8 / width, 0.38 / height, 1.6 / width, 0.08 / height))
         label = "weight over the template's largest"
@@ -168,14 +117,16 @@ class Page:
     def _name_blocks(self, axes: Axes, origins: np.ndarray) -> None:
         """Beside the first tile of the last row."""
         (left, top), look = origins[(len(origins) - 1) // self.columns * self.columns], {"size": 6, "color": GREY}
-        for names, is_across in ((self.tile.across, True), (self.tile.down, False)):
-            spacing = self.cell * np.diff([*names, np.inf][:2]).sum()
-            for place, name in list(names.items())[:: int((0.2 if is_across else 0.085) / (spacing or 1)) + 1]:
-                if is_across:
-                    bottom = top + self.cell * self.tile.size[1] + 0.04
-                    axes.text(left + self.cell * place, bottom, name, look, ha="center", va="top")
-                else:
-                    axes.text(left - 0.04, top + self.cell * place, name, look, ha="right", va="center")
+        bottom = top + self.cell * self.tile.size[1] + 2 * FRAME
+        for place, name in self._spaced(self.tile.across, NAME_ROOM[0]):
+            axes.text(left + place, bottom, name, look, ha="center", va="top")
+        for place, name in self._spaced(self.tile.down, NAME_ROOM[1]):
+            axes.text(left - 2 * FRAME, top + place, name, look, ha="right", va="center")
+
+    def _spaced(self, names: dict[float, str], room: float) -> list[tuple[float, str]]:
+        """As many of the names as have room, with their places in inches."""
+        placed = [(self.cell * place, name) for place, name in names.items()]
+        return placed and placed[:: math.ceil(room / (placed[1][0] - placed[0][0]))]
 
 
 def template_plates(network: Network, tile: Tile, outputs: list[str]) -> Iterator[Plate]:
@@ -183,7 +134,7 @@ def template_plates(network: Network, tile: Tile, outputs: list[str]) -> Iterato
     page = Page.fitting(tile, len(templates))
     starts = range(0, len(templates), page.capacity)[:MOST_PAGES]
     caption = sentences(
-        "The weights of each unit, named as in the equation, and of the linear term if there is one.",
+        "The weights of each unit as the equation names and states them, and of the linear term if there is one.",
         tile.explanation,
         left_out(len(templates), "templates", MOST_PAGES * page.capacity),
     )

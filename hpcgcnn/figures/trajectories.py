@@ -60,6 +60,8 @@ def _training(axes: Axes, group: h5py.Group, labels: np.ndarray) -> None:
     for label, (colour, _) in LOOKS.items():
         if len(rows := np.flatnonzero(labels == label)):
             draw_curves(axes, [lines[row] for row in rows], colour, len(lines))
+            if len(lines) <= FEW_CURVES and label != "diverged":
+                axes.plot(ends[rows].clip(1), curves[rows, -1], LOOKS[label][1], color=colour, markersize=3)
             axes.plot([], [], color=colour, marker=LOOKS[label][1], label=f"{label} ({len(rows):,})")
     if len(winners := group["winners"][...]) == 1:
         marker = "o" if len(lines[winners[0]]) == 1 else None
@@ -120,7 +122,9 @@ def trajectory_plate(group: h5py.Group, target: Quantity, name: str) -> Plate:
     beside = _sizes(right, group["trials"], target) if "trials" in group else _ends(right, group, labels, target)
     caption = sentences(
         f"Left: the training error of every trajectory ({len(labels):,}), by how it ended.",
-        len(group["curve_epochs"]) > MOST_BINS and "Lines are means over bins of epochs.",
+        len(group["curve_epochs"]) > MOST_BINS
+        and "Lines are means over bins of epochs" + ", and shades their ranges" * (len(labels) <= FEW_CURVES) + ".",
+        not group["training_rmse"][...].all() and "An error of zero is off the log scale.",
         beside,
     )
     return Plate(name, f"Trajectories for {plain(target.name)}", caption, figure)

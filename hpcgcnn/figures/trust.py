@@ -71,6 +71,9 @@ def _spectrum(axes: Axes, sides: dict[str, h5py.Group], name: str, channel: int,
     axes.set_xlabel(f"waves per cell along {name[-1]}")
     if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
         log_scale(axes, "xy")
+    else:
+        axes.set(xticks=[], yticks=[])
+        axes.text(0.5, 0.5, "no waves", ha="center", color=GREY, transform=axes.transAxes)
 
 
 def _long_run(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
