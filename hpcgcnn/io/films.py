@@ -10,7 +10,6 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.assembly import Assembly
 from hpcgcnn.io.axes import film_axes, space_of
 from hpcgcnn.io.dates import as_text, rebased
-from hpcgcnn.io.folders import files_named as files_named
 from hpcgcnn.io.folders import film_files
 from hpcgcnn.io.labelled import is_array, source_of
 from hpcgcnn.io.labels import UNEVEN

@@ -17,6 +17,7 @@ from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
 from hpcgcnn.lattice.model import NOT_OF_THE_LAW
 from hpcgcnn.lattice.rollout import orbit
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
@@ -85,7 +86,7 @@ def execute(run: Run) -> Summary:
         run.world.on_root(lambda: run.require_new(picture))
     evidence, _ = _evidence(deck, run.world)
     model, fitted = identify(evidence, deck, run.driver(evidence.fingerprint))
-    contents, summary = run.world.on_root(lambda: result_of(evidence, model, fitted, deck)) or ({}, {})
+    contents, summary = run.world.on_root(lambda: result_of(evidence, model, fitted, deck), Phase.SERIAL) or ({}, {})
     run.publish(contents, summary)
     if not deck.output.picture:
         return summary

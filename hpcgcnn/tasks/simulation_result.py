@@ -64,6 +64,7 @@ def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
             for name in set(replaced) - set(_shards_of(run.path)):
                 run.path.with_name(name).unlink(missing_ok=True)
 
+        run.take_timing()
         world.on_root(complete)
 
 
