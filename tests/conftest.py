@@ -1,3 +1,4 @@
+import inspect
 import os
 import shutil
 import signal
@@ -9,7 +10,8 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parent.parent
-MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+SEARCH_PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+MPIEXEC = shutil.which(os.environ.get("MPIEXEC", "mpiexec"), path=SEARCH_PATH)
 # Lets Open MPI start more ranks than cores, and as root.
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -21,14 +23,28 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "parallel: launches MPI ranks. MPIEXEC and MPI4PY_LIBMPI name another MPI")
+    config.addinivalue_line("markers", "cluster: needs root and SLURM, and runs only with -m cluster")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if config.option.markexpr != "cluster":
+        items[:] = [item for item in items if not item.get_closest_marker("cluster")]
+    for item in items:
+        if "python" in item.fixturenames and "ranks" in inspect.getsource(item.function):
+            item.add_marker("parallel")
+
+
 class Launcher:
     """Runs Python in a test's folder, alone (ranks=None) or under mpiexec."""
 
     def __init__(self, folder):
         self.folder = folder
 
-    def start(self, *arguments, ranks=None, env=None, **options):
-        launcher = [MPIEXEC, "-n", str(ranks)] if ranks else []
+    def start(self, *arguments, ranks=None, env=None, launcher=(), **options):
+        launcher = [MPIEXEC, "-n", str(ranks)] if ranks else launcher
         return subprocess.Popen(
             [*launcher, sys.executable, *map(str, arguments)],
             cwd=self.folder,

@@ -1,0 +1,1 @@
+"""Many runs of one deck: scaling studies, and the table of a sweep."""
