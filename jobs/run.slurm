@@ -1,10 +1,10 @@
 #!/bin/bash
 # Runs a deck under SLURM, and requeues itself until the run is done.
 #
-#     sbatch --nodes=4 --ntasks-per-node=64 --time=12:00:00 jobs/run.slurm DECK [KEY=VALUE ...] [-o RESULT.h5]
+#     sbatch -p PARTITION -A ACCOUNT --nodes=4 --ntasks-per-node=64 --time=12:00:00 \
+#         jobs/run.slurm DECK [KEY=VALUE ...] [-o RESULT.h5]
 #
-# Submit from a shell in which `hpcgcnn` is on the PATH. If srun's default does not suit the MPI library, set
-# SLURM_MPI_TYPE to pmi2 (MPICH) or pmix (Open MPI).
+# Submit from a shell in which `hpcgcnn` is on the PATH.
 #
 #SBATCH --job-name=hpcgcnn
 #SBATCH --requeue
@@ -12,9 +12,22 @@
 # Five minutes before the time limit, every rank is asked to checkpoint and stop.
 #SBATCH --signal=USR1@300
 
-srun hpcgcnn run "$@" --resume
+mpi=$(hpcgcnn srun-mpi) || exit
+srun --mpi="$mpi" hpcgcnn run "$@" --resume
 status=$?
-if [ "$status" -eq 75 ]; then
-    exec scontrol requeue "$SLURM_JOB_ID"
+# 75 is a stop at a checkpoint. 138 is the signal, come before the ranks were ready for it.
+[ "$status" -eq 75 ] || [ "$status" -eq 138 ] || exit "$status"
+
+give_up() {
+    echo "not requeued: $1. Submit the job again to go on from its checkpoint" >&2
+    exit "$status"
+}
+# Each stop leaves its place in the job's log, which is this script's standard error.
+[ -f /dev/stderr ] && read -r times _ < <(grep -ao 'at a checkpoint (.*)' /dev/stderr | uniq -c | tail -n 1)
+if [ "${times:-0}" -ge 3 ]; then
+    give_up "three launches in a row stopped at the same place"
 fi
-exit "$status"
+if [ "${SLURM_RESTART_COUNT:-0}" -ge "${HPCGCNN_MAX_REQUEUES:-100}" ]; then
+    give_up "${SLURM_RESTART_COUNT:-0} requeues have reached HPCGCNN_MAX_REQUEUES"
+fi
+exec scontrol requeue "$SLURM_JOB_ID"
