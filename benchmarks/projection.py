@@ -3,7 +3,7 @@
     python -m benchmarks.projection [CASE ...]
 
 Times come from runs on one rank. Counts of messages and bytes come from real runs on 16 and 64 ranks, whose times
-mean nothing where those share cores. Each grows on from there as it grew between its two measurements.
+mean nothing where those share cores; the counts grow on from there as they grew between the two.
 """
 
 import json
@@ -23,12 +23,12 @@ RANKS, RANKS_A_NODE = 4096, 128
 LATENCY, BANDWIDTH = 2e-6, 12.5e9  # seconds a hop, and bytes a second: 100 Gb/s InfiniBand
 CALL_SECONDS, COPY_RATE = 1e-5, 2e9  # Python's part in a message, and in packing each byte of it
 LOOKUPS_A_MODULE, LOOKUP_RATE = 4, 2e4  # on a shared file system, which each node asks once
-COUNTED, TIMED = (16, 64), (1, 16)
+COUNTED = (16, 64)
 KERNEL, HALO, SCATTER_GATHER, IO, SERIAL = range(5)
 
 # The command. Its last rank leaves its own figures, and on one rank the length of each piece of a search.
 RANK = """
-import atexit, json, resource, sys, time
+import atexit, json, os, sys, time
 from pathlib import Path
 from hpcgcnn.cli import main
 
@@ -46,7 +46,7 @@ def leave():
     from hpcgcnn.parallel.launch import launched
     if launched()[0] == launched()[1] - 1:
         modules = sum(bool(getattr(module, "__file__", None)) for module in sys.modules.values())
-        figures = {"modules": modules, "peak": resource.getrusage(0).ru_maxrss * 1024, "rounds": rounds}
+        figures = {"modules": modules, "rounds": rounds}
         Path("rank.json").write_text(json.dumps(figures))
 
 def watch():
@@ -54,7 +54,6 @@ def watch():
     deal = round.deal
     round.deal = lambda world, needed, *rest: rounds.append([]) or deal(world, list(map(timed, needed)), *rest)
 
-import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 watch()
 atexit.register(leave)
@@ -64,35 +63,33 @@ main()
 
 @dataclass(frozen=True)
 class Case:
-    """`arguments` are those for a rank count. The projected run is `longer` times as long as the measured ones."""
-
-    arguments: Callable[[int], list]
-    grows: bool = True
-    longer: int = 1
-
-
-def lattice(ranks: int) -> list:
-    side = 1024 * math.isqrt(ranks)
-    settings = f"lattice.shape=[{side}, {side}]", "run.steps=500", "output.every=500", "output.stride=16"
-    return ["simulate", "wei-billings", *settings]
+    arguments: Callable[[int], list]  # for a rank count
+    longer: int = 1  # the projected run, over the measured ones
+    # Where the work grows with the ranks: a run that leaves one rank all the reading, writing and serial work of
+    # the full size, and next to nothing for the kernels.
+    remainder: list | None = None
 
 
+def lattice(side: int, steps: int, stride: int) -> list:
+    settings = f"lattice.shape=[{side}, {side}]", f"run.steps={steps}", f"output.every={steps}"
+    return ["simulate", "wei-billings", *settings, f"output.stride={stride}"]
+
+
+def swarms(restarts: int, *more: str) -> list:
+    return ["run", DECKS / "wei_billings.toml", f"fit.restarts={restarts}", "fit.max_units=10", *more]
+
+
+def trajectories(count: int, epochs: int) -> list:
+    return ["run", DECKS / "saddle.toml", f"fit.trajectories={count}", f"fit.epochs={epochs}", "fit.target_rmse=0"]
+
+
+NOISY_FILM = ["run", DECKS / "wei_billings.toml", "fit.method=auto", "data.noise=0.05"]
 CASES = {
-    "simulate": Case(lattice, longer=200),
-    "identify_paper": Case(
-        lambda ranks: ["run", DECKS / "wei_billings.toml", f"fit.restarts={ranks}", "fit.max_units=10"], longer=20
-    ),
-    "trajectories": Case(
-        lambda ranks: [
-            *("run", DECKS / "saddle.toml", f"fit.trajectories={8 * ranks}", "fit.epochs=100000"),
-            "fit.target_rmse=0",
-        ],
-        longer=100,
-    ),
-    "identify_default": Case(
-        lambda _: ["run", DECKS / "wei_billings.toml", "fit.method=auto", "fit.samples=60000", "data.noise=0.05"], False
-    ),
-    "forecast": Case(lambda _: ["run", DECKS / "mackey_glass_auto.toml"], False),
+    "simulate": Case(lambda ranks: lattice(1024 * math.isqrt(ranks), 1000, 16), 200, lattice(4096, 1, 1)),
+    "identify_paper": Case(swarms, 20, swarms(RANKS, "fit.iterations=1", "fit.particles=2")),
+    "trajectories": Case(lambda ranks: trajectories(8 * ranks, 100_000), 100, trajectories(8 * RANKS, 128)),
+    "identify_default": Case(lambda _: NOISY_FILM),
+    "forecast": Case(lambda _: ["run", DECKS / "mackey_glass_auto.toml"]),
 }
 
 
@@ -105,36 +102,31 @@ def measure(arguments: list, ranks: int) -> dict:
         return timing | json.loads(Path(folder, "rank.json").read_text())
 
 
-def extended(sizes: tuple[int, int], values: list) -> np.ndarray:
-    """At RANKS, along the straight line through two measurements, or level where that would fall."""
-    small, large = np.array(values, float)
-    return large + np.maximum(large - small, 0) / (sizes[1] - sizes[0]) * (RANKS - sizes[1])
+def extended(small: np.ndarray, large: np.ndarray) -> np.ndarray:
+    """At RANKS, along the straight line through two counts, or level where that would fall."""
+    return large + np.maximum(large - small, 0) / (COUNTED[1] - COUNTED[0]) * (RANKS - COUNTED[1])
 
 
 def project(case: Case) -> dict[str, float]:
-    alone = [measure(case.arguments(size), 1) for size in TIMED[: 1 + case.grows]]
-    counted = [measure(case.arguments(ranks), ranks) for ranks in COUNTED]
-    seconds = extended(TIMED, [alone[0]["maximum"], alone[-1]["maximum"]])
-    messages, sizes = (extended(COUNTED, [run[name] for run in counted]) for name in ("messages", "bytes"))
-    messages[HALO], sizes[HALO] = counted[-1]["messages"][HALO], counted[-1]["bytes"][HALO]  # blocks keep their size
+    alone = measure(case.arguments(1), 1)
+    remainder = measure(case.remainder, 1) if case.remainder else alone
+    small, large = (measure(case.arguments(ranks), ranks) for ranks in COUNTED)
+    messages, sizes = (extended(small[name], large[name]) for name in ("messages", "bytes"))
+    messages[HALO], sizes[HALO] = large["messages"][HALO], large["bytes"][HALO]  # blocks keep their size
     # Only a collective operation takes a hop for each doubling of the ranks, but every message is priced as one.
     network = messages * (CALL_SECONDS + LATENCY * math.log2(RANKS)) + sizes * (1 / BANDWIDTH + 1 / COPY_RATE)
-    longest_pieces = sum(max(pieces, default=0) for pieces in alone[0]["rounds"])
+    work = case.longer * alone["maximum"][KERNEL]
     parts = {
-        "start_up": alone[0]["start"] + counted[-1]["modules"] * LOOKUPS_A_MODULE * RANKS / RANKS_A_NODE / LOOKUP_RATE,
-        "kernel": case.longer * (seconds[KERNEL] / RANKS if case.grows else longest_pieces),
+        "start_up": alone["start"] + large["modules"] * LOOKUPS_A_MODULE * RANKS / RANKS_A_NODE / LOOKUP_RATE,
+        "kernel": work if case.remainder else sum(max(pieces, default=0) for pieces in alone["rounds"]),
         "halo": case.longer * network[HALO],
         "scatter_gather": case.longer * (network.sum() - network[HALO]),
-        "io": seconds[IO] * (case.longer if case.arguments is lattice else 1),
-        "serial": seconds[SERIAL],
+        "io": remainder["maximum"][IO] * (case.longer if large["messages"][HALO] else 1),  # frames, or one result
+        "serial": remainder["maximum"][SERIAL],
     }
+    on_one_rank = work * (RANKS if case.remainder else 1) + parts["io"] + parts["serial"] + alone["start"]
     total = sum(parts.values())
-    return parts | {
-        "seconds": total,
-        "speed_up": (case.longer * seconds[KERNEL] + parts["io"] + parts["serial"] + alone[0]["start"]) / total,
-        "modules": counted[-1]["modules"],
-        "worker_mb": extended(COUNTED, [run["peak"] for run in counted]) / 1e6,
-    }
+    return parts | {"seconds": total, "speed_up": on_one_rank / total, "modules": large["modules"]}
 
 
 if __name__ == "__main__":

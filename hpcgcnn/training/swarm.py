@@ -1,6 +1,7 @@
 """The search for one unit: several swarms, whose particles the PPU deals out to the ranks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from hpcgcnn import kernels
 from hpcgcnn.network import Activation
+from hpcgcnn.parallel.packing import Rows
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.streams import stream_keys
@@ -40,6 +42,10 @@ class Flock:
     best_positions: np.ndarray
     best_costs: np.ndarray
     keys: np.ndarray  # of their random streams
+
+    @classmethod
+    def at_rest(cls, positions: np.ndarray, keys: np.ndarray) -> "Flock":
+        return cls(positions, np.zeros_like(positions), positions.copy(), np.full(len(keys), np.inf), keys)
 
 
 @dataclass
@@ -79,21 +85,22 @@ class Swarms:
 
     def start(self, residual: np.ndarray, generator: np.random.Generator) -> None:
         """Rank 0 draws the starting weights and the seeds, and scatters them."""
-        fit, flock = self.fit, None
+        fit, drawn = self.fit, None
         if self.world.is_root:
             count = fit.restarts * fit.particles
             starts = generator.uniform(-fit.start_range, fit.start_range, (count, self._dimensions))
-            flock = Flock(starts, np.zeros_like(starts), starts, np.full(count, np.inf), stream_keys(generator, count))
+            drawn = {"positions": starts, "keys": stream_keys(generator, count)}
         leaders = np.full((fit.restarts, LEADER + self._dimensions), np.inf)
         leaders[:, SWARM] = np.arange(fit.restarts)
-        self._scatter(residual, flock, leaders, 0)
+        self._scatter(residual, drawn, Flock.at_rest, leaders, 0)
 
-    def _scatter(self, residual: np.ndarray, flock: Flock | None, leaders: np.ndarray, iteration: int) -> None:
+    def _scatter(
+        self, residual: np.ndarray, rows: Rows | None, flock: Callable[..., Flock], leaders: np.ndarray, iteration: int
+    ) -> None:
         self._leaders, self._iteration, self.done = leaders, iteration, False
-        if self._team is None:
-            return
-        self._objective.aim_at(residual)
-        self._flock = Flock(**self._team.scatter(vars(flock) if self.world.is_root else None, np.diff(self._bounds)))
+        if self._team is not None:
+            self._objective.aim_at(residual)
+            self._flock = flock(**self._team.scatter(rows, np.diff(self._bounds)))
 
     def advance(self) -> None:
         if self._team is not None:
@@ -140,4 +147,6 @@ class Swarms:
         return SwarmState(flock, self._leaders, self._iteration)
 
     def restore(self, residual: np.ndarray, state: SwarmState) -> None:
-        self._scatter(residual, state.flock, state.leaders, state.iteration)
+        self._scatter(
+            residual, vars(state.flock) if self.world.is_root else None, Flock, state.leaders, state.iteration
+        )
