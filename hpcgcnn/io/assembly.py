@@ -10,7 +10,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import COLOUR, space_of
 from hpcgcnn.io.colour import as_grey, looks_grey
 from hpcgcnn.io.dates import rebased
-from hpcgcnn.io.folders import first_skip
+from hpcgcnn.io.folders import first_skip, require_one_plane
 from hpcgcnn.io.labels import Coordinate
 from hpcgcnn.io.recording import Recording
 from hpcgcnn.io.sources import BY_DEFAULT, Guess, Source, long_name_of
@@ -48,6 +48,7 @@ class Assembly:
                         f'{source.array.name} has axes "{own}", but {sources[0].array.name} has "{axes[0]}"'
                     )
             recordings = [_of_frames(sources, axes[0], data, notes)]
+            reasons = (f"{reasons[0]}; each file is a frame",) if len(sources) > 1 and sources[0].path else reasons
         else:
             recordings = [
                 _recording([s], own, s.coordinate("t", own), data) for s, own in zip(sources, axes, strict=True)
@@ -73,7 +74,9 @@ def _of_frames(sources: list[Source], axes: str, data: Data, notes: list[str]) -
             late, early = (source.path or source.array.name for source in sources[place : place + 2])
             notes.append(f"The frames are put in the order of their time stamps: {early} comes before {late}.")
         sources = [sources[index] for index in order]
-    if stamps is None and (file := first_skip([source.path for source in sources if source.path])):
+    files = [source.path for source in sources if source.path and stamps is None]
+    require_one_plane(files)
+    if file := first_skip(files):
         notes.append(f"The files' numbers skip after {file.name}, but the frames are taken as evenly spaced.")
     if "t" in axes:
         sources = [source.changed(lambda array: array.without(axes.index("t"))) for source in sources]

@@ -4,6 +4,7 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 from hpcgcnn.errors import InputError
@@ -12,12 +13,17 @@ from hpcgcnn.io.results import holds_no_frames
 from hpcgcnn.settings.deck import as_tuple
 
 NUMBER = re.compile(r"(\d+)")
+DECIMAL, COUNTER_AFTER_POINT = re.compile(r"(\d+(?:\.\d+)?)"), re.compile(r"\d\.\d+(0(?!\d)|\.\d)")
+PLANE = re.compile(r"(?<![a-z])(ch|channel|c|w|z)[-_]?\d+", re.IGNORECASE)  # as microscopes name their files
 SAME_FORMAT = {".tiff": ".tif", ".jpeg": ".jpg"}
 ARRAYS = "arrays"
 
 
-def _natural(file: Path) -> list[int | str]:
-    return [int(part) if part.isdecimal() else part for part in NUMBER.split(str(file))]
+def _in_natural_order(files: list[Path]) -> list[Path]:
+    """t0.25 comes before t0.5; but if there is a name such as run1.10, what follows the point is a counter."""
+    are_decimals = not any(COUNTER_AFTER_POINT.search(file.stem) for file in files)
+    number = DECIMAL if are_decimals else NUMBER
+    return sorted(files, key=lambda f: [Decimal(p) if i % 2 else p for i, p in enumerate(number.split(str(f)))])
 
 
 def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:
@@ -34,7 +40,7 @@ def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str])
         if not found:
             cause = f"holds no file that ends in {', '.join(suffixes)}" if path.is_dir() else "does not exist"
             raise InputError(f"{key}: {pattern} {cause}")
-        yield path, sorted(found, key=_natural)
+        yield path, _in_natural_order(found)
 
 
 def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> list[Path]:
@@ -69,6 +75,19 @@ def _main_series(files: list[Path]) -> list[Path]:
     kind = max(kinds, key=votes)
     numbered = [file for file in kinds[kind] if NUMBER.search(file.stem)]
     return numbered if kind != ARRAYS and len(numbered) > 2 * (len(kinds[kind]) - len(numbered)) else kinds[kind]
+
+
+def require_one_plane(files: Sequence[Path]) -> None:
+    """Refuse frames whose names take turns among channels or depths, which would be read as time."""
+    counts = Counter((match[1], match[0]) for file in files for match in PLANE.finditer(file.stem))
+    for kind in dict.fromkeys(kind for kind, _ in counts):
+        planes = {mark: count for (own, mark), count in counts.items() if own == kind}
+        if len(planes) > 1 and min(planes.values()) > 1 and sum(planes.values()) == len(files):
+            first, second, *_ = planes
+            raise InputError(
+                f"the files in {files[0].parent} are of several channels or depths ({first}, {second}), and not the "
+                f"frames of one film. Choose with a glob, such as '*{first}*'"
+            )
 
 
 def first_skip(files: Sequence[Path]) -> Path | None:

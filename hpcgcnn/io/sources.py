@@ -16,7 +16,7 @@ from hpcgcnn.io.variables import chosen_names
 # The axes of an array where nothing names them: from its shape, its name, and whether it is one channel of several.
 Guess = Callable[[Sequence[int], str, bool], str]
 MOST_COORDINATES = 2**25  # a longer vector is not read
-BY_DEFAULT = "nothing names them"
+BY_DEFAULT = "nothing names them, so they are in the usual order"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Source:
         """Its axes, and why."""
         shape, name, stacked = self.array.shape, self.array.name, len(self.channels) > 1
         if given is not None:
-            return checked_axes(given, shape, name), "data.axes"
+            return checked_axes(given, shape, name), "data.axes says so"
         labels = self.array.labels
         if axes := labelled_axes([self._letter(label) for label in labels], labels, name):
             unnamed = "; the unnamed one is taken for time" if "t" in axes and not labels[axes.index("t")] else ""

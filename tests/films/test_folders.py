@@ -76,3 +76,20 @@ def test_a_stamp_that_two_files_share_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"scan2\.nc.*frame 2 is at 2024-02-28 23:50:00, and the next at 2024"):
         opened(tmp_path)
     assert len(frames(tmp_path, dt=5)) == 5
+
+
+@pytest.mark.parametrize(
+    "names", [["t0.0", "t0.25", "t0.5", "t1.0", "t10.0"], ["v1.1", "v1.2", "v1.10", "v1.11", "v2.1"]]
+)
+def test_a_point_in_a_name_is_decimal_unless_it_counts(tmp_path, names):
+    for name, frame in zip(names, FILM, strict=False):
+        saving.picture(tmp_path / f"{name}.png", frame)
+    np.testing.assert_array_equal(frames(tmp_path)[:, 0], FILM[:5])
+
+
+def test_a_microscopes_channels_are_not_taken_for_time(tmp_path):
+    for index, frame in enumerate(FILM):
+        saving.tiff(tmp_path / f"cell_t{index // 2}_ch0{index % 2}.tif", frame)
+    with pytest.raises(InputError, match=r"such as '\*ch00\*'"):
+        opened(tmp_path)
+    np.testing.assert_array_equal(frames(tmp_path / "*ch00*")[:, 0], FILM[::2])

@@ -19,45 +19,51 @@ HEADER_BYTES, PEEKED_BYTES = 128, 1024
 MATRIX, COMPRESSED = 14, 15  # types of the file's elements
 KNOWN = {*range(1, 8), 9, 12, 13, MATRIX, 16, 17, 18}
 NUMERIC_CLASSES, COMPLEX = range(6, 16), 0x800  # in a variable's flags
+WORKSPACE = "__function_workspace__"  # SciPy's name for the bytes behind a file's objects
 TYPES = {"logical": "bool", "single": "f4", "double": "f8"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 
 
 def arrays_in(path: Path) -> dict[str, StoredArray]:
-    _require_whole(path)
-    listed = whosmat(path, appendmat=False)
-    for name, shape, kind in listed:
+    all_flags, listed, found = _checked_flags(path), whosmat(path, appendmat=False), {}
+    for (name, shape, kind), flags in zip(listed, all_flags, strict=True):
         if kind != "sparse" and not 0 <= math.prod(shape) <= BEST_DEFLATION * path.stat().st_size:
             raise ValueError(f"it is too small for the shape {shape} that {name} declares")
-    found = {name: _array(path, name, shape, np.dtype(TYPES[kind])) for name, shape, kind in listed if kind in TYPES}
+        if kind in TYPES and flags & 0xFF in NUMERIC_CLASSES and name != WORKSPACE:
+            found[name] = _array(path, name, shape, np.result_type(TYPES[kind], "c8" if flags & COMPLEX else bool))
     if all(len(array.shape) < 2 for array in found.values()):  # a structure must be read to be listed
         for name in (name for name, shape, kind in listed if kind == "struct" and math.prod(shape) == 1):
-            found |= {
-                key: StoredArray.of(values, f"{key} in {path}") for key, values in _fields(name, _load(path, name))
-            }
+            for key, values in _fields(name, _load(path, name)):
+                found[key] = StoredArray.of(values, f"{key} in {path}")
     return found
 
 
-def _require_whole(path: Path) -> None:
-    """SciPy takes a file that ends early for one with fewer variables, and crashes on an element of the wrong type."""
-    size, place = path.stat().st_size, HEADER_BYTES
+def _checked_flags(path: Path) -> list[int]:
+    """Those of each variable.
+
+    SciPy takes a file that ends early for one with fewer variables, and crashes on an element of the wrong type.
+    """
+    size, place, found = path.stat().st_size, HEADER_BYTES, []
     with path.open("rb") as file:
         tag = struct.Struct("<2I" if file.read(HEADER_BYTES).endswith(b"IM") else ">2I")
-        while place + tag.size <= size:
+        while place < size:
             file.seek(place)
             kind, length = tag.unpack(file.read(tag.size))
-            place += tag.size + length
+            if (place := place + tag.size + length) > size:
+                break
+            variable: IO[bytes] = file
+            end = place
             if kind == COMPRESSED:
-                start = zlib.decompressobj().decompress(file.read(min(length, PEEKED_BYTES)), PEEKED_BYTES)
-                _count_elements(BytesIO(start), len(start), tag)
-            elif place <= size:
-                flags = tag.unpack(file.read(2 * tag.size)[tag.size :])[0]
-                count = _count_elements(file, place, tag)  # its shape, its name, and its real and imaginary parts
-                if flags & 0xFF in NUMERIC_CLASSES and count < 3 + bool(flags & COMPLEX):
-                    raise ValueError("it is damaged")
+                start = zlib.decompressobj().decompress(file.read(min(length, PEEKED_BYTES)), PEEKED_BYTES)[tag.size :]
+                variable, end = BytesIO(start), len(start)
+            found.append(flags := tag.unpack(variable.read(2 * tag.size)[tag.size :])[0])
+            count = _count_elements(variable, end, tag)  # its shape, its name, and its real and imaginary parts
+            if kind != COMPRESSED and flags & 0xFF in NUMERIC_CLASSES and count < 3 + bool(flags & COMPLEX):
+                raise ValueError("it is damaged")
     if place != size:
         raise ValueError(f"{TRUNCATED} or damaged")
+    return found
 
 
 def _count_elements(file: IO[bytes], end: int, tag: struct.Struct) -> int:
