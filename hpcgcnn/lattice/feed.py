@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from hpcgcnn.boxes import Box, slabs, whole
 from hpcgcnn.io.account import account_of
 from hpcgcnn.io.recording import Film, Recording
+from hpcgcnn.lattice.footage import MOST_VALUES
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.stepper import Stepper
@@ -65,6 +66,14 @@ def _some_slabs(shape: tuple[int, ...]) -> list[Box]:
     return boxes[:: math.ceil(len(boxes) / SAMPLED_SLABS)]
 
 
+def _examined(film: Film) -> Iterator[np.ndarray]:
+    """Where missing cells are counted: in all of a small film, and else in its last frame."""
+    if sum(len(each) * each.channels * math.prod(each.shape) for each in film.recordings) <= MOST_VALUES:
+        return (each.read(range(len(each))) for each in film.recordings)
+    last = film.recordings[-1]
+    return (last.read(range(len(last) - 1, len(last)), box) for box in _some_slabs(last.shape))
+
+
 def feeds(world: World, recordings: Callable[[], list[Recording]]) -> list[Feed]:
     """Rank 0 opens the recordings."""
     opened = world.on_root(recordings) or []
@@ -77,22 +86,16 @@ class FilmFeeds:
     film: Film | None  # only rank 0 has it
     recordings: list[Feed]
     drives: list[Feed]
-    account: dict[str, Any]  # whose missing cells are those of the last frame
+    account: dict[str, Any]
 
     @classmethod
     def of(cls, world: World, open_it: Callable[[], Film]) -> Self:
         film = world.on_root(open_it)
 
-        def account() -> dict[str, Any]:
-            assert film is not None
-            last = film.recordings[-1]
-            return account_of(
-                film, (last.read(range(len(last) - 1, len(last)), box) for box in _some_slabs(last.shape))
-            )
-
         recordings = feeds(world, lambda: film.recordings if film else [])
         drives = feeds(world, lambda: film.drives if film else [])
-        return cls(film, recordings, drives, world.from_root(account, dict[str, Any]))
+        account = world.from_root(lambda: account_of(film, _examined(film)) if film else {}, dict[str, Any])
+        return cls(film, recordings, drives, account)
 
 
 def fill_history(stepper: Stepper, feed: Feed, now: int) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import h5py
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.base import clone
 import hpcgcnn
 from hpcgcnn.lattice import footage
 from hpcgcnn.report import example
+from tests.conftest import ROOT
 from tests.films import saving
 from tests.films.saving import frames, opened
 
@@ -196,3 +198,8 @@ def test_a_step_in_other_units_is_the_same_step(model, tmp_path, recwarn):
     with xr.open_dataset(tmp_path / "hours.nc", decode_times=False) as film:
         later = model.predict(film.sst, 2)
     assert later.time.values.tolist() == [180, 186] and not [each for each in recwarn if "dt =" in str(each.message)]
+
+
+def test_the_manuals_example_continues_its_months(python):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/films.md").read_text(), re.DOTALL)
+    assert re.findall(r"\d{4}-\d\d-\d\d", python("-c", code).stdout) == ["2022-01-01", "2022-02-01"]
