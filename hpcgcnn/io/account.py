@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcgcnn.io.arrays import PACKING, StoredArray
+from hpcgcnn.io.arrays import PACKING, StoredArray, text_of
 from hpcgcnn.io.dates import as_text
 from hpcgcnn.io.recording import Film, Recording
 
@@ -39,6 +39,13 @@ def _span(film: Film) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
+def _printable(value: Any) -> Any:
+    """A file's name need not be valid text, but a summary must be."""
+    if isinstance(value, list):
+        return list(map(_printable, value))
+    return text_of(value) if isinstance(value, str) else value
+
+
 def account_of(film: Film, read: Iterable[np.ndarray]) -> dict[str, Any]:
     """Missing cells are counted in `read`: the parts of the film that the task has looked at."""
     first, origin = film.recordings[0], film.origin
@@ -69,4 +76,4 @@ def account_of(film: Film, read: Iterable[np.ndarray]) -> dict[str, Any]:
         "cells_examined": counts[0],
         "notes": origin.get("notes"),
     }
-    return {key: value for key, value in account.items() if value or value == 0}
+    return {key: _printable(value) for key, value in account.items() if value or value == 0}

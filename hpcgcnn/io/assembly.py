@@ -34,6 +34,8 @@ class Assembly:
         if coloured and "c" not in (given or "") and looks_grey(coloured):
             sources = [source.changed(as_grey) for source in sources]
             notes.append("The pictures are grey, so their red, green and blue are one channel.")
+        elif given and "c" not in given and coloured and coloured[0].labels[-1] == COLOUR:
+            raise InputError(f'{coloured[0].name} has colour along its last axis: end data.axes = "{given}" with c')
         if given and len(sources) > 1 and len(given) == len(sources[0].array.shape) + 1:
             given = given.replace("t", "")  # it names the axes of the whole film, in which the files are time
         axes, reasons = zip(*(source.axes(given, guess) for source in sources), strict=True)
@@ -64,7 +66,7 @@ class Assembly:
 
 def _of_frames(sources: list[Source], axes: str, data: Data, notes: list[str]) -> Recording:
     found, stamps = [own for source in sources if (own := source.coordinate("t", axes))], None
-    if len(found) == len(sources):
+    if len(found) == len(sources) and not found[0].counts_cells:
         first = found[0]
         values = np.array([rebased(own, first).values[0] for own in found])
         order = np.argsort(values, kind="stable")
@@ -80,7 +82,8 @@ def _of_frames(sources: list[Source], axes: str, data: Data, notes: list[str]) -
         notes.append(f"The files' numbers skip after {file.name}, but the frames are taken as evenly spaced.")
     if "t" in axes:
         sources = [source.changed(lambda array: array.without(axes.index("t"))) for source in sources]
-    return _recording(sources, axes.replace("t", ""), stamps, data)
+    interval = next((own for own in found if own.counts_cells), None)  # which a TIFF gives in place of a stamp
+    return _recording(sources, axes.replace("t", ""), stamps or interval, data)
 
 
 def _recording(sources: list[Source], axes: str, stamps: Coordinate | None, data: Data) -> Recording:

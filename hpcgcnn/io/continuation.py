@@ -26,8 +26,7 @@ class Continuation:
     def labelled(self, frames: np.ndarray, axes: str, channel_names: Sequence[str]) -> Any:
         given = self.given
         if is_table(given):
-            index = self._times(given.index) if self.time else self.steps
-            return type(given)(frames, index, given.columns).rename_axis(given.index.name if self.time else STEP)
+            return self._table(frames, axes) if "t" in self.recording.axes else frames
         if not is_dataset(given):
             return self._array(given, frames, axes)
         import xarray
@@ -41,6 +40,14 @@ class Continuation:
             parts, axes = list(np.moveaxis(frames, axes.index("c"), 0)), axes.replace("c", "")
         arrays = {name: self._array(given[name], part, axes) for name, part in zip(names, parts, strict=True)}
         return xarray.Dataset(arrays, attrs=given.attrs)
+
+    def _table(self, frames: np.ndarray, axes: str) -> Any:
+        times, cells = self.given.axes[:: 1 if self.recording.axes[0] == "t" else -1]
+        later = type(self.given)(
+            frames if axes[0] == "t" else frames.T, self._times(times) if self.time else self.steps, cells
+        )
+        later.index.name = times.name if self.time else STEP
+        return later if axes[0] == "t" else later.T
 
     def _array(self, like: Any, frames: np.ndarray, axes: str) -> Any:
         labels = self.recording.parts[0][0].labels

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.arrays import DESCRIPTIONS, NUMERIC_KINDS, StoredArray, cf_attributes
+from hpcgcnn.io.arrays import DESCRIPTIONS, LIMITS, NUMERIC_KINDS, StoredArray, cf_attributes
 from hpcgcnn.io.dates import counted
 from hpcgcnn.io.sources import Source
 from hpcgcnn.io.variables import plausible_names
@@ -33,14 +33,14 @@ def is_table(value: Any) -> bool:
 
 
 def source_of(array: Any, name: str) -> Source:
-    """A Dataset's variables are channels. A DataFrame's rows are time, and its columns space."""
+    """A Dataset's variables are channels. A DataFrame is a 2-D array, whose index and columns are coordinates."""
     if is_table(array):
-        vectors = {"time": _vector(array.index, {}), "x": _vector(array.columns, {})}
+        vectors = {"index": _vector(array.index, {}), "columns": _vector(array.columns, {})}
         try:
             values = array.to_numpy(float, na_value=np.nan)
         except (ValueError, TypeError) as error:
             raise InputError(f"{name} must hold only numbers, with its times as the index: {error}") from None
-        channels = {"": replace(StoredArray.of(values, name), labels=("time", "x"))}
+        channels = {"": replace(StoredArray.of(values, name), labels=("index", "columns"))}
     elif _is_xarray(array):
         vectors = {str(label): _vector(own, own.attrs) for label, own in array.coords.items() if own.ndim <= 1}
         channels = _variables(array, name) if is_dataset(array) else {"": _lazy(array, name)}
@@ -59,6 +59,7 @@ def _lazy(array: Any, name: str) -> StoredArray:
         else {}
     )
     labels, attributes = tuple(map(str, array.dims)), cf_attributes(named | array.attrs)
+    attributes = {key: attributes[key] for key in attributes.keys() - LIMITS}  # xarray unpacks values, but not these
     return StoredArray(name, array.shape, array.dtype, lambda box: array.variable[box].values, labels, attributes)
 
 

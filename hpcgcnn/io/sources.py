@@ -73,14 +73,15 @@ class Source:
                 return f"{others[:time]}t{others[time:]}", f"only one is as long as the vector {vector}"
         axes = guess(shape, name, stacked)
         if self.path and self.path.suffix.lower() == ".mat" and axes.startswith("t"):  # its users often put time last
-            example = SPACE[-len(axes) + 1 :]
-            raise InputError(f'nothing says which axis of {name} is time: set data.axes, such as "{example}t"')
+            frame = f', or "{SPACE[-len(axes) :]}" if it is one frame' if len(axes) <= len(SPACE) else ""
+            example = f'"{SPACE[-len(axes) + 1 :]}t"{frame}'
+            raise InputError(f"nothing says which axis of {name} is time: set data.axes, such as {example}")
         return axes, BY_DEFAULT
 
     def coordinate(self, letter: str, axes: str) -> Coordinate | None:
         """The places or times along an axis. A frame with no axis of time may still have one stamp."""
         if letter in self.array.coordinates:
-            return self.array.coordinates[letter] if letter in axes else None
+            return self.array.coordinates[letter]
         length = dict(zip(axes, self.array.shape, strict=True)).get(letter, 1)
         label = dict(zip(axes, self.array.labels, strict=False)).get(letter, "")
         names = self._called(label) if self._letter(label) in ("", letter) else []

@@ -89,7 +89,8 @@ def test_a_point_in_a_name_is_decimal_unless_it_counts(tmp_path, names):
 
 def test_a_microscopes_channels_are_not_taken_for_time(tmp_path):
     for index, frame in enumerate(FILM):
-        saving.tiff(tmp_path / f"cell_t{index // 2}_ch0{index % 2}.tif", frame)
+        saving.tiff(tmp_path / f"cell_t{index // 2}_ch0{index % 2}.tif", frame, imagej=True, metadata={"finterval": 2})
     with pytest.raises(InputError, match=r"such as '\*ch00\*'"):
         opened(tmp_path)
     np.testing.assert_array_equal(frames(tmp_path / "*ch00*")[:, 0], FILM[::2])
+    assert opened(tmp_path / "*ch00*").dt == 2

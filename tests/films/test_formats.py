@@ -49,6 +49,7 @@ FORMATS = {
     "big.tif": (partial(saving.tiff, bigtiff=True), ("u1", ">f8")),
     "lzw.tif": (partial(saving.tiff, compression="lzw"), EVERY),
     "tiled.tif": (partial(saving.tiff, compression="zlib", predictor=True, tile=(16, 16)), (">u2", "f4")),
+    "thin.tif": (lambda path, film: saving.tiff(path, film[:, None, None], metadata={"axes": "TZCYX"}), BYTE),
     "appended.tif": (saving.appended_tiff, ("u2",)),
     "pillow.tiff": (saving.animation, ("u1", "u2", "f4")),
     "rgb.tif": (lambda path, film: saving.tiff(path, coloured(film), photometric="rgb"), ("u1", ">u2")),
@@ -133,6 +134,7 @@ def test_windows_of_any_size_gather_any_box(data, order, window_bytes):
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_a_large_npz_is_read_in_parts_and_binned_in_slabs(tmp_path, monkeypatch, save):
     monkeypatch.setattr(npz, "WHOLE_BYTES", 200)
+    monkeypatch.setattr(npz, "BLOCK_BYTES", 37)
     monkeypatch.setattr(access, "WINDOW_BYTES", 64)
     monkeypatch.setattr(recording, "UNBINNED_VALUES", 100)
     save(tmp_path / "a.npz", t=np.arange(12), u=FILM.transpose(1, 2, 0), v=(FILM + 1).transpose(1, 2, 0))
@@ -180,6 +182,8 @@ def test_true_colour_is_three_channels_even_after_a_blank_start(tmp_path, name):
     save = {"a.tif": partial(saving.tiff, photometric="rgb"), "a.png": saving.animation}.get(name)
     save(tmp_path / name, film) if save else saving.video(tmp_path / name, film[..., :3], "png", "rgb24")
     np.testing.assert_array_equal(frames(tmp_path / name), np.moveaxis(film[..., :3], -1, 1))
+    with pytest.raises(InputError, match="has colour"):
+        opened(tmp_path / name, axes="tzyx")
 
 
 def test_colour_that_comes_late_is_not_dropped_silently(tmp_path):

@@ -183,6 +183,7 @@ def test_a_dataframe_is_time_by_space(index):
     later = model.predict(table, 2)
     np.testing.assert_array_equal(later, model.predict(FIELD[:, 0], 2))
     assert (list(later.index), later.index.name, list(later)) == (list(index[30:]), index.name, list(table))
+    pd.testing.assert_frame_equal(hpcgcnn.GCNN(axes="xt", **QUICK).fit(table.T).predict(table.T, 2), later.T)
 
 
 @pytest.mark.filterwarnings("ignore::hpcgcnn.RangeWarning")

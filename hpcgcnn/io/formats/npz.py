@@ -1,10 +1,12 @@
 """NumPy's .npz. A small member is read whole; a large one is mapped or, if it is compressed, streamed."""
 
+import math
 import struct
 import zipfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +19,7 @@ from hpcgcnn.io.formats.access import BEST_DEFLATION, TRUNCATED, Kept, Layout
 from hpcgcnn.io.formats.npy import OBJECTS, layout_in
 
 WHOLE_BYTES = 2**26
+BLOCK_BYTES, RECENT_BLOCKS = 2**20, 64  # that stay inflated, since any step back means inflating from the start
 LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the two fields that come before a member's bytes
 
 
@@ -63,10 +66,16 @@ def _reader(path: Path, member: zipfile.ZipInfo, layout: Layout, offset: int) ->
             file.seek(member.header_offset)
             header = LOCAL_HEADER.size + sum(LOCAL_HEADER.unpack(file.read(LOCAL_HEADER.size)))
         return layout.mapped(path, member.header_offset + header + offset)
-    stream = Kept(opened)
+    blocks = Kept(lambda stack: lru_cache(RECENT_BLOCKS)(partial(_block, opened(stack))), RECENT_BLOCKS * BLOCK_BYTES)
 
-    def window(start: int, size: int) -> bytes:
-        stream().seek(offset + start)
-        return stream().read(size)
+    def window(start: int, size: int) -> memoryview:
+        first, skipped = divmod(offset + start, BLOCK_BYTES)
+        numbers = range(first, first + math.ceil((skipped + size) / BLOCK_BYTES))
+        return memoryview(b"".join(map(blocks(), numbers)))[skipped : skipped + size]
 
     return lambda box: layout.gather(window, box)
+
+
+def _block(stream: IO[bytes], number: int) -> bytes:
+    stream.seek(number * BLOCK_BYTES)
+    return stream.read(BLOCK_BYTES)

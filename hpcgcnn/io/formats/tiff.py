@@ -107,12 +107,13 @@ def _array(path: Path, index: int, stack: Any, name: str) -> StoredArray:
 
         fetch = framewise(open_it, shape[:outer], shape[outer:], dtype)
     is_colour = page.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
-    array = StoredArray(name, shape, dtype, fetch, _labels(stack.axes, shape, is_colour))
-    if "S" not in stack.axes or not ALPHA.intersection(page.extrasamples[-1:]):
-        return array
-    axis = stack.axes.index("S")
-    array = replace(array, shape=(*shape[:axis], shape[axis] - 1, *shape[axis + 1 :]))
-    return array.without(axis) if array.shape[axis] == 1 else array
+    has_alpha = bool(ALPHA.intersection(page.extrasamples[-1:]))
+    sizes = [size - (has_alpha and letter == "S") for letter, size in zip(stack.axes, shape, strict=True)]
+    array, axes = StoredArray(name, tuple(sizes), dtype, fetch), stack.axes
+    for axis in reversed(range(len(axes))):
+        if sizes[axis] == 1 and axes[axis] not in "YX":
+            array, axes = array.without(axis), axes[:axis] + axes[axis + 1 :]
+    return replace(array, labels=_labels(axes, array.shape, is_colour))
 
 
 def _labels(axes: str, shape: tuple[int, ...], is_colour: bool) -> tuple[str, ...]:
