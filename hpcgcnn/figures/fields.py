@@ -20,6 +20,7 @@ FLATTEST, TALLEST = 1 / 6, 2.5  # a picture's height over its width; others are 
 WIDE = 0.4  # flatter pictures are stacked, not put side by side
 MOST_PANEL_HEIGHT, MOST_HEIGHT = 2.6, 8.5  # inches
 MARGIN_WIDTH, MARGIN_HEIGHT, GAP = 1.35, 0.4, 0.3  # inches, for labels and colour bars; and between rows
+SYMBOL = 3  # letters
 OUTLYING = 0.001  # the share of errors that may lie beyond their scale
 GREY_IS_MISSING = "Grey cells are missing or masked."
 
@@ -110,7 +111,11 @@ class Scale:
         extend, axes = ("neither", "min", "max", "both")[below + 2 * above], list(np.ravel(axes))
         ticks = self.ticks or MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3)
         mappable, options = ScalarMappable(**self.options), {"pad": 0.02, "ticks": ticks} | options
-        bar = axes[0].figure.colorbar(mappable, ax=axes, extend=extend, label=label, **options)
+        bar = axes[0].figure.colorbar(mappable, ax=axes, extend=extend, **options)
+        if len(label) <= SYMBOL:
+            bar.ax.set_title(label, size="medium")  # upright, where it cannot be taken for the next picture's
+        else:
+            bar.set_label(label)
         bar.ax.yaxis.set_offset_position("left")
 
 

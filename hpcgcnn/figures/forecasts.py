@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hpcgcnn.figures.labels import Quantity, columns_of, steps_ahead
-from hpcgcnn.figures.lines import MOST_MARKED, at_rows, draw_errors, drawable, legend_above, marks, thinned
+from hpcgcnn.figures.lines import MOST_BINS, MOST_MARKED, at_rows, draw_errors, drawable, legend_above, marks, thinned
 from hpcgcnn.figures.plate import Plate, left_out, sentences
 from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, log_scale, new_figure, plain, whole_ticks
 from hpcgcnn.figures.trajectories import draw_curves
@@ -77,7 +77,7 @@ def _outlook(file: h5py.File, series: Series) -> Plate:
     horizons = forecast["horizon"][...]
     ahead = _as_times(read_array(forecast["time"])) if "time" in forecast else len(series) - 1 + horizons
     figure, ((whole,), (close,)) = new_figure(2, 1, 4.6)
-    series.draw(whole, *thinned(series.values, 0), 0.6)
+    series.draw(whole, *thinned(series.values, 0), 0.6 if len(series) < MOST_BINS else 0.3)
     first = max(len(series) - max(LEAD_IN * horizons.max(), SHORTEST_LEAD_IN), 0)
     rows, values = thinned(series.values[first:, 0])
     series.draw(close, first + rows, values, 1.0)

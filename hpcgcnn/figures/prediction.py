@@ -15,7 +15,7 @@ from hpcgcnn.figures.style import plain, rendered, styled
 from hpcgcnn.io.publishing import published
 from hpcgcnn.io.results import open_result
 
-HISTORY_ASPECT = 1.0
+HISTORY_ASPECT, MOST_STACKED = 1.0, 2
 BAR_ASPECT = 16  # length over thickness, beside a picture that is only just stacked
 
 
@@ -64,7 +64,7 @@ def _comparisons(file: h5py.File, channel: int) -> list[Comparison]:
 def _figure(rows: list[Comparison]) -> Figure:
     """A row of three pictures for each comparison; or, if they are flat, one under another."""
     aspect = rows[0].aspect
-    is_stacked = aspect < WIDE
+    is_stacked = aspect < WIDE and len(rows) <= MOST_STACKED
     figure, grid = field_figure(3 * len(rows), 1, aspect) if is_stacked else field_figure(len(rows), 3, aspect, bars=2)
     thinness = [2 * BAR_ASPECT * aspect / WIDE, BAR_ASPECT * aspect / WIDE] if is_stacked else [20, 20]
     for panels, row in zip(grid.reshape(-1, 3), rows, strict=True):
@@ -81,12 +81,14 @@ def _figure(rows: list[Comparison]) -> Figure:
 
 def _caption(example: h5py.Group, rows: list[Comparison]) -> str:
     dimensions = len(example.attrs["space"])
+    stride = max(np.ptp(example[axis][:2]) for axis in example.attrs["space"])
     return sentences(
         "The law, iterated from frames of the film, against the frames that followed.",
-        "The fit had not seen those." if example.attrs["held_out"] else "The law was fitted on these frames.",
+        "Those were held out of its fit." if example.attrs["held_out"] else "The law was fitted on these frames.",
         "True and predicted share one colour scale. The error is predicted minus true, on a scale of its own.",
         "Time runs upwards." if dimensions == 1 else rows[0].planes[0].stretching,
         dimensions == 3 and f"The cut is through cell z = {example['z'][_middle_layer(example)]}.",
+        stride > 1 and f"One cell in {stride:,} along a side is drawn.",
         missing_note(row.planes[0].values for row in rows),
         any(np.isinf(row.planes[1].values).any() for row in rows) and "The prediction diverges.",
         left_out(example["true"].shape[1], "channels"),

@@ -61,14 +61,15 @@ def _candidates(group: h5py.Group) -> Plate:
         left.plot(sizes[rows], typical[rows], linestyle="none", markerfacecolor="none", label=origin, **look)
     left.plot(sizes[0], typical[0], color=INK, label="chosen", **CHOSEN)
     others = np.stack(np.broadcast_arrays(horizons, errors[1:]), axis=-1)
-    right.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.5, alpha=0.5))
+    right.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.5, alpha=0.5), autolim=False)
     right.plot(horizons, errors[0], color=INK, linewidth=1.6, marker="o")
     left.set(title="Error against size", xlabel="parameters", ylabel="RMSE over the field's spread")
     right.set(title="Error against horizon", xlabel="steps ahead")
     whole_ticks(right)
-    if (seen := errors[errors <= WORST]).size:
-        room = max((seen.max() / seen.min()) ** 0.05, 1.2)
-        left.set_ylim(seen.min() / room, seen.max() * room)
+    if (seen := errors[typical <= WORST]).size:
+        low, high = seen.min(), max(typical[typical <= WORST].max(), np.fmax.reduce(errors[0].clip(max=WORST)))
+        room = max((high / low) ** 0.08, 1.2)
+        left.set_ylim(low / room, high * room)
     legend_above(figure)
     lost = int((~(typical <= WORST)).sum())
     caption = sentences(

@@ -32,7 +32,8 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 LONGEST_NAME, SHORTEST_LINE = 40, 12  # letters
 OVERHANG = 1.08  # a label may be this much longer than its axis
 MINOR_LABELS = {0.5: None, 1.0: (2, 3, 5), 2.2: (3,)}  # by the most decades on the axis; None is all
-SIGNED_TICKS = 6  # on a log scale of both signs
+MOST_TICKS, SIGNED_TICKS = 8, 6  # the second on a log scale of both signs
+LONGEST_TICK = 12  # letters
 DIGIT_POINTS = 5.5  # that each letter of a tick's label needs, with its share of the gap
 STYLE = {
     "text.parse_math": False,  # so users' names stay text
@@ -73,6 +74,7 @@ def styled() -> Iterator[None]:
     fonts = {"font.family": [FONT, *(name for name in WIDER_FONTS if name in installed), "sans-serif"]}
     with matplotlib.style.context(["default", STYLE | fonts]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each letter, at each drawing
+        warnings.filterwarnings("ignore", "Attempting to set identical")  # a constant on a log scale is drawn well
         yield
 
 
@@ -98,13 +100,18 @@ def _wrap_labels(axes: Axes) -> bool:
     return wrapped
 
 
-def rendered(figure: Figure, format: str, dpi: int = DPI) -> bytes:
-    """The figure as a file of that format: png, pdf or svg."""
-    if engine := figure.get_layout_engine():  # once, however many formats follow
+def lay_out(figure: Figure) -> None:
+    """Place everything for good, so that it is done once however many formats follow."""
+    if engine := figure.get_layout_engine():
         engine.execute(figure)
         if sum(map(_wrap_labels, figure.axes)):
             engine.execute(figure)
         figure.set_layout_engine(None)
+
+
+def rendered(figure: Figure, format: str, dpi: int = DPI) -> bytes:
+    """The figure as a file of that format: png, pdf or svg."""
+    lay_out(figure)
     figure.savefig(file := io.BytesIO(), format=format, dpi=dpi, **SAVING[format])
     return file.getvalue()
 
@@ -153,17 +160,18 @@ class _RoundTicks(ticker.MaxNLocator):
 
     def __call__(self) -> Sequence[float]:
         assert isinstance(self.axis, Axis)
-        most = self.axis.get_tick_space()
+        most, (low, high) = self.axis.get_tick_space(), self.axis.get_view_interval()
         if isinstance(self.axis, XAxis):
-            letters = len(f"{np.abs(self.axis.get_view_interval()).max():,.0f}") + 1
+            decimals = max(math.ceil(-math.log10(abs(high - low) / 4)), 0)
+            letters = min(len(f"{max(abs(low), abs(high)):,.{decimals}f}") + 1, LONGEST_TICK)
             most = min(most, int(self.axis.axes.bbox.width / self.axis.axes.figure.dpi * 72 / (DIGIT_POINTS * letters)))
-        self.set_params(nbins=min(max(most, 2), 8))
+        self.set_params(nbins=min(max(most, 2), MOST_TICKS), min_n_ticks=1 + (abs(high - low) >= 2))
         return super().__call__()
 
 
 def round_ticks(axis: Axis, counts: bool) -> None:
     """If the axis `counts`, its ticks are whole numbers, written in full."""
-    axis.set_major_locator(_RoundTicks(steps=[1, 2, 5, 10], integer=counts, min_n_ticks=1))
+    axis.set_major_locator(_RoundTicks(steps=[1, 2, 5, 10], integer=counts))
     if counts:
         axis.set_major_formatter("{x:,.0f}")
 

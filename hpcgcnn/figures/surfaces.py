@@ -12,7 +12,7 @@ from hpcgcnn.figures.fields import Scale, field_figure, label_outer
 from hpcgcnn.figures.labels import Quantity
 from hpcgcnn.figures.lines import legend_above
 from hpcgcnn.figures.plate import Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, plain
+from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, plain, round_ticks
 from hpcgcnn.network import Network
 
 CURVE_POINTS, SURFACE_SIDE = 400, 120
@@ -98,6 +98,8 @@ def _paint(axes: Axes, x: np.ndarray, values: np.ndarray, scale: Scale) -> None:
         surface[rows, columns] = values
         axes.pcolormesh(xs, ys, surface, shading="nearest", rasterized=True, **scale.options)
     else:
+        order = np.abs(values - (scale.low + scale.high) / 2).argsort()  # the extremes lie on top
+        x, values = x[order], values[order]
         axes.scatter(
             x[:, 0],
             x[:, 1],
@@ -134,9 +136,11 @@ def _surfaces(fit: Fit, pair: list[int], name: str) -> Plate:
         panels["error"].plot(*training[:, pair].T, "o", color=INK, markersize=1.2, markeredgewidth=0)
     for title, axes in panels.items():
         axes.set(title=title, xlabel=fit.inputs[pair[0]].label(), ylabel=fit.inputs[pair[1]].label(), box_aspect=1)
+        round_ticks(axes.xaxis, counts=False)
     label_outer(grid)
     caption = sentences(
         "The fitted surface" + (", on the same colour scale as the points." if points else "."),
+        points and "Away from them it is an extrapolation.",
         is_slice and "These two inputs matter most. The surface holds the others at their medians; the points do not.",
         fit.has_errors and "The error is predicted minus true.",
         is_marked and "Black dots are the training points.",

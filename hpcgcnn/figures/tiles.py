@@ -72,8 +72,8 @@ def _blocks(
     keys: list[tuple[tuple[int, int], str]], offsets: np.ndarray, gap: float
 ) -> tuple[np.ndarray, np.ndarray, dict[float, str]]:
     """Along one side: each input's place, that of its block's centre, and the blocks' names."""
-    reach = np.abs(offsets).max()
-    centre_of = {key: reach + index * (2 * reach + 1 + gap) for index, key in enumerate(sorted(set(keys)))}
+    before, after = -min(offsets.min(), 0), max(offsets.max(), 0)
+    centre_of = {key: before + index * (before + 1 + after + gap) for index, key in enumerate(sorted(set(keys)))}
     centres = np.array([centre_of[key] for key in keys])
     names = {centre + 0.5: name for (_, name), centre in centre_of.items()}
     return centres + offsets, centres, names if len(names) > 1 else {}

@@ -11,13 +11,26 @@ from matplotlib.collections import LineCollection
 from hpcgcnn.figures.labels import Quantity, texts
 from hpcgcnn.figures.lines import drawable, extremes, legend_above, marks
 from hpcgcnn.figures.plate import Plate, sentences
-from hpcgcnn.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, log_scale, new_figure, plain, whole_ticks
+from hpcgcnn.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    log_scale,
+    new_figure,
+    plain,
+    round_ticks,
+    whole_ticks,
+)
 
 LOOKS = {"converged": (BLUE, "o"), "slow": (GREEN, "s"), "trapped": (ORANGE, "^"), "diverged": (RED, "x")}
 MOST_POINTS, MOST_BINS, FEWEST_BINS = 300_000, 200, 24  # in all the curves; and along one
 MOST_VECTOR_POINTS = 20_000  # more are rasterised in PDF and SVG
 FEW_EPOCHS = 50  # more get a log scale
 FEW_CURVES = 16
+WIDE_RANGE = 3.0  # last errors that differ by more than this factor get a log scale
 HEADROOM = 10.0  # times the starting error: the axis ends there, even if a curve blows up
 
 
@@ -75,6 +88,10 @@ def _training(axes: Axes, group: h5py.Group, labels: np.ndarray) -> None:
     axes.set(title="Training", xlabel="epoch")
 
 
+def _is_wide(errors: np.ndarray) -> bool:
+    return bool(np.fmax.reduce(errors, initial=0) > WIDE_RANGE * np.fmin.reduce(errors, initial=np.inf) > 0)
+
+
 def _ends(axes: Axes, group: h5py.Group, labels: np.ndarray, quantity: Quantity) -> str:
     training, is_tested = drawable(group["training_rmse"][...]), "test_rmse" in group
     x, y = (training, drawable(group["test_rmse"][...])) if is_tested else (np.arange(len(training)), training)
@@ -83,13 +100,16 @@ def _ends(axes: Axes, group: h5py.Group, labels: np.ndarray, quantity: Quantity)
         rows, size = is_kept & (labels == label), 3.5 if len(labels) <= 200 else 1.5
         axes.plot(x[rows], y[rows], marker, color=colour, markersize=size, markeredgewidth=0)
     axes.plot(x[winners], y[winners], "o", color=INK, markerfacecolor="none", markersize=7, markeredgewidth=0.7)
-    if (y[is_kept] > 0).any():
-        log_scale(axes, "xy" if is_tested else "y")
+    if _is_wide(y[is_kept]):
+        log_scale(axes)
+    if is_tested and _is_wide(x[is_kept]):
+        log_scale(axes, "x")
+    else:
+        round_ticks(axes.xaxis, counts=not is_tested)
     if is_tested:
         axes.set(xlabel=quantity.label("training RMSE"), ylabel=quantity.label("test RMSE"))
     else:
         axes.set(xlabel="trajectory", ylabel=quantity.label("training RMSE"))
-        whole_ticks(axes)
     axes.set_title("At the end")
     return "Right: the last errors of those that did not diverge. Rings mark what the model is made of."
 
@@ -107,7 +127,7 @@ def _sizes(axes: Axes, trials: h5py.Group, quantity: Quantity) -> str:
         axes.plot(np.searchsorted(sizes, hidden[rows]), errors[rows], label=recipe, markerfacecolor="none", **look)
     axes.set_xticks(range(len(sizes)), list(map(str, sizes)))
     axes.set(title="Choice of size", xlabel="hidden units", ylabel=quantity.label("cross-validated RMSE"))
-    if (errors > 0).all():
+    if _is_wide(errors):
         log_scale(axes)
     axes.legend()
     return "Right: the cross-validated error of each size and recipe that was tried."

@@ -10,13 +10,14 @@ from matplotlib.axes import Axes
 from hpcgcnn.figures.labels import Quantity
 from hpcgcnn.figures.lines import draw_errors, drawable, error_scale, legend_above
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, log_scale, new_figure, plain
+from hpcgcnn.figures.style import BLUE, GREY, INK, MINUS, log_scale, new_figure, plain
 from hpcgcnn.report.long_run import STEPS
 from hpcgcnn.report.skill import COMPARED, USEFUL
 
 NAMES = ("law", "last frame", "linear stencil")  # of COMPARED
 SIDES = {"data": ("film", INK), "law": ("long run of the law", BLUE)}
 WORST = 5.0  # times the spread: where the axis ends
+LABEL_ROOM = 0.3  # of the bars' length
 FAINTEST = 1e-12  # of a spectrum's peak
 
 
@@ -52,13 +53,16 @@ def _statistics(axes: Axes, sides: dict[str, h5py.Group], channel: int, quantity
     """The mean is measured from the film's, so that all three share an axis."""
     for place, (side, group) in enumerate(sides.items()):
         mean, spread, pace = (group[name][channel] for name in ("mean", "spread", "pace"))
-        heights = drawable([mean - sides["data"]["mean"][channel], spread, pace])
-        bars = axes.bar(np.arange(3) + 0.4 * (place - (len(sides) - 1) / 2), heights, 0.37, color=SIDES[side][1])
-        axes.bar_label(bars, [f"{value:.3g}" for value in heights], fontsize=5.5, padding=1)
-    axes.axhline(0, color=INK, linewidth=0.6)
-    axes.set_xticks(range(3), ["shift of\nthe mean", "spread", "pace"])
-    axes.set(ylabel=quantity.label(), ymargin=0.12)
-    axes.use_sticky_edges = False
+        sizes = drawable([mean - sides["data"]["mean"][channel], spread, pace])
+        places = np.arange(3) + 0.4 * (place - (len(sides) - 1) / 2)
+        axes.barh(places, sizes, 0.37, color=SIDES[side][1])
+        for height, size in list(zip(places, sizes, strict=True))[side == "data" :]:
+            text, end = f"{size:.3g}".replace("-", MINUS), (np.fmax(size, 0), height)
+            axes.annotate(text, end, (2, 0), textcoords="offset points", va="center", fontsize=6.5)
+    axes.axvline(0, color=INK, linewidth=0.6)
+    axes.set_yticks(range(3), ["shift of\nthe mean", "spread", "pace"])
+    left, right = axes.get_xlim()
+    axes.set(xlabel=quantity.label(), xlim=(left, right + LABEL_ROOM * (right - left)), ylim=(2.6, -0.6))
 
 
 def _spectrum(axes: Axes, sides: dict[str, h5py.Group], name: str, channel: int, cells: int) -> None:
