@@ -29,39 +29,37 @@ class Assembly:
     @classmethod
     def of(cls, sources: list[Source], data: Data, guess: Guess, space: str = "") -> Self:
         """`space` is the order in which to read the axes of space: by default, that of the first source."""
-        notes, given = [], data.axes and data.axes.lower()
-        coloured = [source.array for source in sources if COLOUR in source.array.labels]
-        if coloured and "c" not in (given or "") and looks_grey(coloured):
-            sources = [source.changed(as_grey) for source in sources]
-            notes.append("The pictures are grey, so their red, green and blue are one channel.")
-        elif given and "c" not in given and coloured and coloured[0].labels[-1] == COLOUR:
-            raise InputError(f'{coloured[0].name} has colour along its last axis: end data.axes = "{given}" with c')
+        notes, given = list[str](), data.axes and data.axes.lower()
+        sources = sources if "c" in (given or "") else _without_idle_colour(sources, given, notes)
         if given and len(sources) > 1 and len(given) == len(sources[0].array.shape) + 1:
             given = given.replace("t", "")  # it names the axes of the whole film, in which the files are time
-        axes, reasons = zip(*(source.axes(given, guess) for source in sources), strict=True)
-        lengths = {
-            dict(zip(own, source.array.shape, strict=True)).get("t", 0)
-            for source, own in zip(sources, axes, strict=True)
-        }
+        axes, (reason, *_) = zip(*(source.axes(given, guess) for source in sources), strict=True)
+        pairs, first = list(zip(sources, axes, strict=True)), sources[0]
+        lengths = {source.array.shape[own.index("t")] if "t" in own else 0 for source, own in pairs}
         if lengths == {0} or (lengths == {1} and len(sources) > 1):
-            for source, own in zip(sources, axes, strict=True):
+            for source, own in pairs:
                 if own != axes[0]:
-                    raise InputError(
-                        f'{source.array.name} has axes "{own}", but {sources[0].array.name} has "{axes[0]}"'
-                    )
+                    raise InputError(f'{source.array.name} has axes "{own}", but {first.array.name} has "{axes[0]}"')
             recordings = [_of_frames(sources, axes[0], data, notes)]
-            reasons = (f"{reasons[0]}; each file is a frame",) if len(sources) > 1 and sources[0].path else reasons
+            reason += "; each file is a frame" if len(sources) > 1 and first.path else ""
         else:
-            recordings = [
-                _recording([s], own, s.coordinate("t", own), data) for s, own in zip(sources, axes, strict=True)
-            ]
-            is_doubtful = sources[0].path and reasons[0] == BY_DEFAULT and len(sources) > FEW_RECORDINGS
+            recordings = [_recording([source], own, source.coordinate("t", own), data) for source, own in pairs]
+            is_doubtful = first.path and reason == BY_DEFAULT and len(sources) > FEW_RECORDINGS
             if is_doubtful and axes[0] == "tx" and len({source.array.shape for source in sources}) == 1:
                 reading = f'the {len(sources)} files are read as recordings with data.axes = "tx"'
                 warnings.warn(f'{reading}; if each is one frame, set data.axes = "yx"', stacklevel=2)
-        return cls(
-            [_reduced(each.ordered(space or recordings[0].space), data) for each in recordings], reasons[0], notes
-        )
+        return cls([_reduced(each.ordered(space or recordings[0].space), data) for each in recordings], reason, notes)
+
+
+def _without_idle_colour(sources: list[Source], given: str | None, notes: list[str]) -> list[Source]:
+    """`given` is the user's axes, which have no channel."""
+    coloured = [source.array for source in sources if COLOUR in source.array.labels]
+    if coloured and looks_grey(coloured):
+        notes.append("The pictures are grey, so their red, green and blue are one channel.")
+        return [source.changed(as_grey) for source in sources]
+    if given and coloured and coloured[0].labels[-1] == COLOUR:
+        raise InputError(f'{coloured[0].name} has colour along its last axis: end data.axes = "{given}" with c')
+    return sources
 
 
 def _of_frames(sources: list[Source], axes: str, data: Data, notes: list[str]) -> Recording:
