@@ -1,5 +1,6 @@
 """Launchers that match the MPI library, launchers that do not, and none at all."""
 
+import os
 import re
 import sys
 
@@ -39,6 +40,13 @@ def test_a_launch_is_joined_or_writes_nothing(slurm, library, launcher):
     if launcher == SPLIT[library]:
         (message,) = re.findall("hpcgcnn: .*", ended.stderr)
         assert f"srun --mpi={MATCHING[library][1]}" in message
+
+
+@pytest.mark.parametrize(("nodes", "warnings"), [(1, 1), (2, 0)])
+def test_ranks_on_one_core_of_one_node_are_warned_of(slurm, nodes, warnings):
+    bound = "taskset", "-c", min(os.sched_getaffinity(0))
+    ended = slurm("srun", f"--nodes={nodes}", "--ntasks=2", "--mpi=pmi2", *bound, "hpcgcnn", *SIMULATION)
+    assert ended.stderr.count("2 ranks share 1 core on n") == warnings
 
 
 def test_python_is_refused_a_split_world(slurm):
