@@ -12,10 +12,11 @@ from hypothesis import settings
 ROOT = Path(__file__).resolve().parent.parent
 SEARCH_PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 MPIEXEC = shutil.which(os.environ.get("MPIEXEC", "mpiexec"), path=SEARCH_PATH)
-# Lets Open MPI start more ranks than cores, and as root.
+# Lets Open MPI start more ranks than cores, and as root; and leaves out its own notice of a non-zero exit.
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_orte_execute_quiet": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
 }
 
