@@ -34,7 +34,8 @@ def pytest_collection_modifyitems(config, items):
     if config.option.markexpr != "cluster":
         items[:] = [item for item in items if not item.get_closest_marker("cluster")]
     for item in items:
-        if "python" in item.fixturenames and "ranks" in inspect.getsource(item.function):
+        launches = "python" in item.fixturenames and "ranks" in inspect.getsource(item.function)
+        if launches or item.path.parent.name == "parallel":
             item.add_marker("parallel")
 
 
