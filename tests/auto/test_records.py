@@ -50,6 +50,19 @@ def test_a_frame_too_large_to_judge_whole():
     assert_is_the_logistic_law(model)
 
 
+@pytest.mark.parametrize(("cells", "first"), [(400_000, 100), (400, 0)], ids=["far from any crop", "at an open end"])
+def test_a_few_known_cells_in_a_mask_still_judge(cells, first):
+    frames, known = np.full((20, cells), np.nan), 60 if first else 8
+    frames[:, first : first + known] = noisy(logistic(frames=20), 0.01)[:, :known]
+    model = GCNN(boundary="edge", radius=1, lags=1).fit(frames)
+    assert model.report_["candidates"]["errors"][0, 0] > 0.01  # no law can foretell the noise
+
+
+def test_only_the_first_recording_is_as_long_as_the_lags():
+    film = [logistic(0, 40, 12), *(logistic(seed, 40, 2) for seed in range(1, 40))]
+    assert_is_the_logistic_law(GCNN(axes="tx", boundary="periodic", lags=3).fit(film))
+
+
 def test_constant_and_duplicate_channels():
     frames = np.stack([logistic(), np.full((40, 60), 5.0), logistic()], axis=1)
     np.testing.assert_allclose(GCNN(axes="tcx").fit(frames[:36]).predict(frames[:36], 4), frames[36:], atol=1e-10)

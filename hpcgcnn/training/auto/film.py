@@ -14,6 +14,7 @@ from hpcgcnn.training.auto.screening import split_moments, without_wild_values
 from hpcgcnn.training.scaling import Scaling
 
 LOOKS = 4  # places tried for a crop, of which the liveliest is kept
+PEAK_WEIGHT = 0.01  # of one more, about the greatest change: it serves where the others fall on a mask or a still field
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,14 @@ class Stretch:
         if tuple(sides) == self.shape:
             return self
         corners = rng.integers(0, np.subtract(self.shape, sides) + 1, (LOOKS, len(sides)))
-        boxes = [self.frames[:, :, *map(slice, corner, corner + sides)] for corner in corners]
-        change = [np.nansum(np.abs(box[-1, 0] - box[-2, 0])) for box in boxes]
+        change = np.abs(self.frames[-1, 0] - self.frames[-2, 0])
+        peak = np.unravel_index(np.argmax(np.nan_to_num(change, nan=-1)), self.shape)
+        about_peak = np.clip(peak - np.array(sides) // 2, 0, np.subtract(self.shape, sides))
+        boxes = [tuple(map(slice, corner, corner + sides)) for corner in (*corners, about_peak)]
+        liveliness = np.array([np.nansum(change[box]) for box in boxes])
+        liveliness[-1] *= PEAK_WEIGHT
         cut = tuple(was or side < size for was, side, size in zip(self.cut, sides, self.shape, strict=True))
-        return Stretch(boxes[np.argmax(change)], cut)
+        return Stretch(self.frames[:, :, *boxes[np.argmax(liveliness)]], cut)
 
 
 @dataclass(frozen=True)

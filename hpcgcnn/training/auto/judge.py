@@ -20,7 +20,7 @@ STARTS = (2, 16)
 OPEN_MARGIN = (6, 8)  # a sixth of the side, up to 8 cells, is not scored beside an end that does not wrap
 CUT_MARGIN = (4, 24)
 LEAST_STARTS = 0.2  # the share of the held-out frames from which the longest rollout must fit
-AWAY_FROM_GAPS = 0.2  # the share of the known cells that must still be scored
+AWAY_FROM_ENDS, AWAY_FROM_GAPS = 0.01, 0.2  # the shares of the known cells that must still be scored
 SCORE_DIGITS = 4  # so that rounding errors do not decide between two forms of one law
 BEYOND_USELESS = 0.2  # the weight of an error's excess over that of the mean
 
@@ -94,7 +94,7 @@ class Judge:
         return _Batch(frames, replace(boundary, kinds=(PERIODIC, *kinds)), np.stack(scored, axis=1))
 
     def _scored(self, stretch: Stretch, kinds: Sequence[str]) -> np.ndarray:
-        """For each horizon, the known cells that are away from open ends and, while enough remain, from gaps."""
+        """For each horizon, the known cells that are away from open ends and from gaps, while enough remain."""
         inner = np.zeros(stretch.shape, bool)
         limits = [CUT_MARGIN if cut else OPEN_MARGIN for cut in stretch.cut]
         margins = [
@@ -104,6 +104,8 @@ class Judge:
         inner[tuple(slice(margin, size - margin) for margin, size in zip(margins, stretch.shape, strict=True))] = True
         known = np.isfinite(stretch.frames).all(axis=1)
         clear = [known[self.lags - 1]]
+        if np.sum(clear[0] & inner) < AWAY_FROM_ENDS * np.sum(clear[0]):
+            inner[...] = True
         for _ in range(0 if clear[0].all() else self.horizons[-1] + 1):
             farther = clear[-1]
             for axis in range(farther.ndim):

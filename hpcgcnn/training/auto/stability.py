@@ -39,6 +39,7 @@ class LongRuns:
         self.scaling = Scaling(centre, np.ones(film.channels))
         channels = np.arange(film.channels).reshape(-1, *[1] * film.dimensions)
         starts = film.starts(film.moments[int(len(film.moments) * TRANSIENT) :], lags - 1, 1)
+        starts = starts if len(starts) else film.starts(film.moments, lags - 1, 1)  # only early recordings are so long
         count = int(np.clip(FULL_CELLS // math.prod(film.clips[-1].shape), 1, MOST_STARTS))
         history = lags + (LEG if film.channels > film.outputs else 1)
         self.stretches = []
@@ -103,11 +104,12 @@ class LongRuns:
 
 
 def _seamless(frames: np.ndarray, cut: Sequence[bool]) -> np.ndarray:
-    """Fade the end of each cropped axis into its start, so that it wraps without a jump."""
+    """Fade the end of each cropped axis into its start, so that it wraps without a jump. A mask does not spread."""
     for axis in 2 + np.flatnonzero(cut):
         along = np.moveaxis(frames, axis, -1)
         seam = max(along.shape[-1] // SEAM, 1)
         fade = np.sin(np.linspace(0, np.pi / 2, seam + 2)[1:-1]) ** 2
-        start = along[..., :seam] * fade + along[..., -seam:] * (1 - fade)
+        start, end = along[..., :seam], along[..., -seam:]
+        start = np.where(np.isnan(start + end), np.fmax(start, end), start * fade + end * (1 - fade))
         frames = np.moveaxis(np.concatenate([start, along[..., seam:-seam]], axis=-1), -1, axis)
     return frames
