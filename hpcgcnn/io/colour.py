@@ -12,12 +12,13 @@ from hpcgcnn.io.axes import COLOUR
 
 TELLING_FRAMES = 3  # that are grey and not blank, after which the film is taken for grey
 MOST_FRAMES = 64
-TINTED_ROWS = 8  # lossy formats store colour coarsely, so one row in this many shows it
+TINTED_ROWS = 8  # lossy formats blur colour, so one row in this many shows it
 FAINT, PLAIN = 0.03, 0.12  # of the full scale: tints that lossy compression often gives to grey, and that it never does
 
 
 def _is_grey(array: StoredArray, values: np.ndarray, tint: float) -> bool:
-    first, *others = np.moveaxis(values, array.labels.index(COLOUR), 0)
+    rows = (slice(None, None, TINTED_ROWS if array.is_lossy and label == "y" else 1) for label in array.labels)
+    first, *others = np.moveaxis(values[tuple(rows)], array.labels.index(COLOUR), 0)
     differing = (other for other in others if not np.array_equal(first, other))
     return all(
         array.is_lossy
@@ -54,8 +55,7 @@ def looks_grey(arrays: Sequence[StoredArray]) -> bool:
 
 
 def _grey_level(array: StoredArray, values: np.ndarray, axis: int) -> np.ndarray:
-    rows = (slice(None, None, TINTED_ROWS if array.is_lossy and label == "y" else 1) for label in array.labels)
-    if not _is_grey(array, values[tuple(rows)], PLAIN):
+    if not _is_grey(array, values, PLAIN):
         raise InputError(f"{array.name} has colour, but other frames are grey. For three channels, put c in data.axes")
     return np.moveaxis(values, axis, 0)[1]  # green, which compression harms least
 
