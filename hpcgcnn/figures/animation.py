@@ -1,6 +1,7 @@
 """A simulation as an animated GIF. matplotlib draws the axes once, and each frame is pasted into them."""
 
 import io
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -83,7 +84,8 @@ def _images(axes: Axes, paint: Painter, frames: list[np.ndarray], titles: list[s
 
 def animation(movie: Movie, channel: int, axes: str, name: str) -> Plate:
     """Of the whole of these axes; or of their middle, if the whole would take long to read."""
-    view, quantity = movie.whole(axes, MOST_CELLS * (3 - len(axes))), movie.channels[channel]
+    is_small = math.prod(movie.sizes[axis] for axis in axes) <= MOST_CELLS**2
+    view, quantity = movie.whole(axes, MOST_CELLS * (2 if is_small or len(axes) == 1 else 1)), movie.channels[channel]
     if movie.affordable(view) < min(len(movie), FEWEST_FRAMES):
         view = movie.detail(axes, MOST_CELLS // 2)
     times = movie.times(view, MOST_FRAMES)
@@ -103,4 +105,4 @@ def animation(movie: Movie, channel: int, axes: str, name: str) -> Plate:
         movie.pace(times),
         (shown := movie.description(view)) and f"Shown: {shown}.",
     )
-    return Plate(name, f"Animation of {plain(quantity.name)}", caption, file.getvalue())
+    return Plate(name, f"Animation of {plain(quantity.name)}", caption, file.getvalue(), panel.figure.bbox.width / DPI)

@@ -122,9 +122,8 @@ class Movie:
 
     def description(self, view: View) -> str:
         """Which cells a view shows, where that is not all of them."""
-        middles = {axis: slice(n // 2, n // 2 + 1, 1) for axis, n in self.sizes.items() if axis not in view.shown}
-        cuts = [f"{ruler.quantity.label()} = {ruler.values[0]:,.6g}" for ruler in self.rulers(View(middles)).values()]
-        parts = [f"cut at {', '.join(cuts)}"] if cuts else []
-        parts += ["the middle, cell by cell"] if view.is_detail else []
+        cuts = [f"{axis} = {self._cells[axis][n // 2]:,}" for axis, n in self.sizes.items() if axis not in view.shown]
+        parts = [f"a cut through cell {', '.join(cuts)}"] if cuts else []
+        parts += ["every stored cell near the middle"] if view.is_detail else []
         parts += [f"one stored cell in {view.stride:,} along a side"] if view.stride > 1 else []
         return "; ".join(parts)

@@ -8,10 +8,8 @@ from pathlib import Path
 import h5py
 import jinja2
 
-from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.report.text import entries
-from hpcgcnn.running.timing import timing_rows
 
 TRUST = ("trust", "useful_steps", "noise", "noise_at_most", "held_out_rmse", "long_run_against_data")
 # What a summary without `data` says of its input.
@@ -36,10 +34,8 @@ class Illustration:
 
 
 def _timing(file: h5py.File) -> Summary:
-    if "timing" not in file:
-        return {}
-    tree = read_tree(file["timing"])
-    return {"seconds_over_the_ranks": timing_rows(tree), **{name: tree[name] for name in TIMING_FACTS}}
+    attributes = file["timing"].attrs if "timing" in file else {}
+    return {name: attributes[name] for name in TIMING_FACTS if name in attributes}
 
 
 def page(file: h5py.File, overview: Summary, illustrations: list[Illustration]) -> bytes:
@@ -52,10 +48,10 @@ def page(file: h5py.File, overview: Summary, illustrations: list[Illustration]) 
     data = summary.pop("data", None) or take(ABOUT_THE_DATA)
     task, model, trust = summary.pop("task"), summary.pop("model", ""), take(TRUST)
     provenance = summary.pop("provenance") | {name: file.attrs[name] for name in PLATFORM if name in file.attrs}
-    summary.pop("timing", None)
+    timing = take(("seconds_by_phase",)) | _timing(file)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-    parts = {"data": data, "summary": summary, "trust": trust, "timing": _timing(file), "provenance": provenance}
+    parts = {"data": data, "summary": summary, "trust": trust, "timing": timing, "provenance": provenance}
     return template.render(
         name=Path(file.filename).name,
         task=TASKS[task],

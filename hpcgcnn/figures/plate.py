@@ -13,6 +13,7 @@ class Plate:
     title: str
     caption: str
     content: Figure | bytes  # a figure, or an animated GIF
+    gif_inches: float = 0.0  # its width
 
 
 def numbered(name: str, index: int, count: int) -> str:

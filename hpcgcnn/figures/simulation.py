@@ -106,7 +106,7 @@ def _space_time(movie: Movie, channel: int, name: str) -> Plate:
         movie.pace(times),
         _notes(movie, views, arrays, ("Left", "Right")),
     )
-    return Plate(name, f"{plain(quantity.name)} in space and time", caption, figure)
+    return Plate(name, f"Space-time plot of {plain(quantity.name)}", caption, figure)
 
 
 def simulation_plates(file: h5py.File) -> Iterator[Plate]:

@@ -143,7 +143,9 @@ def trajectory_plate(group: h5py.Group, target: Quantity, name: str) -> Plate:
     caption = sentences(
         f"Left: the training error of every trajectory ({len(labels):,}), by how it ended.",
         len(group["curve_epochs"]) > MOST_BINS
-        and "Lines are means over bins of epochs" + ", and shades their ranges" * (len(labels) <= FEW_CURVES) + ".",
+        and "Lines are means over bins of epochs"
+        + ", in the shade of their ranges" * (len(labels) <= FEW_CURVES)
+        + ".",
         not group["training_rmse"][...].all() and "An error of zero is off the log scale.",
         beside,
     )

@@ -13,7 +13,6 @@ from hpcgcnn.io.results import open_result
 from hpcgcnn.tasks.stored_model import overview
 
 LONGEST_STEM = 50  # letters, of up to four bytes each
-GIF_INCHES = 5.0
 
 
 def plot(
@@ -38,7 +37,7 @@ def plot(
         summary = overview(file)
         for plate in plates(file):
             if isinstance(drawn := plate.content, bytes):
-                name, image, inches = f"{stem}-{plate.name}.gif", drawn, GIF_INCHES
+                name, image, inches = f"{stem}-{plate.name}.gif", drawn, plate.gif_inches
                 files[name] = image
             else:
                 name, image, inches = f"{stem}-{plate.name}.{format}", rendered(drawn, "png"), drawn.get_figwidth()

@@ -64,6 +64,7 @@ def test_the_report_stands_alone_and_holds_everything_in_order(cli, made, decks,
     assert all(target.startswith("#") for target in page.values("a", "href"))
     assert not {"script", "link", "iframe", "object"} & {tag for tag, _ in page.tags}
     assert {"last frame", "kernel", "missing cells"} <= set(page.texts)
+    assert page.texts.count("scatter_gather") == 1
     assert any("u[t+1,y,x] =" in text for text in page.texts)
 
 

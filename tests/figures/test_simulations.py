@@ -36,7 +36,7 @@ def test_each_channel_of_a_sharded_run_has_its_figures(released):
     path = released / "simulate-shards.h5"
     plates, frames = plates_of(path), read(path, "frames")
     np.testing.assert_array_equal(shown(pictures(plates["space-time-2"].content)[0])[::-1], frames[:, 1, :, 3])
-    assert "x [cells] = 3" in plates["space-time-2"].caption and plates["snapshots-2"].title == "Snapshots of v"
+    assert "cell x = 3" in plates["space-time-2"].caption and plates["snapshots-2"].title == "Snapshots of v"
     means, spreads, *_ = plates["diagnostics-2"].content.axes
     np.testing.assert_array_equal(means.lines[0].get_xydata().T, [[0, 3, 6], read(path, "diagnostics/mean")[:, 1]])
     assert spreads.lines[0].get_ydata()[-1] == pytest.approx(frames[-1, 1].std())
@@ -49,7 +49,7 @@ def test_a_region_of_a_cube_is_cut_twice_and_keeps_its_cell_numbers(made):
     across, upright = (pictures(plates[f"snapshots-{axes}"].content)[-1] for axes in ("yx", "zx"))
     np.testing.assert_array_equal(shown(across), frames[-1, 2])
     np.testing.assert_array_equal(shown(upright), frames[-1, :, 3])
-    assert list(upright.get_extent()) == [3, 15, 9, 1] and "z [cells] = 6" in plates["snapshots-yx"].caption
+    assert list(upright.get_extent()) == [3, 15, 9, 1] and "cell z = 6" in plates["snapshots-yx"].caption
 
 
 def test_a_diverged_run_is_drawn_on_the_scale_of_its_sane_frames(made):
@@ -117,7 +117,7 @@ def test_a_vast_run_is_read_in_bounded_memory_and_work(released, tmp_path, monke
     tracemalloc.stop()
     assert peak < 150e6 and sum(chunks) * slab[-1] < 8 * movie.MOST_READ
     assert {"space-time", "animation"} < plates.keys()
-    assert all("cell by cell" in plate.caption for plate in plates.values())
+    assert all("near the middle" in plate.caption for plate in plates.values())
 
 
 @given(st.integers(1, 30_000), st.data())
