@@ -18,6 +18,9 @@ class Clock:
     """Each moment belongs to one phase, the innermost. Waiting for another rank belongs to the phase that waits."""
 
     def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
         self.phase = Phase.SERIAL
         self.seconds, self.messages, self.bytes = ([0.0] * len(Phase) for _ in range(3))
         self._since = time.perf_counter()

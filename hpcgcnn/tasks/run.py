@@ -70,6 +70,7 @@ class Run:
     def perform(self, task: Callable[["Run"], Summary]) -> Summary:
         """The task's summary; or the stored one, if there is nothing left to resume."""
         published = False
+        self.world.clock.restart()
         try:
             self.checkpoint, self.finished = self.world.from_root(
                 self._begin, tuple[Checkpoint | None, Finished | None]
