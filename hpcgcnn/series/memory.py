@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables import Table
-from hpcgcnn.io.tables.stamps import numbered_times
+from hpcgcnn.io.tables.calendars import numbered_times
 from hpcgcnn.series.reading import Series, joined, series_of
 from hpcgcnn.settings.sections import Data
 

@@ -10,7 +10,7 @@ from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import SUFFIXES, Table, read_table
-from hpcgcnn.io.tables.stamps import numbered_times
+from hpcgcnn.io.tables.calendars import numbered_times
 from hpcgcnn.series.generators import GENERATORS
 from hpcgcnn.series.layout import Layout
 from hpcgcnn.series.record import Record

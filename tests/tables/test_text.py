@@ -268,3 +268,52 @@ def test_a_large_file_comes_back_exactly_and_names_the_line_of_a_fault(tmp_path)
     frame.assign(y=frame["y"].astype(object).mask(frame.index == 5000, "low")).to_csv(path, index=False)
     with pytest.raises(InputError, match="line 5002, column y: 'low'"):
         read_table(str(path), Data()).take([1])
+
+
+def test_line_breaks_in_quoted_cells(read):
+    table = read('site,"Flow\r\n(m3/s)",b\n"Oslo\nNorth",1,2\n5" pipe,3,4\nRome,5,x\nBern,7,8\n')
+    assert (table.names[1], table.take([1]).ravel().tolist()) == ("Flow (m3/s)", [1, 3, 5, 7])
+    assert "line 6" in table.faults[2]
+
+
+def test_hours_show_which_way_a_few_days_read(read):
+    hours = pd.date_range("2024-03-01", periods=72, freq="h")
+    for spelling in "%d/%m/%Y,%H:%M", "%m/%d/%Y,%H:%M", "%d/%m/%y %H:%M":
+        table = read("".join(f"{hour:{spelling}},7\n" for hour in hours), timed=True)
+        np.testing.assert_array_equal(table.times, hours)
+
+
+def test_points_that_may_stand_between_thousands_are_noted(read):
+    text = "week,sold\n1,950\n2,2.785\n3,1.200\n4,980\n"
+    assert "data.decimal" in read(text).notes[0] and not read("a,b\n1,2.785\n2,1.200\n").notes
+    table = read(text, timed=True, decimal=",")
+    assert table.take([table.only_series()]).ravel().tolist() == [950, 2785, 1200, 980]
+
+
+def test_a_mistyped_first_row_is_not_a_header(read):
+    assert "line 2" in read("date,v\n2024-01-01,low\n2024-01-02,1\n2024-01-03,2\n").faults[1]
+
+
+@pytest.mark.parametrize(
+    ("names", "spelling", "step"),
+    [
+        *(("date", spelling, "MS") for spelling in ("%b-%y", "%d/%m/%y", "%YM%m", "%Y.%m", "%m.%Y", "%d%b%Y")),
+        ("date", "%Y%m%d%H", "h"),
+        ("date,hour", "%Y-%m-%d,%H", "h"),
+        ("year,doy", "%Y,%j", "D"),
+        *(
+            (names, spelling, "QS")
+            for names, spelling in [("date", "%Y Q{}"), ("date", "Q{} %Y"), ("year,quarter", "%Y,{}")]
+        ),
+    ],
+)
+def test_further_spellings_over_many_years(read, names, spelling, step):
+    times = pd.date_range("1965-01-01", periods=480 if step == "MS" else 150, freq=step)
+    rows = "".join(f"{time.strftime(spelling).format(time.quarter)},7.5\n" for time in times)
+    table = read(f"{names},v\n{rows}", timed=True)
+    np.testing.assert_array_equal(table.times, times)
+    assert table.names[table.only_series()] == "v"
+
+
+def test_times_that_are_not_understood_are_noted(read):
+    assert "date was not understood" in read("date,v\nweek 1,5\nweek 2,6\n", timed=True).notes[0]

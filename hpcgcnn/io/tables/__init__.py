@@ -10,8 +10,9 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.hdf5 import reading
 from hpcgcnn.io.tables import arrays, workbooks
 from hpcgcnn.io.tables.bulk import bulk_cells
+from hpcgcnn.io.tables.calendars import numbered_times, with_hours
 from hpcgcnn.io.tables.delimited import text_cells
-from hpcgcnn.io.tables.stamps import numbered_times
+from hpcgcnn.io.tables.stamps import TIME_NAME
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.settings.sections import Data
 
@@ -53,7 +54,21 @@ def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Ta
             np.copyto(table.values, np.nan, where=table.values == code)
     if (infinite := np.isinf(table.values)).any():
         table.values[infinite] = np.nan
-    if timed and table.times is None:
-        times, columns = numbered_times(table.names, table.values)
-        return replace(table, times=times, time_columns=tuple(columns))
-    return table
+    return _with_times(table) if timed else table
+
+
+def _with_times(table: Table) -> Table:
+    """With what its columns of numbers add to its dates, or say in their place."""
+    times, columns = (
+        (table.times, list(table.time_columns)) if table.time_columns else numbered_times(table.names, table.values)
+    )
+    if times is None:
+        unread = [
+            name for name, fault in zip(table.names, table.faults, strict=True) if fault and TIME_NAME.fullmatch(name)
+        ]
+        notes = [
+            f"The column {name} was not understood as times, so the rows are taken as evenly spaced." for name in unread
+        ]
+        return replace(table, notes=table.notes + notes)
+    times, hours = with_hours(times, table.names, table.values)
+    return replace(table, times=times, time_columns=(*columns, *hours))

@@ -1,19 +1,22 @@
 """From the cells that a reader found to a table of numbers and times."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.tables.calendars import month_numbers
 from hpcgcnn.io.tables.numerals import decimal_marks, read_numbers
 from hpcgcnn.io.tables.outline import Outline
-from hpcgcnn.io.tables.stamps import month_numbers, written_times
+from hpcgcnn.io.tables.stamps import written_times
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.settings.sections import Data
 
 SAMPLE_CELLS = 4096  # that the file's decimal mark is judged by
 SHOWN_CHARACTERS = 40
+MAYBE_THOUSANDS = re.compile(r"|-?[1-9]\d{0,2}(\.\d{3})?")
 FEWEST_SUMMED = 8
 
 
@@ -43,6 +46,11 @@ class Cells:
         how = [self.facts["read_as"], *["decimal commas"] * (decimal == ","), self._where(rows)]
         facts = self.facts | {"read_as": ", ".join(how), "type": "float64"}
         notes = self._notes(rows, width)
+        if decimal is None and (doubtful := self._doubtful_columns()):
+            notes.append(
+                f"{self.facts['file']}: the point in column {names[doubtful[0]] or doubtful[0]} was read as a decimal "
+                'point. If it stands between thousands, set data.decimal = ",".'
+            )
         return Table(self.source, names, self.values[:rows], faults, notes, times, tuple(columns), units, facts)
 
     def _place(self, row: int) -> str:
@@ -66,6 +74,20 @@ class Cells:
             if row is not None:
                 faults[k] = f"{self._place(row)}, column {names[k] or k}: {cells[row][:SHOWN_CHARACTERS]!r} {cause}"
         return faults, decimal
+
+    def _doubtful_columns(self) -> list[int]:
+        """Those whose first cells, such as 950 and 2.785, may as well be whole numbers."""
+        doubtful = []
+        for k in range(self.outline.layout.width):
+            cells = [row[k].strip() for row in self.outline.sample if k < len(row)]
+            if all(map(MAYBE_THOUSANDS.fullmatch, cells)) and any("." in cell for cell in cells):
+                is_mixed = any(len(cell) == len("950") and "." not in cell for cell in cells)
+                doubtful += (
+                    [k]
+                    if is_mixed or self.outline.layout.separator == ";" or (self.line == "row" and k in self.texts)
+                    else []
+                )
+        return doubtful
 
     def _notes(self, rows: int, width: int) -> list[str]:
         name, notes = self.facts["file"], []

@@ -1,7 +1,9 @@
 """Tables in text of any shape, a line at a time."""
 
 import csv
+import itertools
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from hpcgcnn.settings.sections import Data
 
 ENCODINGS = ["utf-8", "windows-1252"]  # of a file that has no byte-order mark
 LONGEST_CELL_LINES = 20
+OPEN_CELL = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
 CHUNK_ROWS = 2**14
 
 
@@ -23,7 +26,18 @@ def lines_in(raw: bytes) -> list[str]:
 
     logging.getLogger("bs4.dammit").disabled = True  # it would remark on empty and binary files
     text = UnicodeDammit(raw, user_encodings=ENCODINGS).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for k in [k for k, line in enumerate(lines) if line.count('"') % 2] if '"' in text else []:
+        if OPEN_CELL.search(lines[k]) and not is_skipped(lines[k]):
+            _join_cell(lines, k)
+    return lines
+
+
+def _join_cell(lines: list[str], first: int) -> None:
+    """Put a row whose quoted cells have line breaks on its first line, and leave its others empty."""
+    quotes = itertools.accumulate(line.count('"') for line in lines[first : first + LONGEST_CELL_LINES])
+    if more := next((k for k, count in enumerate(quotes) if count % 2 == 0), 0):
+        lines[first : first + more + 1] = [" ".join(lines[first : first + more + 1]), *[""] * more]
 
 
 def text_facts(path: Path, outline: Outline) -> Summary:
@@ -40,7 +54,7 @@ def _grid(body: Sequence[str], numbers: Sequence[int], outline: Outline, path: P
     for row in reader:
         first, read = read, reader.line_num  # type: ignore[attr-defined]
         lines.append(numbers[first] + 1)
-        if read - first > (1 if read == len(body) else LONGEST_CELL_LINES):
+        if read - first > 1:
             raise InputError(f"{path}, line {lines[-1]}: a quotation mark is opened and not closed")
         if len(row) != width:
             # Without a mark between cells, nothing says which of them a short row lacks.

@@ -12,7 +12,7 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables.headers import are_labels, are_units, is_counting
 from hpcgcnn.io.tables.numerals import ALIKE, BLANK, SPREADSHEET_ERRORS, is_number
-from hpcgcnn.io.tables.stamps import is_stamp
+from hpcgcnn.io.tables.stamps import TIME_NAME, is_stamp
 from hpcgcnn.settings.sections import Data
 
 # In order of preference. A space stands for any run of white space.
@@ -71,6 +71,7 @@ class Layout:
         counts = np.sum([marks for marks in values if len(marks) == self.width], 0)
         self.value_columns = np.flatnonzero(counts * 2 >= counts.max()).tolist()
         last = next(row for row in reversed(rows) if len(row) == self.width)
+        self._begins_with_two_stamps = sum(map(is_stamp, last[:2])) == 2
         self._kinds = [is_number if is_number(cell) else _is_value for cell in last]
 
     def first_row(self, lines: Sequence[str]) -> int:
@@ -86,8 +87,10 @@ class Layout:
         if 0 < first < len(lines) - 1 and self.width > 1 and {"-"} == set(split(lines[first], self.separator)) - {""}:
             return first + 1  # a row of units that says "none"
         # A mistyped first row is to be refused as data, and not taken for the header.
-        fractions = sum(bool(FRACTION.search(cell)) for cell in split(lines[first - 1], self.separator))
-        return first - bool(first > 1 and fractions * 2 > self.width and self.names_in(lines[first - 2]))
+        row = split(lines[first - 1], self.separator)
+        fractions = sum(bool(FRACTION.search(cell)) for cell in row)
+        is_dated = len(row) == self.width and is_stamp(row[0]) and is_stamp(split(lines[first], self.separator)[0])
+        return first - bool(first > 1 and (is_dated or fractions * 2 > self.width) and self.names_in(lines[first - 2]))
 
     def holds_data(self, line: str) -> bool:
         row = split(line, self.separator)
@@ -108,6 +111,8 @@ class Layout:
             return row[1:]
         if len(row) == self.width - 1 > 0 and line.startswith('"'):  # R writes no name above its row labels
             row = ["", *row]
+        if self.separator == " " and len(row) == self.width - 1 and self._begins_with_two_stamps:
+            return [row[0], "", *row[1:]]
         if self.separator == " " and len(row) != self.width:  # names of several words, set apart by wider gaps
             row = re.split(r"\s{2,}|\t", line.lstrip("#% ").strip())
         enough = sum(map(bool, row)) * 2 >= len(self.value_columns) and len(row) > self.value_columns[-1]
@@ -116,7 +121,9 @@ class Layout:
     def header(self, above: Sequence[str]) -> tuple[list[str], list[str]]:
         """The names and the units in the lines above the values. Either may be empty."""
         plain = [line for line in above if not COMMENT.match(line)]
-        last, before = [*(self.names_in(line) for line in (plain or above)[:-3:-1]), None, None][:2]
+        last, before, third = [*(self.names_in(line) for line in (plain or above)[:-4:-1]), None, None, None][:3]
+        if last and before and third and not last[0] and all(third) and TIME_NAME.fullmatch(third[0]):
+            return third, before  # data loggers add a row that says how each column was sampled
         if last and before and self.width > 1 and filled(before) >= filled(last) and are_units(last, before):
             return before, [re.sub(r"^[(\[](.*)[)\]]$|^-$", r"\1", cell) for cell in last]
         return last or (self.names_in(above[-1]) if above else None) or [], []
@@ -125,17 +132,23 @@ class Layout:
 def _layout(head: Sequence[str], separators: Iterable[str], decimal: str | None, source: str) -> Layout:
     sample = [*head[: -1 : -(-len(head) // SAMPLE_LINES)], head[-1]]
     text = "".join(sample)
-    layouts = {mark: Layout(sample, mark) for mark in separators if mark != decimal and (mark == "\t" or mark in text)}
+    layouts = {mark: Layout(sample, mark) for mark in separators if mark == "\t" or mark in text}
     best = max(layouts.values(), key=lambda layout: (layout.score, layout.width > 1))
     if not best.score:
         raise NoTable(source)
-    whole, commas = layouts["\t"], layouts.get(",", best)
+    for layout in layouts.values() if best.separator == " " else []:
+        # "week 1,5" is not two cells with a decimal comma if the header is "name,value".
+        if layout.score and layout.width > 1 and (first := layout.first_row(head)):
+            names = head[first - 1]
+            if len(split(names, layout.separator)) == layout.width and not best.names_in(names):
+                return layout
+    whole, commas = layouts["\t"], layouts.get(",", layouts["\t"])
     scores = whole.score, commas.score
     if best in (whole, commas) and whole.width == 1 < commas.width and min(scores) >= NEAR_TIE * max(scores):
         # Lines such as 1,5 are one number or two: the header has the last word.
         header = list(itertools.takewhile(lambda line: not commas.holds_data(line), head))[-1:]
         if decimal or (header and "," in header[0]):
-            return commas
+            return whole if decimal == "," else commas
         if header and whole.score >= commas.score:
             raise InputError(f'{source} has one column with decimal commas, or two. Set data.decimal to "," or "."')
     return best

@@ -102,5 +102,6 @@ class Table:
         columns = self.numeric_columns()
         if len(columns) != 1:
             choices = f"Set data.column to one of {self.listing(columns)}" if columns else "It holds no series"
+            choices += "".join(f": {fault}" for fault in self.faults[-1:] if fault and not columns)
             raise InputError(f"{self.source} has {len(columns)} columns of measurements. {choices}")
         return columns[0]
