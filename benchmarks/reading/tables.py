@@ -40,6 +40,16 @@ def write_text(path: Path, rows: int, decimals: int = 4, dates: str = "", title:
     path.write_text("\n".join([title + header, *lines, ""]))
 
 
+def write_thousands(path: Path, rows: int) -> None:
+    header, *lines = (1e5 * numbers(BLOCK)).to_csv(index=False, sep=";", float_format="{:,.2f}".format).splitlines()
+    path.write_text("\n".join([header, *lines * (rows // BLOCK), ""]))
+
+
+def write_unicode_text(path: Path, rows: int) -> None:
+    write_text(path, rows, sep="\t")
+    path.write_text(path.read_text(), "utf-16")
+
+
 def write_workbook(path: Path, rows: int) -> None:
     """The sheet of .xlsx or .ods is XML, in which a block of rows can be repeated."""
     small = path.with_stem("block")
@@ -78,6 +88,7 @@ def calamine(path: Path) -> object:
 CASES: dict[str, tuple[str, int, Callable[[Path, int], object], Callable[[Path], object]]] = {
     "CSV, 17 digits": (".csv", TEXT_ROWS, partial(write_text, decimals=17), pd.read_csv),
     "TSV": (".tsv", TEXT_ROWS, partial(write_text, sep="\t"), partial(pd.read_csv, sep="\t")),
+    "TSV in UTF-16": (".txt", TEXT_ROWS, write_unicode_text, partial(pd.read_csv, sep="\t", encoding="utf-16")),
     "spaces": (".dat", TEXT_ROWS, partial(write_text, sep=" "), partial(pd.read_csv, sep=r"\s+")),
     "title, semicolons, decimal commas": (
         ".csv",
@@ -92,6 +103,7 @@ CASES: dict[str, tuple[str, int, Callable[[Path, int], object], Callable[[Path],
         partial(write_text, dates="day first"),
         partial(pd.read_csv, parse_dates=[0], dayfirst=True),
     ),
+    "marks between thousands": (".csv", TEXT_ROWS // 10, write_thousands, partial(pd.read_csv, sep=";", thousands=",")),
     "xlsx": (".xlsx", SHEET_ROWS, write_workbook, calamine),
     "ods": (".ods", SHEET_ROWS, write_workbook, calamine),
     "xls": (".xls", XLS_ROWS, write_xls, calamine),

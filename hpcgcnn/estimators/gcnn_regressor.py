@@ -6,7 +6,7 @@ import h5py
 
 from hpcgcnn.estimators.regressor import Regressor, Table
 from hpcgcnn.io.hdf5 import Tree, read_tree
-from hpcgcnn.io.results import Summary
+from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.report import approximation as report
 from hpcgcnn.settings.declare import IDENTIFY
 from hpcgcnn.training import paper
@@ -20,7 +20,8 @@ class GCNNRegressor(Regressor):
     """A network grown by pursuit with swarms, fitted to every row of a table.
 
     Each argument is the setting of that name in docs/settings.md, and None is its default. After `fit` there are
-    `network_` and `n_units_`; and `curves_`, which has the paper's "esr", "err" and "apress" if that was the method.
+    `network_`, `n_units_` and `summary_`; and `curves_`, which has the paper's "esr", "err" and "apress" if that was
+    the method.
     """
 
     _task = IDENTIFY
@@ -57,11 +58,12 @@ class GCNNRegressor(Regressor):
 
                 network, self.curves_ = auto.fit_table(examples.x, examples.y, deck, driver), {}
         self._adopt(TableModel(network, [], None, columns, flat))
+        self.summary_ = self._understood(self._model, len(examples)) | {"units": self.n_units_}
         return self
 
     def _stored(self) -> tuple[Tree, Summary]:
-        return report.model_groups(self._model) | {"curves": self.curves_}, {"units": self.n_units_}
+        return report.model_groups(self._model) | {"curves": self.curves_}, self.summary_
 
     def _restore(self, file: h5py.File) -> None:
         self._adopt_stored(TableModel.stored_in(file))
-        self.curves_ = read_tree(file["curves"])
+        self.curves_, self.summary_ = read_tree(file["curves"]), stored_summary(file)

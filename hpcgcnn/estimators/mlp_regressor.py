@@ -99,7 +99,11 @@ class MLPRegressor(Regressor):
                 starts = checked_starts(own, inputs, deck.fit)
             bytes_needed(training, deck, starts)
             model = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
-            summary = report.assess(model, sets) | {"notes": idle_settings(deck, starts)}
+            summary = (
+                self._understood(model, len(training))
+                | report.assess(model, sets)
+                | {"notes": idle_settings(deck, starts)}
+            )
             return self._hold(replace(model, flat=flat), summary)
 
     def _hold(self, model: TableModel, summary: Summary) -> Self:
@@ -116,7 +120,7 @@ class MLPRegressor(Regressor):
         check_is_fitted(self)
         test = self._more_examples(X, y, self._model.columns, self.network_.n_outputs)
         model = self._model.chosen_on(test)
-        return self._hold(model, report.assess(model, {report.TEST: test}))
+        return self._hold(model, self._understood(model, len(test)) | report.assess(model, {report.TEST: test}))
 
     def trajectory_errors(self, X: Table, y: Table) -> np.ndarray:
         """Each trajectory's RMSE on these points."""

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.labels import as_pandas, is_pandas, labelled_like, names_of
+from hpcgcnn.io.results import Summary
 from hpcgcnn.network import Network
 from hpcgcnn.report import approximation as report
 from hpcgcnn.series.memory import UNITS
@@ -52,6 +53,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             self._units = dict(y.attrs.get(UNITS, {})) if is_pandas(y) else {}
         examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
         return examples, Columns(list(getattr(self, "feature_names_in_", [])), names_of(y)), targets.ndim == 1
+
+    @staticmethod
+    def _understood(model: TableModel, rows: int) -> Summary:
+        """How a summary begins."""
+        columns = {"column": ", ".join(model.output_names), "inputs": model.input_names}
+        return {"data": {"type": "float64", "rows": rows, **columns, "missing_cells": 0}}
 
     def _adopt(self, model: TableModel) -> None:
         self._model, self.network_, self.n_units_ = model, model.network, model.network.n_units

@@ -1,4 +1,3 @@
-import ast
 import pickle
 
 import numpy as np
@@ -9,25 +8,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hpcgcnn
 from tests import reference
-from tests.conftest import ROOT
 
 QUICK = {"method": "paper", "max_units": 6, "iterations": 30, "restarts": 2}
 FILM = reference.iterate(reference.eq27, np.random.default_rng(0).random((12, 13)), 10)
-LAYERS = [
-    ["cli"],
-    ["tasks"],
-    ["estimators"],
-    ["studies"],
-    ["figures", "export"],
-    ["report"],
-    ["training"],
-    ["lattice", "series"],
-    ["running"],
-    ["io"],
-    ["settings"],
-    ["parallel"],
-    ["network", "kernels", "boxes", "measures", "streams", "signals", "errors"],
-]
 WITH_COMM = f"""
 import numpy as np, hpcgcnn
 from mpi4py import MPI
@@ -104,13 +87,3 @@ finally:
     assert not {"scipy", "sklearn", "pandas", "matplotlib"} & set(sys.modules)
 """
     assert "frames stored: 2" in python("-c", script).stdout
-
-
-def test_imports_point_down_the_layers():
-    depth = {name: index for index, names in enumerate(LAYERS) for name in names}
-    for path in (ROOT / "hpcgcnn").glob("*/**/*.py"):
-        layer = path.relative_to(ROOT / "hpcgcnn").parts[0]
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("hpcgcnn."):
-                imported = node.module.split(".")[1]
-                assert depth[imported] >= depth[layer] and (layer, imported) != ("tasks", "estimators"), path

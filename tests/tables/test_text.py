@@ -262,9 +262,9 @@ def test_pandas_reads_a_large_file_as_the_plain_reader_does(tmp_path_factory, ma
 def test_a_large_file_comes_back_exactly_and_names_the_line_of_a_fault(tmp_path):
     path = tmp_path / "t.csv"
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 3)) * [1e-300, 1, 1e300], columns=list("xyz"))
-    frame.to_csv(path, index=False)
-    assert bulk_cells(path, Data())
-    np.testing.assert_array_equal(read_table(str(path), Data()).values, frame)
+    for encoding in "utf-8-sig", "utf-16":
+        frame.to_csv(path, index=False, header=False, encoding=encoding)
+        np.testing.assert_array_equal(bulk_cells(path, Data()).values, frame)
     frame.assign(y=frame["y"].astype(object).mask(frame.index == 5000, "low")).to_csv(path, index=False)
     with pytest.raises(InputError, match="line 5002, column y: 'low'"):
         read_table(str(path), Data()).take([1])

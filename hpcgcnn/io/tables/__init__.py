@@ -49,11 +49,11 @@ def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Ta
             raise InputError(f"{file} is not a file")
         table = _table_in(file, data, timed)
     missing = np.atleast_1d(np.array(data.missing, float))
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         for code in {*missing, *missing.astype(np.float32).astype(float)}:
             np.copyto(table.values, np.nan, where=table.values == code)
-    if (infinite := np.isinf(table.values)).any():
-        table.values[infinite] = np.nan
+        if not np.isfinite((cells := table.values.ravel("K")) @ cells):  # quicker than asking each cell
+            table.values[np.isinf(table.values)] = np.nan
     return _with_times(table) if timed else table
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import mmap
 import re
 import warnings
@@ -12,7 +13,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables.cells import Cells
-from hpcgcnn.io.tables.delimited import lines_in, text_facts
+from hpcgcnn.io.tables.delimited import decoded, lines_in, text_facts
 from hpcgcnn.io.tables.numerals import BLANK, SPREADSHEET_ERRORS, decimal_marks
 from hpcgcnn.io.tables.outline import Outline, is_skipped, split
 from hpcgcnn.io.tables.stamps import ISO_DATE
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 END_BYTES = 2**16  # of each end of the file, in which the header and the footer are looked for
-FEWEST_LINES = 3
+FEWEST_LINES = 5  # at each end, however long they are
 USUAL_BLANKS = {"", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "null", "NULL"}
 COMMENTS = re.compile(rf"\n[ \t]*(?!{SPREADSHEET_ERRORS})[#%][^\r\n]*".encode())
 CACHED_BYTES = 2**18
@@ -39,10 +40,15 @@ def bulk_cells(path: Path, data: Data) -> Cells | None:
 
 
 def _cells(path: Path, file: BinaryIO, data: Data) -> Cells | None:
-    whole = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    head = b"".join(file.readlines(END_BYTES)).splitlines(keepends=True)
+    whole: mmap.mmap | bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if whole.find(b"\0") >= 0:  # the lines are found by their bytes, which takes one byte for a line end
+        whole = decoded(file.read()).encode()
+        file = io.BytesIO(whole)
+        if b"\0" in whole:
+            return None
+    head = b"".join([*file.readlines(END_BYTES), *itertools.islice(file, FEWEST_LINES)]).splitlines(keepends=True)
     tail = whole[-END_BYTES - FEWEST_LINES * len(head[-1]) :].splitlines(keepends=True)[1:]
-    if not tail or whole.find(b"\0") >= 0:
+    if not tail:
         return None
     outline, last_lines = Outline(lines_in(b"".join(head)), data, str(path)), lines_in(b"".join(tail))
     stop = outline.stop(last_lines, 0)

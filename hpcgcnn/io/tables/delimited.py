@@ -21,11 +21,15 @@ OPEN_CELL = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
 CHUNK_ROWS = 2**14
 
 
-def lines_in(raw: bytes) -> list[str]:
+def decoded(raw: bytes) -> str:
     from bs4.dammit import UnicodeDammit
 
     logging.getLogger("bs4.dammit").disabled = True  # it would remark on empty and binary files
-    text = UnicodeDammit(raw, user_encodings=ENCODINGS).unicode_markup or ""
+    return UnicodeDammit(raw, user_encodings=ENCODINGS).unicode_markup or ""
+
+
+def lines_in(raw: bytes) -> list[str]:
+    text = decoded(raw)
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for k in [k for k, line in enumerate(lines) if line.count('"') % 2] if '"' in text else []:
         if OPEN_CELL.search(lines[k]) and not is_skipped(lines[k]):

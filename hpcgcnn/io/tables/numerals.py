@@ -21,6 +21,8 @@ NUMBER = re.compile(
 LONGEST_NUMBER = 400
 PROBED_CELLS = 200  # a column without a number among so many holds text
 _DECORATION = re.compile(rf"{_GROUPING}|{_SYMBOLS}|\)")
+_DIGITS = re.compile(r"[-+.,\deE]*", re.ASCII)
+_ONES = str.maketrans("o023456789", "0" + "1" * 9)
 _PLAIN = str.maketrans("\u2212(d", "--e")
 ALIKE = str.maketrans("23456789", "1" * 8)  # cells that differ in these digits alone are read in the same way
 _TRUTH = {"true": "1", "false": "0"}
@@ -62,6 +64,27 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return needed
 
 
+def _plain_numbers(texts: list[str], decimal: str | None) -> np.ndarray | None:
+    """All at once, if each is empty or is digits with their marks. Few cells differ but for their digits."""
+    column = "\n".join(texts)
+    if column.count("\n") != len(texts) - 1 or "_" in column or "o" in column:  # Python reads 1_0 as 10
+        return None
+    if "," in column or decimal == ",":
+        # Only a first digit of 0 matters to how a number is read.
+        shapes = set(re.sub(r"\n([-+]?)0", r"\n\1o", f"\n{column}").translate(_ONES).split("\n"))
+        if not all(map(_DIGITS.fullmatch, shapes)):
+            return None
+        own = decimal_marks(shapes)
+        mark = own.pop() if len(own) == 1 else decimal
+        if not mark or not all(is_number(shape) and _reading(shape, mark) is not None for shape in shapes - {""}):
+            return None
+        texts = column.replace("," if mark == "." else ".", "").replace(mark, ".").split("\n")
+    try:
+        return np.array([text or "nan" for text in texts] if "" in texts else texts, float)
+    except ValueError:
+        return None
+
+
 def read_numbers(cells: np.ndarray, decimal: str | None) -> tuple[np.ndarray, int | None, str]:
     """A column's values, with NaN for blanks; and its first cell that cannot be read, if any, with the cause.
 
@@ -70,13 +93,9 @@ def read_numbers(cells: np.ndarray, decimal: str | None) -> tuple[np.ndarray, in
     probes = [cell.strip() for cell in cells[:: len(cells) // PROBED_CELLS + 1].tolist()]
     if not any(map(is_number, probes)) and not any(map(BLANK.fullmatch, probes)):
         return np.full(len(cells), np.nan), 0, "is not a number"
-    cells = np.strings.strip(cells.astype(np.dtypes.StringDType()))
-    if not (decimal == "," and (np.strings.find(cells, ".") >= 0).any()) and (np.strings.find(cells, "_") < 0).all():
-        try:
-            return np.where(cells == "", "nan", cells).astype(float), None, ""
-        except ValueError:
-            pass
-    texts = cells.tolist()
+    texts = list(map(str.strip, cells.tolist()))
+    if (values := _plain_numbers(texts, decimal)) is not None:
+        return values, None, ""
     distinct = dict.fromkeys(texts, np.nan)  # in the order of the file
     own = decimal_marks(distinct)
     mark = own.pop() if len(own) == 1 else decimal
