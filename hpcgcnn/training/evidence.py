@@ -30,7 +30,6 @@ HUBER_MEDIANS, HUBER_DEVIATIONS = 6.0, 1.5
 class Refit:
     network: Network
     decays: np.ndarray  # flat; pass them to a later refit of this network
-    effective_weights: float  # gamma: how many weights the data determines
     curve: np.ndarray  # the RMSE after each STEPS_PER_UPDATE steps
 
 
@@ -59,7 +58,7 @@ def refine_by_evidence(
         decays = np.where(groups > DIRECT, problem.squares(problem.start) / y.size, NO_DECAY)
     solver = LevenbergMarquardt(problem, problem.start, decays[problem.free])
     groups, decays = groups[problem.free], decays.copy()
-    effective, earlier, curve = float(len(groups)), np.inf, []
+    earlier, curve = np.inf, []
     for done in range(STEPS_PER_UPDATE, iterations + 1, STEPS_PER_UPDATE):
         solver.run(STEPS_PER_UPDATE)
         residual = problem.residual(solver.parameters)
@@ -69,12 +68,12 @@ def refine_by_evidence(
         if robust:
             problem.row_weights = _huber_weights(np.linalg.norm(residual, axis=1))
         if done > burn_in:
-            effective = _update_decays(solver, groups, y.size, overlap(residual[:, 0]), np.finfo(precision).eps)
+            _update_decays(solver, groups, y.size, overlap(residual[:, 0]), np.finfo(precision).eps)
             if abs(earlier - solver.squares) < TOLERANCE * solver.squares:
                 break
             earlier = solver.squares
     decays[problem.free] = solver.decay
-    return Refit(problem.network(solver.parameters), decays, effective, np.array(curve))
+    return Refit(problem.network(solver.parameters), decays, np.array(curve))
 
 
 def _huber_weights(sizes: np.ndarray) -> np.ndarray:
@@ -82,20 +81,17 @@ def _huber_weights(sizes: np.ndarray) -> np.ndarray:
     return limit / np.maximum(sizes, limit)
 
 
-def _update_decays(
-    solver: LevenbergMarquardt, groups: np.ndarray, count: int, overlap: float, rounding: float
-) -> float:
-    """Sets each group's decay to noise variance * effective weights / squared weights. Returns their total number."""
+def _update_decays(solver: LevenbergMarquardt, groups: np.ndarray, count: int, overlap: float, rounding: float) -> None:
+    """Sets each group's decay to noise variance * effective weights / squared weights."""
     from scipy.linalg import lapack
 
     prior = LEAST_DECAY + solver.decay + 10 * rounding * solver.gram.diagonal()
     factor, failed = lapack.dpotrf(solver.gram + np.diag(prior), lower=True)
     if failed:
-        return float(len(groups))
+        return
     determined = np.clip(1 - prior * (lapack.dtrtri(factor, lower=True)[0] ** 2).sum(0), 0, 1)
     noise = overlap * solver.squares / max(count - overlap * determined.sum(), LEAST_SPARE_SHARE * count)
     freedom, sizes = np.bincount(groups, determined) + LEAST_FREEDOM, np.bincount(groups, solver.parameters**2)
     decays = (noise * freedom / np.maximum(sizes, freedom / LARGEST_PRECISION))[groups]
     capped = np.where(groups > DIRECT, np.minimum(decays, LARGEST_GROWTH * solver.decay), decays)
     solver.decay = np.where(groups == BIAS, NO_DECAY, capped)
-    return float(determined.sum())

@@ -61,12 +61,11 @@ class LevenbergMarquardt:
         self.damping = FIRST_DAMPING  # for a later step on a changed problem
         return 0.0
 
-    def run(self, iterations: int, tolerance: float = 0.0) -> bool:
-        """Take at most `iterations` steps. Returns whether it stopped because they gained too little."""
+    def run(self, iterations: int, tolerance: float = 0.0) -> None:
+        """Take at most `iterations` steps: fewer, if they gain too little."""
         stalls = 0
         for _ in range(iterations):
             gained = self.step()
             stalls = stalls + 1 if gained < tolerance else 0
             if not gained or stalls == STALLS:
-                return True
-        return False
+                return

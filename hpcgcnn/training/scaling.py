@@ -28,6 +28,9 @@ class Scaling:
         deviation = scaled.std(0)
         return cls(ranged.centre + ranged.spread * scaled.mean(0), ranged.spread * np.where(deviation, deviation, 1.0))
 
+    def __getitem__(self, columns: np.ndarray | slice) -> "Scaling":
+        return Scaling(self.centre[columns], self.spread[columns])
+
     def __call__(self, table: np.ndarray) -> np.ndarray:
         return (table - self.centre) / self.spread
 
@@ -36,3 +39,9 @@ def unscaled(network: Network, inputs: Scaling, outputs: Scaling) -> Network:
     """A network fitted between scaled columns, in the data's own units."""
     network = network.after(np.diag(1 / inputs.spread), -inputs.centre / inputs.spread)
     return network.then(np.diag(outputs.spread), outputs.centre)
+
+
+def between_scaled(network: Network, inputs: Scaling, outputs: Scaling) -> Network:
+    """Undoes `unscaled`."""
+    network = network.after(np.diag(inputs.spread), inputs.centre)
+    return network.then(np.diag(1 / outputs.spread), -outputs.centre / outputs.spread)

@@ -13,12 +13,12 @@ from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.film import Film
 from hpcgcnn.training.auto.forms import cell_forms, difference_forms
 from hpcgcnn.training.auto.samples import gather
-from hpcgcnn.training.auto.screening import without_wild_values
 from hpcgcnn.training.auto.selection import Regression
 from hpcgcnn.training.auto.stencils import Reach, group_of, possible_symmetries
 from hpcgcnn.training.auto.terms import library
 from hpcgcnn.training.auto.units import SharedUnit, lattice_families
 from hpcgcnn.training.auto.unrolling import train_through_rollouts
+from hpcgcnn.training.auto.wild_values import without_wild_values
 from hpcgcnn.training.auto.windows import Windows
 from tests.auto.films import iterate, laplacian, logistic, smooth
 

@@ -50,7 +50,7 @@ def test_a_frame_too_large_to_judge_whole():
     assert_is_the_logistic_law(model)
 
 
-@pytest.mark.parametrize(("cells", "first"), [(400_000, 100), (400, 0)], ids=["far from any crop", "at an open end"])
+@pytest.mark.parametrize(("cells", "first"), [(100_000, 100), (400, 0)], ids=["far from any crop", "at an open end"])
 def test_a_few_known_cells_in_a_mask_still_judge(cells, first):
     frames, known = np.full((20, cells), np.nan), 60 if first else 8
     frames[:, first : first + known] = noisy(logistic(frames=20), 0.01)[:, :known]

@@ -75,5 +75,5 @@ def test_solves_a_problem_that_is_no_network():
             return self.squares(p), np.tril(jacobian.T @ jacobian), jacobian.T @ self.residual(p)
 
     solver = LevenbergMarquardt(Rosenbrock(), np.array([-1.2, 1]))
-    assert solver.run(100)
+    solver.run(100)
     np.testing.assert_allclose(solver.parameters, 1)

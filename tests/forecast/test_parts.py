@@ -5,10 +5,12 @@ from scipy.signal import lfilter
 from hpcgcnn.series.generators import mackey_glass
 from hpcgcnn.series.record import Record
 from hpcgcnn.training.forecasting.arima import arima
+from hpcgcnn.training.forecasting.blending import greedy_shares
+from hpcgcnn.training.forecasting.correlation import correlation_time
 from hpcgcnn.training.forecasting.designs import Orders
 from hpcgcnn.training.forecasting.picking import picked_windows
-from hpcgcnn.training.forecasting.stacking import greedy_shares
-from hpcgcnn.training.forecasting.structure import correlation_time, likeliest_bend, season
+from hpcgcnn.training.forecasting.season import season
+from hpcgcnn.training.forecasting.traits import likeliest_bend
 from tests.forecast.examples import seasonal
 
 RANDOM = np.random.default_rng

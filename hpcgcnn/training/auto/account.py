@@ -9,19 +9,19 @@ from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.training.auto.candidates import BASELINES, ESCAPING, Candidate, LongRun, Origin
 from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES
-from hpcgcnn.training.auto.search import Search
+from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
+from hpcgcnn.training.auto.standings import Standings
 
 DEGREE_NAMES = ("constant", "linear", "quadratic", "cubic")
 
 
-def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
-    shop = search.shop
+def summary_of(shop: LatticeWorkshop, standings: Standings, winner: Candidate, refitted: bool) -> Summary:
     draw = shop.everything if refitted else shop.training
     kept = draw.pairs(shop.taps(winner.structure), shop.boundary, FINAL_SAMPLES if refitted else SAMPLES)[1]
     symmetries = [symmetry.name for symmetry in shop.symmetries] if winner.structure.symmetric else []
     summary = {
-        "why": " ".join(_reasons(search, winner, refitted)),
-        "candidates": len(search.candidates),
+        "why": " ".join(_reasons(shop, standings, winner, refitted)),
+        "candidates": len(standings.candidates),
         "parameters": winner.draft.size,
         "symmetries": ", ".join(symmetries) if symmetries and winner.structure.reach.radius else "none",
         "samples": kept.shape[1],
@@ -29,14 +29,14 @@ def summary_of(search: Search, winner: Candidate, refitted: bool) -> Summary:
     }
     if shop.film.wild_values:
         summary["wild_values_left_out"] = shop.film.wild_values
-    if search.noise is not None and winner is search.true_law:
-        summary["noise"] = (search.noise * shop.scaling.spread[: shop.outputs]).tolist()
+    if standings.noise is not None and winner is standings.true_law:
+        summary["noise"] = (standings.noise * shop.scaling.spread[: shop.outputs]).tolist()
     return summary
 
 
-def candidate_table(search: Search) -> Tree:
+def candidate_table(standings: Standings, horizons: np.ndarray) -> Tree:
     """A column for each fact, a row for each candidate, the winner first."""
-    ranking = search.ranking
+    ranking = standings.ranking
     columns = {
         "origin": [str(c.origin) for c in ranking],
         "vocabulary": [str(c.structure.vocabulary) for c in ranking],
@@ -49,13 +49,13 @@ def candidate_table(search: Search) -> Tree:
         "errors": [c.errors for c in ranking],
         "merit": [c.merit for c in ranking],
         "long_run": [str(c.long_run) for c in ranking],
-        "horizons": search.shop.judge.horizons.tolist(),
+        "horizons": horizons.tolist(),
     }
     return {name: np.array(column) for name, column in columns.items()}
 
 
-def _reasons(search: Search, winner: Candidate, refitted: bool) -> list[str]:
-    shop, ranking = search.shop, search.ranking
+def _reasons(shop: LatticeWorkshop, standings: Standings, winner: Candidate, refitted: bool) -> list[str]:
+    ranking = standings.ranking
     steps = shop.judge.horizons[-1]
     where = "held-out frames" if shop.film.is_split else "the frames that were fitted, since none could be held out"
     test = f"over {f'1 to {steps} steps' if steps > 1 else 'one step'} on {where}"
@@ -70,7 +70,7 @@ def _reasons(search: Search, winner: Candidate, refitted: bool) -> list[str]:
     linear = [c for c in ranking if c.draft.is_linear and c.is_usable]
     if winner.is_exact:
         reasons.append("It is exact, to rounding.")
-    elif winner is search.true_law:
+    elif winner is standings.true_law:
         reasons.append("It is the shortest law that misses nothing but measurement noise, and is corrected for that.")
     elif winner.draft.is_linear:
         reasons.append("No nonlinear law was enough better than this linear stencil to be trusted.")

@@ -33,11 +33,12 @@ def tabulated_laws(shop: Workshop, structure: Structure) -> list[Candidate]:
     if not 0 < len(patterns) <= shop.deck.fit.max_units:
         return []
     low, high = inputs.min(axis=1), inputs.max(axis=1)
-    family, units = Family(np.eye(len(inputs))[None], np.ones((1, 1))), []
+    family, units = Family.single(np.eye(len(inputs))), []
     for pattern in patterns:  # the sum is 1 on the pattern, and falls by 2 for each cell that differs
         weights = np.where(high > low, np.where(pattern == high, 2, -2) / (high - low), 0)
         units.append(SharedUnit(family, Activation.SATURATING, np.append(1 - weights @ pattern, weights)))
-    library = Draft.blank(shop.terms(structure, inputs, degree=0).keep(np.arange(1)), tuple(units), shop.outputs)
+    constant = shop.library(structure, inputs, degree=0).terms.keep(np.arange(1))
+    library = Draft.blank(constant, tuple(units), shop.outputs)
     return Ladder(shop, structure, Origin.RULE_TABLE, library).climb()
 
 

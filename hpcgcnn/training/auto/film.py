@@ -2,63 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.lattice.boundary import FIXED, PERIODIC, Boundary
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.training.auto.candidates import QUANTUM
-from hpcgcnn.training.auto.screening import split_moments, without_wild_values
+from hpcgcnn.training.auto.stretch import Stretch
+from hpcgcnn.training.auto.wild_values import without_wild_values
 from hpcgcnn.training.scaling import Scaling
-
-LOOKS = 4  # places tried for a crop, of which the liveliest is kept
-PEAK_WEIGHT = 0.01  # of one more, about the greatest change: it serves where the others fall on a mask or a still field
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Consecutive frames (time, channel, *space), the drive's channels last. `cut` marks the cropped axes."""
-
-    frames: np.ndarray
-    cut: tuple[bool, ...]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.frames.shape[2:]
-
-    def between(self, start: int, stop: int) -> "Stretch":
-        return replace(self, frames=self.frames[start:stop])
-
-    def runnable(self, lags: int, outputs: int) -> "Stretch | None":
-        """The stretch, its first `lags` frames masked wherever the drive has a gap; None if no cell is left."""
-        frames = self.frames.copy()
-        frames[:lags, :outputs, np.isnan(frames[:, outputs:]).any(axis=(0, 1))] = np.nan
-        return replace(self, frames=frames) if np.isfinite(frames[lags - 1]).all(axis=0).any() else None
-
-    def known_part(self, boundary: Boundary) -> Boundary:
-        """The boundary under which only true neighbours are read: beyond any end that does not wrap lies nothing."""
-        wraps = [kind == PERIODIC and not cut for kind, cut in zip(boundary.kinds, self.cut, strict=True)]
-        return Boundary(tuple(PERIODIC if wrap else FIXED for wrap in wraps), np.nan)
-
-    def cropped(self, cells: int, rng: np.random.Generator) -> "Stretch":
-        """A box of at most `cells` cells, placed where the field changes. Short axes stay whole."""
-        sides = list(self.shape)
-        for done, axis in enumerate(np.argsort(sides, kind="stable")):
-            sides[axis] = min(sides[axis], max(round(cells ** (1 / (len(sides) - done))), 1))
-            cells //= sides[axis]
-        if tuple(sides) == self.shape:
-            return self
-        corners = rng.integers(0, np.subtract(self.shape, sides) + 1, (LOOKS, len(sides)))
-        change = np.abs(self.frames[-1, 0] - self.frames[-2, 0])
-        peak = np.unravel_index(np.argmax(np.nan_to_num(change, nan=-1)), self.shape)
-        about_peak = np.clip(peak - np.array(sides) // 2, 0, np.subtract(self.shape, sides))
-        boxes = [tuple(map(slice, corner, corner + sides)) for corner in (*corners, about_peak)]
-        liveliness = np.array([np.nansum(change[box]) for box in boxes])
-        liveliness[-1] *= PEAK_WEIGHT
-        cut = tuple(was or side < size for was, side, size in zip(self.cut, sides, self.shape, strict=True))
-        return Stretch(self.frames[:, :, *boxes[np.argmax(liveliness)]], cut)
 
 
 @dataclass(frozen=True)
@@ -76,7 +29,7 @@ class Film:
 
     @classmethod
     def of(cls, footage: Footage, holdout: float, lags: int) -> "Film":
-        moments = split_moments(footage, holdout, lags)
+        moments = _split_moments(footage, holdout, lags)
         if not (moments[0][:, 1] >= lags).any():
             raise InputError(f"no cell has known values in {lags + 1} frames in a row, so there is nothing to fit")
         arrays, wild = without_wild_values([np.ascontiguousarray(clip.inputs) for clip in footage.clips])
@@ -128,3 +81,25 @@ class Film:
         chosen = starts[np.linspace(len(starts) - 1, 0, count).round().astype(int)]
         each = cells // counts[0]
         return [self.clips[clip].between(time - lags, time + steps).cropped(each, rng) for clip, time in chosen]
+
+
+def _split_moments(footage: Footage, holdout: float, lags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows (clip, time) of all the frames that can be predicted, of those to fit, and of those to hold out.
+
+    If nothing with `lags` frames before it is left on one side, all frames both train and judge.
+    """
+    earlier = sorted(footage.split(holdout)[0].clips, key=lambda clip: clip.start)
+    ends = {clip.recording: clip.start + len(clip.frames) for clip in earlier}
+    rows = []
+    for index, clip in enumerate(footage.clips):
+        known = np.isfinite(clip.inputs).all(axis=1).reshape(len(clip.frames), -1)
+        times = 1 + np.flatnonzero((known[1:] & known[:-1]).any(axis=1))
+        rows.append(
+            np.column_stack([np.full_like(times, index), times, clip.start + times >= ends.get(clip.recording, 0)])
+        )
+    table = np.vstack(rows)
+    moments, held = table[:, :2], table[:, 2] > 0
+    if held.sum() < int(holdout * len(held) / 2):  # the film's last frames are blank
+        held |= np.arange(len(held)) >= (1 - holdout) * len(held)
+    usable = moments[:, 1] >= lags
+    return (moments, moments[~held], moments[held]) if 0 < held[usable].sum() < usable.sum() else (moments,) * 3

@@ -20,7 +20,7 @@ SPREADS = (0.5, 1.0, 2.5)  # of a proposal's sum: a swarm likes sharp units, but
 
 
 @dataclass(frozen=True)
-class Pursuit:
+class Grower:
     """Adds units of one activation, from some families, to fit `targets`."""
 
     inputs: np.ndarray

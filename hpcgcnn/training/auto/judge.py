@@ -11,7 +11,8 @@ from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.rollout import rollout
 from hpcgcnn.lattice.stencil import Tap
 from hpcgcnn.training.auto.candidates import EXACT
-from hpcgcnn.training.auto.film import Film, Stretch
+from hpcgcnn.training.auto.film import Film
+from hpcgcnn.training.auto.stretch import Stretch
 
 HORIZONS = np.array([1, 2, 3, 5, 8, 12, 16, 20])
 JUDGED_CELLS = 2**16  # in one frame of all the stretches together, where frames are large

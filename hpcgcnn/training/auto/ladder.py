@@ -1,14 +1,12 @@
 """From one library of columns, the candidates of each regularisation, degree and size."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from hpcgcnn.training.auto.candidates import EXACT, NEARLY_EXACT, Candidate, LongRun, Origin, Structure, ranked
 from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.joint import JointFit
-from hpcgcnn.training.auto.selection import Regression
 from hpcgcnn.training.auto.workshop import Workshop
 
 SAMPLES = 12_000
@@ -27,25 +25,22 @@ NOISY = 0.02  # with a residual above this, many weak columns may together be wo
 def polynomial_laws(
     shop: Workshop, structure: Structure, to_beat: float = math.inf, samples: int = SAMPLES
 ) -> list[Candidate]:
-    inputs, _ = shop.pairs(structure, SCALING_SAMPLES)
-    library = Draft.blank(shop.terms(structure, inputs), (), shop.outputs)
+    library = shop.library(structure, shop.pairs(structure, SCALING_SAMPLES)[0])
     return Ladder(shop, structure, Origin.REGRESSION, library, to_beat, samples).climb()
 
 
 def mixed_laws(shop: Workshop, structure: Structure, source: Candidate, to_beat: float) -> list[Candidate]:
     """Polynomial terms chosen afresh around the units of `source`, in a neighbourhood at least as large as its."""
     units = tuple(unit.on_taps(shop.taps(source.structure), shop.taps(structure)) for unit in source.draft.units)
-    library = Draft.blank(shop.terms(structure, shop.pairs(structure, SCALING_SAMPLES)[0]), units, shop.outputs)
+    library = shop.library(structure, shop.pairs(structure, SCALING_SAMPLES)[0], units=units)
     return Ladder(shop, structure, Origin.PURSUIT, library, to_beat).climb()
 
 
-def exact_law(
+def _exact_law(
     shop: Workshop, structure: Structure, origin: Origin, library: Draft, start: list[np.ndarray]
 ) -> list[Candidate]:
     """The law that fits the unrounded samples to the last digits, if the library holds one."""
-    regression = Regression(
-        library.columns, *shop.pairs(structure, EXACT_SAMPLES, rounded=False), shop.rng("slopes", structure)
-    )
+    regression = shop.regression(structure, library, EXACT_SAMPLES, rounded=False)
     everything, most = np.arange(library.coefficients.shape[1]), max(MOST_COLUMNS, *map(len, start))
     starts = [start] if library.units else [None, start]  # a fresh start finds the shorter law, if it finds any
     for first in starts:
@@ -60,9 +55,7 @@ def solved_again(
     shop: Workshop, structure: Structure, draft: Draft, jitter: float, final: bool, rounded: bool = True
 ) -> Draft:
     """`draft` with the same columns, solved on as many samples as a fit takes."""
-    regression = Regression(
-        draft.columns, *shop.pairs(structure, FINAL_SAMPLES, final, rounded), shop.rng("slopes", structure)
-    )
+    regression = shop.regression(structure, draft, FINAL_SAMPLES, final, rounded)
     return draft.with_coefficients(regression.solve(draft.supports, jitter)[0])
 
 
@@ -79,7 +72,7 @@ class Ladder:
         samples: int = SAMPLES,
     ) -> None:
         self.shop, self.structure, self.origin, self.library = shop, structure, origin, library
-        self.regression = Regression(library.columns, *shop.pairs(structure, samples), shop.rng("slopes", structure))
+        self.regression = shop.regression(structure, library, samples)
         self.to_beat = to_beat
         self.tried: list[Candidate] = []
 
@@ -93,7 +86,7 @@ class Ladder:
         most = max(most, len(start))
         chosen = regression.select(everything, 0.0, most, [start] * self.shop.outputs if library.units else None)
         selections, residual = {0.0: chosen}, self._attempt(chosen, 0.0)
-        if residual < NEARLY_EXACT and (exact := exact_law(self.shop, self.structure, self.origin, library, chosen)):
+        if residual < NEARLY_EXACT and (exact := _exact_law(self.shop, self.structure, self.origin, library, chosen)):
             return exact
         for jitter in JITTERS[residual / 2 < JITTERS][:MOST_JITTERS].tolist():
             chosen = selections[jitter] = regression.select(everything, jitter, most, chosen)
@@ -120,7 +113,7 @@ class Ladder:
             return []
         pairs = self.shop.pairs(self.structure, SCALING_SAMPLES, rounded=False)
         draft = JointFit(best.draft, *pairs).finished(best.draft)
-        return exact_law(self.shop, self.structure, self.origin, draft, draft.supports)
+        return _exact_law(self.shop, self.structure, self.origin, draft, draft.supports)
 
     def _attempt(self, chosen: list[np.ndarray], jitter: float) -> float:
         """Add the law on these columns, or on as many of them as fit.max_units allows. Returns its residual."""
@@ -136,7 +129,7 @@ class Ladder:
     def _leader(self) -> Candidate:
         """The best so far. A long run is dear, so only a candidate that would lead the whole search undergoes one."""
         while (best := ranked(self.tried)[0]).long_run == LongRun.NOT_TRIED and best.merit < self.to_beat:
-            self.tried[self.tried.index(best)] = replace(best, long_run=self.shop.long_run(best))
+            self.tried[self.tried.index(best)] = self.shop.checked(best)
         return best
 
 

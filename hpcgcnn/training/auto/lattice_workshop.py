@@ -22,20 +22,18 @@ from hpcgcnn.training.auto.geometry import find_boundary, find_symmetries
 from hpcgcnn.training.auto.judge import Judge
 from hpcgcnn.training.auto.samples import Draw
 from hpcgcnn.training.auto.stability import LongRuns
-from hpcgcnn.training.auto.stencils import Reach, Symmetry, group_of
+from hpcgcnn.training.auto.stencils import LAGS, Reach, Symmetry, group_of
 from hpcgcnn.training.auto.units import Family, lattice_families
-from hpcgcnn.training.auto.windows import Windows
+from hpcgcnn.training.auto.windows import WINDOWS, Windows
 from hpcgcnn.training.auto.workshop import Pairs, Workshop
 from hpcgcnn.training.scaling import Scaling, unscaled
 
-MOST_LAGS = 6
 DRAWN = 60_000  # cells, of which each fit takes as many as it needs
 DRAWN_OF_AUTOMATA = 200_000  # whose rarest patterns matter as much as the rest
 LEAST_SAMPLES = 20
 HOLDOUT = 0.2  # judges the candidates where fit.holdout is 0
 CHECK_SAMPLES, FITTED_WEIGHT = 1000, 0.01
 CLEARLY_NEARER = 0.45  # of the gap between the levels of an automaton
-WINDOWS = (4, 1000)
 
 
 class LatticeWorkshop(Workshop):
@@ -44,7 +42,7 @@ class LatticeWorkshop(Workshop):
         self.film = film = Film.of(footage, fit.holdout or HOLDOUT, fit.lags or 1)
         self.deck, self.outputs, self.scaling = deck, film.outputs, film.scaling
         history = min(float(np.median(part[:, 1])) for part in (film.training, film.held_out))
-        self.lags = fit.lags or min(math.ceil(history), MOST_LAGS, int(film.held_out[:, 1].max()))
+        self.lags = fit.lags or min(math.ceil(history), LAGS[-1], int(film.held_out[:, 1].max()))
         self.near = 2 if film.dimensions == 1 else 1  # the radius of the probe, and of what units read
         count = fit.samples or (DRAWN_OF_AUTOMATA if film.levels else DRAWN)
         self.training = Draw.of(film, film.training, count, stream(seed, "training cells"))
@@ -133,11 +131,11 @@ class LatticeWorkshop(Workshop):
 
     def _law(self, structure: Structure, network: Network, scaling: Scaling) -> Law:
         """The network in the units that `scaling` standardises, on the taps that it reads."""
-        taps, centre, spread = self.taps(structure), scaling.centre, scaling.spread
+        taps = self.taps(structure)
         itself = (taps[:, 0] == 1) & ~taps[:, 2:].any(axis=1)
         read = np.flatnonzero(network.direct.any(axis=0) | network.weights.any(axis=0) | itself)
         network = replace(network, direct=network.direct[:, read], weights=network.weights[:, read])
-        inputs, outputs = (Scaling(centre[kept], spread[kept]) for kept in (taps[read, 1], np.arange(self.outputs)))
+        inputs, outputs = scaling[taps[read, 1]], scaling[: self.outputs]
         named = tuple(Tap(lag, channel, tuple(offset)) for lag, channel, *offset in taps[read].tolist())
         stencil = Stencil(named, self.outputs, self.film.channels - self.outputs)
         return Law(stencil, unscaled(network, inputs, outputs), self.boundary, self.film.levels)

@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, TypeVar
 
 from hpcgcnn.network import Activation
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.running.round import Work
 from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
 from hpcgcnn.training.auto.draft import Draft
-from hpcgcnn.training.auto.growth import Pursuit
+from hpcgcnn.training.auto.growth import Grower
 from hpcgcnn.training.auto.joint import JointFit
 from hpcgcnn.training.auto.ladder import Ladder
 from hpcgcnn.training.auto.workshop import Workshop
@@ -22,9 +23,10 @@ SAMPLES, VALUES = 4000, 6000  # fitted while growing: samples, and samples times
 STAGES = ((5, 4, math.inf), (2, 6, 2.5), (1, 8, 1.0), (1, 8, 0.3))
 LEAST_GAIN = 0.003  # in merit, for a line to go on
 # In the logarithm of the error variance. A few units cannot yet show that a function is smooth, or that it is simple.
-KINK_PRICE, WEIGHT_PRICE = 0.1, 0.04
-KINK_GAIN = 0.05
+KINK_PRICE, WEIGHT_PRICE, MOST_PRICE = 0.1, 0.04, 0.5
+KINK_GAIN = 0.05  # in information, for saturating units to be kept instead of tanh
 
+T = TypeVar("T")
 Start = tuple[Structure, Draft | None]  # None stands for every linear term
 
 
@@ -35,6 +37,13 @@ class Line:
     family: int
     activation: Activation
     merit: float = math.inf
+
+
+def last_first(
+    driver: Driver, kind: Any, work: Sequence[Callable[[], T]], label: str, likely: Iterable[Work]
+) -> list[T]:
+    """As `Driver.map`. The later pieces are the larger ones, and ranks end closer together if those go first."""
+    return driver.map(kind, work[::-1], label, likely)[::-1]
 
 
 def race(
@@ -53,8 +62,7 @@ def race(
     for stage, (width, count, lag) in enumerate(STAGES):
         lines = [line for line in lines if not line.merit > to_beat + lag][:width]
         work = [partial(_grown, shop, line, count, stage > 0, to_beat) for line in lines]
-        # The later starts are the larger ones, and ranks end closer together if those go first.
-        results = driver.map(tuple[Line, list[Candidate]], work[::-1], "pursuit", likely(found) if stage else ())[::-1]
+        results = last_first(driver, tuple[Line, list[Candidate]], work, "pursuit", likely(found) if stage else ())
         found += itertools.chain.from_iterable(candidates for _, candidates in results)
         if any(candidate.is_exact for candidate in found):
             break
@@ -84,12 +92,12 @@ def _sown(shop: Workshop, start: Start, family: int, activation: Activation) -> 
     """A line with its first units, and a figure that is lower for a more promising one."""
     structure, base = start
     pairs, chosen = shop.pairs(structure, FIRST_SAMPLES), shop.families(structure)[family]
-    base = base or Draft.blank(shop.terms(structure, pairs[0], degree=1), (), shop.outputs)
-    pursuit = Pursuit(*pairs, [chosen], activation, shop.deck.fit, shop.rng("sow", structure, family, activation))
-    fit = pursuit.grow(base, min(FIRST_UNITS, shop.deck.fit.max_units))
-    gain = fit.information - pursuit.grow(base, 0).information
+    base = base or shop.library(structure, pairs[0], degree=1)
+    grower = Grower(*pairs, [chosen], activation, shop.deck.fit, shop.rng("sow", structure, family, activation))
+    fit = grower.grow(base, min(FIRST_UNITS, shop.deck.fit.max_units))
+    gain = fit.information - grower.grow(base, 0).information
     price = KINK_PRICE * (activation == Activation.SATURATING) + WEIGHT_PRICE * math.log(chosen.views.shape[1])
-    return Line(structure, fit.draft, family, activation), gain * (1 - min(price, 0.5))
+    return Line(structure, fit.draft, family, activation), gain * (1 - min(price, MOST_PRICE))
 
 
 def _grown(shop: Workshop, line: Line, count: int, any_family: bool, to_beat: float) -> tuple[Line, list[Candidate]]:
@@ -99,8 +107,8 @@ def _grown(shop: Workshop, line: Line, count: int, any_family: bool, to_beat: fl
     joint = JointFit(line.draft, *pairs)
     if not any_family and not shop.deck.fit.activation and line.activation == Activation.SATURATING:
         line = _smoothed(joint, line)
-    pursuit = Pursuit(*pairs, families if any_family else [families[line.family]], line.activation, shop.deck.fit, rng)
-    draft = joint.finished(pursuit.grow(line.draft, count).draft)
+    grower = Grower(*pairs, families if any_family else [families[line.family]], line.activation, shop.deck.fit, rng)
+    draft = joint.finished(grower.grow(line.draft, count).draft)
     candidates = Ladder(shop, structure, Origin.PURSUIT, draft, to_beat).climb()
     return replace(line, draft=draft, merit=min(candidate.merit for candidate in candidates)), candidates
 

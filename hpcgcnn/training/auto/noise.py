@@ -8,7 +8,8 @@ from hpcgcnn.network import Network
 from hpcgcnn.streams import stream
 from hpcgcnn.training.auto.film import Film
 from hpcgcnn.training.auto.stencils import Reach
-from hpcgcnn.training.auto.windows import Windows
+from hpcgcnn.training.auto.windows import WINDOWS, Windows
+from hpcgcnn.training.scaling import between_scaled
 
 NOISE_CELLS = 16_000
 EXPLAINED = (0.85, 1.15)  # the share of a law's squared error that the noise must account for
@@ -22,21 +23,20 @@ def estimate_noise(law: Law, footage: Footage, seed: int) -> np.ndarray:
     Where the law's errors are not all noise, this is an upper bound, close for a smooth field.
     """
     film, lags = Film.of(footage, 0.0, 1), law.stencil.lags
-    centre, spread, outputs = film.scaling.centre, film.scaling.spread, film.outputs
+    of_outputs = film.scaling[: film.outputs]
     starts = film.starts(film.moments, lags, lags + 1)
     if not len(starts):
-        return np.full(outputs, np.nan)
+        return np.full(film.outputs, np.nan)
     taps = np.array([(lag, channel, *offset) for lag, channel, offset in law.stencil.taps])
-    network = law.network.after(np.diag(spread[taps[:, 1]]), centre[taps[:, 1]])
-    network = network.then(np.diag(1 / spread[:outputs]), -centre[:outputs] / spread[:outputs])
-    stretches = film.stretches(starts, lags, lags + 1, NOISE_CELLS, (4, 1000), stream(seed, "noise"))
+    network = between_scaled(law.network, film.scaling[taps[:, 1]], of_outputs)
+    stretches = film.stretches(starts, lags, lags + 1, NOISE_CELLS, WINDOWS, stream(seed, "noise"))
     windows = Windows.of(film, stretches, taps, law.boundary, rounded=False)
     around = Windows.of(
         film, stretches, SURROUNDINGS.taps(film.channels, film.smallest_shape), law.boundary, rounded=False
     )
     with np.errstate(all="ignore"):
         bound, echoed = _unexplained(network, windows, around), echoed_noise(network, windows)
-    return (bound if echoed is None else np.fmin(bound, echoed)) * spread[:outputs]
+    return (bound if echoed is None else np.fmin(bound, echoed)) * of_outputs.spread
 
 
 def echoed_noise(network: Network, windows: Windows) -> np.ndarray | None:

@@ -26,7 +26,7 @@ CLOSE = 1e-10  # of the squared coefficients: a smaller cost is lost to cancella
 CORRECTIONS = 2
 
 
-def slopes(columns: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray, directions: np.ndarray) -> np.ndarray:
+def _slopes(columns: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """The derivative of each column, at each sample, along that sample's direction."""
     step = SLOPE_STEP * directions
     return (columns(inputs + step) - columns(inputs - step)) / (2 * SLOPE_STEP)
@@ -58,7 +58,7 @@ class Regression:
         self.values /= self.norms[:, None]
         self.gram, self.moments = self.values @ self.values.T, targets @ self.values.T
         some = inputs[:, np.arange(min(SLOPE_SAMPLES, 10 * len(inputs.T))) % len(inputs.T)]
-        slope = slopes(columns, some, rng.standard_normal(some.shape)) / self.norms[:, None]
+        slope = _slopes(columns, some, rng.standard_normal(some.shape)) / self.norms[:, None]
         self.roughness = slope @ slope.T * (len(inputs.T) / len(some.T))
 
     def solve(self, chosen: list[np.ndarray], jitter: float) -> tuple[np.ndarray, float]:

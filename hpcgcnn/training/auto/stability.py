@@ -11,7 +11,8 @@ from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.rollout import rollout
 from hpcgcnn.network import Activation, Network
 from hpcgcnn.training.auto.candidates import LongRun
-from hpcgcnn.training.auto.film import Film, Stretch
+from hpcgcnn.training.auto.film import Film
+from hpcgcnn.training.auto.stretch import Stretch
 from hpcgcnn.training.scaling import Scaling
 
 CELLS = 2**15

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 AXIS_NAMES = "zyx"
+RADII = (0, 1, 2, 3, 4, 6, 8, 12)
+LAGS = (1, 2, 3, 4, 6)
 
 
 @dataclass(frozen=True, order=True)

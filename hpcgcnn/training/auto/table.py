@@ -51,7 +51,7 @@ class _TableWorkshop(Workshop):
         return np.arange(len(self.inputs))[None]
 
     def families(self, structure: Structure) -> list[Family]:
-        return [Family(np.eye(len(self.inputs))[None], np.ones((1, 1)))]
+        return [Family.single(np.eye(len(self.inputs)))]
 
     def pairs(self, structure: Structure, count: int, final: bool = False, rounded: bool = True) -> Pairs:
         first = 0 if final else self.held

@@ -1,19 +1,17 @@
-"""The lattice's own ways to make a candidate: the baselines, and retraining for noise or for iterating."""
+"""The lattice's own ways to make a candidate: the baselines, and a law retrained for one purpose or another."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from hpcgcnn.training.auto.candidates import Candidate, Origin, Structure
-from hpcgcnn.training.auto.correction import without_noise_bias
 from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.forms import cell_forms
-from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, JITTERS, SAMPLES, solved_again
+from hpcgcnn.training.auto.ladder import JITTERS, SAMPLES, solved_again
 from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
-from hpcgcnn.training.auto.noise import NOISE_CELLS, echoed_noise
-from hpcgcnn.training.auto.selection import Regression
 from hpcgcnn.training.auto.stencils import Reach
 from hpcgcnn.training.auto.terms import library
+from hpcgcnn.training.auto.true_law import corrected
 from hpcgcnn.training.auto.unrolling import train_through_rollouts
 
 ROLLOUT_STEPS = (3, 12)
@@ -31,21 +29,6 @@ def baselines(shop: LatticeWorkshop) -> list[Candidate]:
     return [shop.checked(shop.assess(structure, name, blank.with_coefficients(law))) for name, law in laws.items()]
 
 
-def noise_behind(shop: LatticeWorkshop, candidate: Candidate) -> np.ndarray:
-    """The measurement noise, if that is all that the candidate gets wrong on the held-out frames; else empty."""
-    structure = candidate.structure
-    windows = shop.windows(structure, shop.film.held_out, structure.reach.lags + 1, NOISE_CELLS)
-    noise = echoed_noise(candidate.draft.network, windows) if windows else None
-    return np.zeros(0) if noise is None else noise
-
-
-def corrected(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray, final: bool = False) -> Candidate:
-    structure = candidate.structure
-    pairs = shop.pairs(structure, FINAL_SAMPLES if final else SAMPLES, final)
-    draft = without_noise_bias(candidate.draft, *pairs, noise, shop.taps(structure))
-    return shop.checked(shop.assess(structure, Origin.NOISE_CORRECTION, draft))
-
-
 def unrolled(shop: LatticeWorkshop, candidate: Candidate, final: bool = False) -> Candidate:
     structure, draft, judge = candidate.structure, candidate.draft, shop.judge
     useful = judge.horizons[candidate.errors < LOST_TRACK * judge.useless]
@@ -61,10 +44,9 @@ def unrolled(shop: LatticeWorkshop, candidate: Candidate, final: bool = False) -
 def unrounded(shop: LatticeWorkshop, candidate: Candidate) -> list[Candidate]:
     """For a law as precise as the rounded samples allow: its columns, and every linear term, on unrounded ones."""
     structure, found = candidate.structure, []
-    inputs, targets = shop.pairs(structure, SAMPLES, rounded=False)
-    linear = Draft.blank(shop.terms(structure, inputs, degree=1), (), shop.outputs)
+    linear = shop.library(structure, shop.pairs(structure, SAMPLES, rounded=False)[0], degree=1)
     for draft in (candidate.draft, replace(linear, coefficients=linear.coefficients + 1)):
-        regression = Regression(draft.columns, inputs, targets, shop.rng("slopes", structure))
+        regression = shop.regression(structure, draft, SAMPLES, rounded=False)
         for jitter in FINE_JITTERS:
             solved = draft.with_coefficients(regression.solve(draft.supports, jitter)[0])
             found.append(shop.assess(structure, Origin.UNROUNDED, solved, jitter))

@@ -22,6 +22,10 @@ class Family:
     views: np.ndarray  # (copy, weight, input)
     ties: np.ndarray  # (column, copy)
 
+    @classmethod
+    def single(cls, view: np.ndarray) -> "Family":
+        return cls(view[None], np.ones((1, 1)))
+
     @cached_property
     def read(self) -> np.ndarray | slice:
         """The inputs that any copy reads."""
@@ -93,13 +97,13 @@ def lattice_families(taps: np.ndarray, group: np.ndarray, reach: int) -> list[Fa
     ties = np.unique(sums[:, [read[0] for read in at]], axis=0)[::-1]
     ties = ties[ties.any(axis=1)]
 
-    families = [Family(views[:1], np.ones((1, 1)))]  # a function of the cell alone
+    families = [Family.single(views[0])]  # a function of the cell alone
     if len(at) > 1:
         pairs = np.concatenate([views[:1].repeat(len(at) - 1, axis=0), views[1:] - views[:1]], axis=1)
         families += [
             Family(views, ties),  # one function of each cell
             Family(pairs, ties[1:, 1:]),  # one function of the cell and each neighbour
-            Family(sums[sums @ near > 0][None], np.ones((1, 1))),  # a function of the sums over rings
+            Family.single(sums[sums @ near > 0]),  # a function of the sums over rings
         ]
         if len(group) > 1 and len(group) * near.sum() <= MOST_MIRRORED_WEIGHTS:
             families.append(Family(identity[group][:, near], np.ones((1, len(group)))))

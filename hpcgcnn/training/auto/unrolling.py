@@ -20,7 +20,7 @@ FIRST_DAMPING = 1e-7
 
 def train_through_rollouts(draft: Draft, windows: Windows) -> Draft:
     problem = _Rollouts(draft, windows)
-    if not np.isfinite(problem.weights).all():
+    if not problem.is_finite:
         return draft
     descent = LevenbergMarquardt(problem, np.zeros(draft.size), damping=FIRST_DAMPING)
     for _ in range(ITERATIONS):
@@ -36,7 +36,8 @@ class _Rollouts:
         self.draft, self.windows = draft, windows
         self.cells = {time: windows.complete(time) for time in windows.times}
         squares = np.array([np.sum(residual**2) for _, _, residual in self._steps(draft)])
-        self.weights = np.divide(1, squares, out=np.zeros_like(squares), where=squares != 0) + 0 * squares
+        self.weights = np.divide(1, squares, out=np.zeros_like(squares), where=squares != 0)
+        self.is_finite = np.isfinite([squares, self.weights]).all()
         self.scales = np.zeros(draft.size)  # set by the first step, to give each parameter the same curvature
 
     def moved(self, parameters: np.ndarray) -> Draft:
@@ -49,14 +50,12 @@ class _Rollouts:
         draft, windows = self.moved(parameters), self.windows
         network, size, outputs, width = draft.network, draft.size, windows.outputs, windows.truth.shape[2]
         fed_back = windows.taps[:, 1] < outputs
-        lags, channels = windows.taps[fed_back, :2].T
+        (lags, channels), neighbours = windows.taps[fed_back, :2].T, windows.neighbours[fed_back].T
         tangents = np.zeros((windows.times.start, outputs, width, size))  # of the last frames, by time modulo lags
         total, gram, pull = 0.0, np.zeros((size, size)), np.zeros(size)
         for weight, (time, inputs, residual) in zip(self.weights, self._steps(draft), strict=True):
             cells = self.cells[time]
-            sources = ((time - lags) % len(tangents) * outputs + channels) * width + windows.neighbours[fed_back].T[
-                cells
-            ]
+            sources = ((time - lags) % len(tangents) * outputs + channels) * width + neighbours[cells]
             slopes = network.jacobian(inputs.T)[:, :, fed_back].swapaxes(0, 1)
             chain = csr_array(
                 (slopes.ravel(), np.tile(sources.ravel(), outputs), np.arange(residual.size + 1) * len(lags)),

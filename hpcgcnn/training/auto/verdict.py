@@ -14,6 +14,7 @@ from hpcgcnn.training.auto.candidates import BASELINES, Candidate, LongRun
 from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
 from hpcgcnn.training.auto.search import Search
 from hpcgcnn.training.auto.stability import FULL_PARTS
+from hpcgcnn.training.auto.standings import Standings
 from hpcgcnn.training.auto.trainings import on_all_frames, steadied
 from hpcgcnn.training.fitted import Fitted
 
@@ -23,34 +24,33 @@ REFIT_TOLERANCE = 0.05  # in score: a refit that does worse than this on frames 
 def fit_law(footage: Footage, deck: Deck, driver: Driver) -> Fitted:
     with np.errstate(all="ignore"):  # candidates are expected to overflow, and are ranked last when they do
         shop = LatticeWorkshop(footage, deck, driver)
-        search = Search(shop, driver)
-        search.run()
-        judged, final = _first_to_last(search, driver)
-        summary = summary_of(search, judged, refitted=final is not judged)
-        return Fitted(shop.law(final), shop.law(judged), summary, {"candidates": candidate_table(search)})
+        standings = Search(shop, driver).run()
+        judged, final = _survivor(shop, standings, driver)
+        details = {"candidates": candidate_table(standings, shop.judge.horizons)}
+        summary = summary_of(shop, standings, judged, refitted=final is not judged)
+        return Fitted(shop.law(final), shop.law(judged), summary, details)
 
 
-def _first_to_last(search: Search, driver: Driver) -> tuple[Candidate, Candidate]:
+def _survivor(shop: LatticeWorkshop, standings: Standings, driver: Driver) -> tuple[Candidate, Candidate]:
     """The best candidate that survives the full long runs, and the form in which it does. The baselines always do."""
     finals: dict[Candidate, Candidate] = {}
-    while (best := search.ranking[0]) not in finals:
-        refit = _refit(search, best, driver)
-        verdict = LongRun.BOUNDED if refit or best.origin in BASELINES else _long_run(search.shop, best, driver)
-        judged = search.candidates[search.candidates.index(best)] = replace(best, long_run=verdict)
+    while (best := standings.best) not in finals:
+        refit = _refit(shop, best, standings.noise, driver)
+        verdict = LongRun.BOUNDED if refit or best.origin in BASELINES else _long_run(shop, best, driver)
+        judged = standings.candidates[standings.candidates.index(best)] = replace(best, long_run=verdict)
         if verdict != LongRun.BOUNDED:
-            search.candidates += driver.map(list[Candidate], [partial(steadied, search.shop, best)], "steadying")[0]
-        if search.true_law is best:
-            search.true_law = judged if verdict == LongRun.BOUNDED else None
+            standings.candidates += driver.map(list[Candidate], [partial(steadied, shop, best)], "steadying")[0]
+        if standings.true_law is best:
+            standings.true_law = judged if verdict == LongRun.BOUNDED else None
         finals[judged] = refit or judged
     return best, finals[best]
 
 
-def _refit(search: Search, candidate: Candidate, driver: Driver) -> Candidate | None:
+def _refit(shop: LatticeWorkshop, candidate: Candidate, noise: np.ndarray | None, driver: Driver) -> Candidate | None:
     """The candidate fitted on all frames, if that does no worse and survives the long runs."""
-    shop = search.shop
     if candidate.origin in BASELINES or shop.deck.fit.samples or candidate.is_exact:
         return None
-    work = partial(on_all_frames, shop, candidate, search.noise)
+    work = partial(on_all_frames, shop, candidate, noise)
     [refit] = driver.map(Candidate, [work], "all frames", _long_runs(shop, candidate))
     is_sound = refit.score < candidate.score + REFIT_TOLERANCE and _long_run(shop, refit, driver) == LongRun.BOUNDED
     return replace(refit, long_run=LongRun.BOUNDED) if is_sound else None

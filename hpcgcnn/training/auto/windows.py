@@ -7,8 +7,11 @@ import numpy as np
 
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.network import Network
-from hpcgcnn.training.auto.film import Film, Stretch
+from hpcgcnn.training.auto.film import Film
 from hpcgcnn.training.auto.samples import neighbours_of
+from hpcgcnn.training.auto.stretch import Stretch
+
+WINDOWS = (4, 1000)  # the fewest and the most stretches that share a given number of cells
 
 
 @dataclass(frozen=True)

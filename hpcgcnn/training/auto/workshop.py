@@ -11,8 +11,9 @@ from hpcgcnn.streams import stream
 from hpcgcnn.training.auto.candidates import Candidate, LongRun, Origin, Structure, Vocabulary
 from hpcgcnn.training.auto.draft import Draft
 from hpcgcnn.training.auto.forms import cell_forms, difference_forms
-from hpcgcnn.training.auto.terms import Terms, library
-from hpcgcnn.training.auto.units import Family
+from hpcgcnn.training.auto.selection import Regression
+from hpcgcnn.training.auto.terms import library
+from hpcgcnn.training.auto.units import Family, SharedUnit
 from hpcgcnn.training.scaling import Scaling
 
 LIBRARY_TERMS = 600
@@ -60,14 +61,23 @@ class Workshop(ABC):
     def checked(self, candidate: Candidate) -> Candidate:
         return replace(candidate, long_run=self.long_run(candidate))
 
-    def terms(self, structure: Structure, inputs: np.ndarray, degree: int = 3) -> Terms:
-        """The library of a structure, scaled to suit these samples."""
+    def library(
+        self, structure: Structure, inputs: np.ndarray, degree: int = 3, units: tuple[SharedUnit, ...] = ()
+    ) -> Draft:
+        """A blank draft of the structure's terms, scaled to suit these samples, and of the units."""
         taps, group = self.taps(structure), self.group(structure)
         forms = difference_forms(taps) if structure.vocabulary == Vocabulary.DIFFERENCES else cell_forms(taps, group)
         if structure.vocabulary == Vocabulary.FROM_ZERO:
             forms = forms.about(self.scaling(np.zeros(1))[taps[:, 1]])
         degree = min(degree, DEGREES[self.deck.fit.activation])
-        return library(forms.scaled(inputs, group), group, degree, min(LIBRARY_TERMS, 2 * len(inputs.T)))
+        terms = library(forms.scaled(inputs, group), group, degree, min(LIBRARY_TERMS, 2 * len(inputs.T)))
+        return Draft.blank(terms, units, self.outputs)
+
+    def regression(
+        self, structure: Structure, draft: Draft, count: int, final: bool = False, rounded: bool = True
+    ) -> Regression:
+        """On the draft's columns, with the samples that `pairs` gives."""
+        return Regression(draft.columns, *self.pairs(structure, count, final, rounded), self.rng("slopes", structure))
 
     def rng(self, purpose: str, structure: Structure, *indices: int) -> np.random.Generator:
         reach, vocabulary = structure.reach, list(Vocabulary).index(structure.vocabulary)

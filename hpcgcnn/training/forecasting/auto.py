@@ -14,15 +14,16 @@ from hpcgcnn.series.model import ForecastModel, Units
 from hpcgcnn.series.predictor import Predictor
 from hpcgcnn.series.record import Record
 from hpcgcnn.settings.sections import Deck
+from hpcgcnn.training.forecasting.blending import Blend, blend
 from hpcgcnn.training.forecasting.calibration import calibrated
 from hpcgcnn.training.forecasting.designs import Design
-from hpcgcnn.training.forecasting.fitted import Fitted, linear_baselines
-from hpcgcnn.training.forecasting.fitting import THOROUGH, Learner, Trial
+from hpcgcnn.training.forecasting.fitted import Fitted
 from hpcgcnn.training.forecasting.folds import Folds
+from hpcgcnn.training.forecasting.learner import THOROUGH, Learner, linear_baselines
 from hpcgcnn.training.forecasting.menu import Menu
 from hpcgcnn.training.forecasting.search import Search
-from hpcgcnn.training.forecasting.stacking import Blend, blend
-from hpcgcnn.training.forecasting.structure import glitches
+from hpcgcnn.training.forecasting.traits import glitches
+from hpcgcnn.training.forecasting.trials import Trial
 
 OUTGROWN = 1.5
 FEWEST_FOR_GLITCHES = 30

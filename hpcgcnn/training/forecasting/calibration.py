@@ -7,7 +7,8 @@ import numpy as np
 from hpcgcnn.series.bending import bent
 from hpcgcnn.series.intervals import PROBABILITIES, Intervals
 from hpcgcnn.series.record import Record
-from hpcgcnn.training.forecasting.structure import BEND_EVIDENCE, correlation_time
+from hpcgcnn.training.forecasting.correlation import correlation_time
+from hpcgcnn.training.forecasting.traits import BEND_EVIDENCE
 
 BENDS = (0.0, 1.0, 3.0, 10.0, 30.0)
 FEWEST_INDEPENDENT = 3

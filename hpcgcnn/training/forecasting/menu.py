@@ -9,7 +9,8 @@ from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.forecasting.designs import Design, Orders, Window
 from hpcgcnn.training.forecasting.folds import Folds
 from hpcgcnn.training.forecasting.picking import picked_windows
-from hpcgcnn.training.forecasting.structure import CALENDAR_PERIODS, is_smooth, leaves_its_range, likeliest_bend, season
+from hpcgcnn.training.forecasting.season import CALENDAR_PERIODS, season
+from hpcgcnn.training.forecasting.traits import is_smooth, leaves_its_range, likeliest_bend
 
 LONGEST_WINDOW = 1024
 WINDOW_SHARE = 0.45  # of the first fold

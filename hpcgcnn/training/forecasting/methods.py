@@ -14,8 +14,8 @@ from hpcgcnn.training.descent.idle import idle_notes
 from hpcgcnn.training.forecasting import auto, paper
 from hpcgcnn.training.forecasting.curves import Curves, curves_tree, recomposed, signature
 from hpcgcnn.training.forecasting.fitted import Fitted
-from hpcgcnn.training.forecasting.fitting import FEWEST_PATTERNS
 from hpcgcnn.training.forecasting.folds import FIRST_FOLD
+from hpcgcnn.training.forecasting.learner import FEWEST_PATTERNS
 from hpcgcnn.training.forecasting.menu import NETWORK_LAGS
 
 DEFAULT_HORIZONS = 12

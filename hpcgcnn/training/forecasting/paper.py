@@ -16,9 +16,10 @@ from hpcgcnn.settings.sections import Deck, Fit
 from hpcgcnn.training.descent.trajectories import Trajectories
 from hpcgcnn.training.forecasting.calibration import calibrated
 from hpcgcnn.training.forecasting.designs import Design, Window
-from hpcgcnn.training.forecasting.fitted import Fitted, linear_baselines
+from hpcgcnn.training.forecasting.fitted import Fitted
+from hpcgcnn.training.forecasting.learner import linear_baselines
 from hpcgcnn.training.forecasting.menu import LONGEST_WINDOW
-from hpcgcnn.training.forecasting.structure import season
+from hpcgcnn.training.forecasting.season import season
 from hpcgcnn.training.forecasting.tracing import Patterns, Trace, traced
 
 HELD_OUT = 0.25  # share of the patterns, at the end, that makes the choices if there is no test series

@@ -9,9 +9,10 @@ import numpy as np
 
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.training.forecasting.designs import Design, Window
-from hpcgcnn.training.forecasting.fitting import LINEAR, SCREENING, THOROUGH, Effort, Trial, validated
 from hpcgcnn.training.forecasting.folds import Folds
+from hpcgcnn.training.forecasting.learner import LINEAR, SCREENING, THOROUGH, Effort
 from hpcgcnn.training.forecasting.menu import Menu
+from hpcgcnn.training.forecasting.trials import Trial, validated
 
 PROBES = 3
 SMALL_SIZE, LARGE_SIZE = 5, 14

@@ -7,10 +7,10 @@ import numpy as np
 
 from hpcgcnn.series.bending import bent, lifted
 from hpcgcnn.streams import stream
+from hpcgcnn.training.forecasting.correlation import correlation_time
 from hpcgcnn.training.forecasting.designs import Design
-from hpcgcnn.training.forecasting.fitting import Trial
 from hpcgcnn.training.forecasting.folds import Folds
-from hpcgcnn.training.forecasting.structure import correlation_time
+from hpcgcnn.training.forecasting.trials import Trial
 
 BLOCKS, RESAMPLES, PICKS = 24, 2048, 12
 OWN_ERROR_WEIGHT = 0.25  # errors that cancel in validation seldom do so again, so a member answers for its own too

@@ -1,18 +1,19 @@
-"""Fitting one design, on more and more of a record, and scoring it on what lies beyond each fit."""
+"""Fitting one design, on more and more of a record."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from hpcgcnn.network import Activation, Network
+from hpcgcnn.running.driver import Driver
 from hpcgcnn.series.predictor import Predictor
 from hpcgcnn.series.record import Record, evenly_thinned
 from hpcgcnn.streams import stream
 from hpcgcnn.training.evidence import refine_by_evidence
 from hpcgcnn.training.forecasting.arima import arima
-from hpcgcnn.training.forecasting.designs import Design
-from hpcgcnn.training.forecasting.folds import Folds
-from hpcgcnn.training.forecasting.structure import correlation_time
+from hpcgcnn.training.forecasting.correlation import correlation_time
+from hpcgcnn.training.forecasting.designs import Design, Window
 from hpcgcnn.training.ridge import ridge
 from hpcgcnn.training.scaling import Scaling
 
@@ -128,31 +129,12 @@ def _scaled(network: Network, factor: float) -> Network:
     return network.then(np.array([[factor]]))
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A design's fits to the whole record, from one start or more, and the mean of their validation forecasts."""
-
-    design: Design
-    predictors: list[Predictor]
-    forecasts: dict[int, np.ndarray]  # by horizon
-
-    def merged(self, other: "Trial") -> "Trial":
-        predictors = self.predictors + other.predictors
-        share = len(other.predictors) / len(predictors)
-        forecasts = {h: mine + share * (other.forecasts[h] - mine) for h, mine in self.forecasts.items()}
-        return replace(self, predictors=predictors, forecasts=forecasts)
+def linear_baselines(record: Record, windows: dict[int, Window], driver: Driver) -> list[Predictor]:
+    """For each horizon, a ridge regression on its window of a scaled record."""
+    work = [partial(_linear_baseline, record, Design(window, horizon)) for horizon, window in windows.items()]
+    return driver.map(Predictor, work, "linear baseline")
 
 
-def validated(folds: Folds, design: Design, effort: Effort, seed: int, start: int) -> Trial | None:
-    """None if the design needs more data than the first fold has."""
-    learner = Learner(design, effort, seed, start)
-    horizons = [horizon for horizon in folds.horizons if design.serves(horizon)]
-    parts = []
-    for stop, origins in folds.parts():
-        if (predictor := learner.fit(folds.record, stop)) is None:
-            return None
-        parts.append(predictor.forecast(folds.record, origins, horizons))
-    final = learner.fit(folds.record)
-    if final is None:
-        return None
-    return Trial(design, [final], dict(zip(horizons, np.concatenate(parts).T, strict=True)))
+def _linear_baseline(record: Record, design: Design) -> Predictor:
+    origin = np.zeros(1, int)
+    return Learner(design, LINEAR).fit(record) or Predictor(Network.linear(0, 1), origin, origin, design.lead)
