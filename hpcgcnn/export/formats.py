@@ -50,10 +50,8 @@ def _film(result: h5py.File, path: Path, precision: str | None) -> tuple[Writer,
             return lambda file: write_tiff(file, frames, dtype, path.stem.lower().endswith(".ome")), summary
         case ".gif":
             return lambda file: write_animation(file, frames), summary
-    return lambda file: write_xdmf(file, frames, path.parent), summary | {
-        "reads_them_from": result.filename,
-        "note": READER,
-    }
+    summary |= {"reads_them_from": result.filename, "note": READER}
+    return lambda file: write_xdmf(file, frames, path.parent), summary
 
 
 def _model(result: h5py.File, suffix: str) -> Writer:

@@ -9,6 +9,7 @@ import numpy as np
 from hpcgcnn.io.hdf5 import read_array
 from hpcgcnn.io.results import stored_deck
 from hpcgcnn.io.scales import axes_of
+from hpcgcnn.lattice.program import in_3d
 from hpcgcnn.settings.deck import per_axis
 
 
@@ -54,8 +55,8 @@ class Geometry:
         return cls(axis("step", "time", 0.0, output.every * dt), channels, space)
 
     @property
-    def shape_in_3d(self) -> list[int]:
-        return [1] * (3 - len(self.space)) + [axis.size for axis in self.space]
+    def shape_in_3d(self) -> tuple[int, ...]:
+        return in_3d([axis.size for axis in self.space], 1)
 
     @property
     def printable_channels(self) -> list[str]:

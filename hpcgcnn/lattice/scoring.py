@@ -8,6 +8,7 @@ from hpcgcnn.boxes import cells_in
 from hpcgcnn.lattice.footage import Clip, Footage
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.rollout import rollout
+from hpcgcnn.lattice.statistics import unit_above
 
 ORIGINS = 8
 
@@ -63,7 +64,7 @@ def horizon_errors(
     """The RMSE, (law, step, channel), from the same origins. There are fewer steps if the footage is too short."""
     squares, counts = [], []
     low, high = footage.limits() if footage.clips else (0.0, 0.0)
-    unit = np.ldexp(1.0, np.frexp(np.subtract(high, low))[1])  # keeps the squares finite in any units
+    unit = unit_above(np.subtract(high, low))  # keeps the squares finite in any units
     for truth, predictions in forecasts(laws, footage, horizon, origins, margin):
         flat = (*truth.shape[:2], -1)
         known = ~np.isnan(truth).reshape(flat)

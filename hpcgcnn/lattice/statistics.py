@@ -45,7 +45,7 @@ def mean_products(groups: Iterable[Iterable[Pair]], centres: np.ndarray, units: 
     return np.array([count, *means])
 
 
-def _unit(size: np.ndarray) -> np.ndarray:
+def unit_above(size: np.ndarray) -> np.ndarray:
     """A power of two above `size`, within the range where its inverse is exact."""
     return np.ldexp(1.0, np.clip(np.frexp(size)[1], -1000, 1023))
 
@@ -65,7 +65,7 @@ class Moments:
     def of(cls, frames: np.ndarray, world: World) -> Self:
         low, high = extremes(frames, world)
         with np.errstate(invalid="ignore"):
-            centres, unit = low / 2 + high / 2, _unit(high / 2 - low / 2)
+            centres, unit = low / 2 + high / 2, unit_above(high / 2 - low / 2)
         count, offset, square = mean_products([[(frames, frames)]], centres, unit, world)[:, 0]
         return cls(count, low, high, centres + offset * unit, np.maximum(square - offset**2, 0), unit)
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.lattice.law import Law
+from hpcgcnn.lattice.statistics import unit_above
 from hpcgcnn.report.arithmetic import signed_sum, symbol, wrapped
 from hpcgcnn.report.bootstrap import standard_errors
 from hpcgcnn.report.monomials import MOST_PRODUCTS, Polynomial, expand, tied
 from hpcgcnn.report.sample import Sample
 from hpcgcnn.streams import stream
+from hpcgcnn.training.scaling import Scaling, between_scaled
 
 FAR = 5  # a channel whose middle is this many of its ranges from zero would give huge terms that cancel
 MOST_FREE = 300  # coefficients of one channel that are resampled
@@ -47,16 +49,15 @@ def _errors(polynomial: Polynomial, x: np.ndarray, y: np.ndarray, blocks: np.nda
 
 def expansion_tree(law: Law, sample: Sample, tap_names: Sequence[str], seed: int) -> Tree:
     """The expansion is made in powers of two of the data's units, in which nothing overflows."""
-    origins, read, own = _origins(sample), [tap.channel for tap in law.stencil.taps], slice(law.stencil.channels)
-    units = np.ldexp(1.0, np.frexp(np.maximum(sample.high - origins, origins - sample.low))[1])
-    scaled = law.network.after(np.diag(units[read]), origins[read])
-    polynomial = expand(scaled.then(np.diag(1 / units[own]), -origins[own] / units[own]))
+    origins = _origins(sample)
+    scaling = Scaling(origins, unit_above(np.maximum(sample.high - origins, origins - sample.low)))
+    inputs, outputs = scaling[np.array([tap.channel for tap in law.stencil.taps])], scaling[: law.stencil.channels]
+    polynomial = expand(between_scaled(law.network, inputs, outputs))
     if polynomial is None:
         return {"note": f"The law is not multiplied out: that would take over {MOST_PRODUCTS:,} products."}
-    x, y = (sample.x - origins[read]) / units[read], (sample.y - origins[own]) / units[own]
-    errors = _errors(polynomial, x, y, sample.blocks, seed)
-    exponents = np.append(np.log2(units[read]), 0)[polynomial.factors].sum(axis=1)
-    to_data_units = (np.log2(units[own, None]) - exponents).astype(int)
+    errors = _errors(polynomial, inputs(sample.x), outputs(sample.y), sample.blocks, seed)
+    exponents = np.append(np.log2(inputs.spread), 0)[polynomial.factors].sum(axis=1)
+    to_data_units = (np.log2(outputs.spread[:, None]) - exponents).astype(int)
     if np.abs(to_data_units).max(initial=0) > np.finfo(float).maxexp - np.finfo(float).nmant:
         return {"note": "The law is not multiplied out: in these units, its coefficients would overflow."}
     return {
@@ -64,7 +65,7 @@ def expansion_tree(law: Law, sample: Sample, tap_names: Sequence[str], seed: int
         "factors": polynomial.factors,
         "coefficients": np.ldexp(polynomial.coefficients, to_data_units),
         "standard_errors": np.ldexp(errors, to_data_units),
-        "sizes": np.abs(polynomial.coefficients) * units[own, None],
+        "sizes": np.abs(polynomial.coefficients) * outputs.spread[:, None],
         "origins": origins,
     }
 
