@@ -17,7 +17,7 @@ import tifffile
 from PIL import Image, ImageSequence
 from scipy.io import loadmat
 
-from hpcgcnn.io.films import open_film
+from hpcgcnn.io.films.opening import open_film
 from hpcgcnn.settings.sections import Data
 from tests.films import saving
 

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.simulation import as_input, continued
-from hpcgcnn.io.assembly import FEW_RECORDINGS
-from hpcgcnn.io.films import film_of_arrays, recordings_in
+from hpcgcnn.io.films.assembly import FEW_RECORDINGS
+from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
+from hpcgcnn.io.films.sources import BY_DEFAULT
 from hpcgcnn.io.hdf5 import Tree, read_groups
 from hpcgcnn.io.results import Summary, stored_summary
-from hpcgcnn.io.sources import BY_DEFAULT
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.footage import footage_of
 from hpcgcnn.lattice.model import NOT_OF_THE_LAW, LatticeModel

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.labelled import is_dataset
+from hpcgcnn.io.films.labelled import is_dataset
 from hpcgcnn.series.memory import UNITS
 
 OUTPUT = "output"  # the dimension along which a DataArray holds several targets

@@ -98,7 +98,8 @@ class MLPRegressor(Regressor):
             else:
                 starts = checked_starts(own, inputs, deck.fit)
             bytes_needed(training, deck, starts)
-            model = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
+            found = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
+            model = found if found and driver.world.size == 1 else driver.world.broadcast(found, TableModel)
             summary = (
                 self._understood(model, len(training))
                 | report.assess(model, sets)

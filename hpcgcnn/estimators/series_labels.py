@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.estimators.labels import as_pandas, is_pandas, is_xarray
-from hpcgcnn.io.labelled import is_dataset
+from hpcgcnn.io.films.labelled import is_dataset
 from hpcgcnn.series.memory import time_index
 from hpcgcnn.series.reading import Series
 

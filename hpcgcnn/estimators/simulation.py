@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import as_given
-from hpcgcnn.io.continuation import Continuation
-from hpcgcnn.io.films import film_of_arrays, recordings_in
-from hpcgcnn.io.labelled import is_array, is_labelled
-from hpcgcnn.io.recording import Film
+from hpcgcnn.io.films.continuation import Continuation
+from hpcgcnn.io.films.labelled import is_array, is_labelled
+from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
+from hpcgcnn.io.films.recording import Film
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import as_frames
 from hpcgcnn.lattice.model import LatticeModel

@@ -1,6 +1,7 @@
 """The files that a path, a glob, a folder or a list names."""
 
 import glob
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -90,8 +91,13 @@ def require_one_plane(files: Sequence[Path]) -> None:
             )
 
 
-def first_skip(files: Sequence[Path]) -> Path | None:
-    """The file after which the names, which mostly count by one, leave a number out."""
+def skips(files: Sequence[Path]) -> tuple[int, ...]:
+    """The places of the files before which the names, which mostly count in one step, leave a number out."""
     numbers = [int(found[-1]) for file in files if (found := NUMBER.findall(file.stem))]
-    skips = [index for index in range(len(numbers) - 1) if numbers[index + 1] != numbers[index] + 1]
-    return files[skips[0]] if len(numbers) == len(files) and 0 < len(skips) < len(files) / 4 else None
+    steps = [later - earlier for earlier, later in itertools.pairwise(numbers)]
+    if len(numbers) < len(files) or min(steps, default=0) <= 0:
+        return ()
+    step = min(steps)
+    places = tuple(place for place, own in enumerate(steps, 1) if own != step)
+    # A time of day in the names jumps too, at each hour, but seldom by a whole number of steps.
+    return places if len(places) < len(files) / 4 and not any(own % step for own in steps) else ()

@@ -11,9 +11,9 @@ import numpy as np
 from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import space_of, state_axes
 from hpcgcnn.io.dates import in_units
+from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.labels import UNEVEN
-from hpcgcnn.io.recording import Film
 from hpcgcnn.io.results import model_group, open_result
 from hpcgcnn.lattice.builtin import built_in
 from hpcgcnn.lattice.law import AnyLaw

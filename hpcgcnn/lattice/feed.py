@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.boxes import Box, slabs, whole
-from hpcgcnn.io.account import account_of
-from hpcgcnn.io.recording import Film, Recording
+from hpcgcnn.io.films.account import account_of
+from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.lattice.footage import MOST_VALUES
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.rollout import require_drive

@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcgcnn.boxes import Box, whole
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.recording import Film
+from hpcgcnn.io.films.recording import Film
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.streams import stream
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from hpcgcnn.boxes import Box
+from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.labels import Coordinate
-from hpcgcnn.io.recording import Film
 from hpcgcnn.lattice.footage import Clip, Footage
 
 

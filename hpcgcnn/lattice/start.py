@@ -9,11 +9,11 @@ import numpy as np
 from hpcgcnn.boxes import Box
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import SPACE, space_of
-from hpcgcnn.io.films import open_drive, open_film
+from hpcgcnn.io.films.opening import open_drive, open_film
+from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.io.frames import RESTART_STATE, keeps_state
 from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.labels import Coordinate, Units, cf_tree
-from hpcgcnn.io.recording import Film, Recording
 from hpcgcnn.io.scales import MOST_COORDINATES
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw

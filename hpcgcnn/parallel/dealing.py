@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 
 import numpy as np
@@ -57,16 +58,14 @@ class _Dealer:
     @contextmanager
     def serving(self) -> Iterator[None]:
         """Answers the other ranks from a thread. Meanwhile rank 0's own thread must not call MPI."""
-        thread = threading.Thread(target=self._serve, daemon=True)
-        thread.start()
-        try:
-            yield
-        except BaseException:
-            self._abandoned.set()
-            raise
-        finally:
-            with self.world.clock.during(Phase.SCATTER_GATHER):
-                thread.join()
+        with ThreadPoolExecutor(1) as pool:
+            served = pool.submit(self._serve)
+            try:
+                yield
+                with self.world.clock.during(Phase.SCATTER_GATHER):
+                    served.result()
+            finally:
+                self._abandoned.set()
 
 
 def _ask(world: World, finished: int, refused: bool) -> int:

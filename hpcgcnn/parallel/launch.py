@@ -113,6 +113,6 @@ def all_ranks() -> "Intracomm | None":
 
     if not MPI.Is_initialized():
         with warnings.catch_warnings(action="ignore"):  # each process would warn of what require_joined says once
-            MPI.Init_thread()
+            MPI.Init_thread(MPI.THREAD_SERIALIZED)  # rank 0 deals work out from a second thread
     require_joined(MPI.COMM_WORLD)
     return MPI.COMM_WORLD

@@ -1,1 +1,1 @@
-"""Summaries, equations and figures."""
+"""Summaries, equations."""

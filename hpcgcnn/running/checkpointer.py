@@ -39,6 +39,8 @@ class Deadline:
 class Checkpointer:
     """An observer. Clocks and signals decide only where a run is cut, which changes no result."""
 
+    saves = True
+
     def __init__(
         self, world: World, every: float, deadline: Deadline, stop: StopRequest, write: Callable[[list[bytes]], None]
     ) -> None:

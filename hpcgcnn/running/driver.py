@@ -32,10 +32,11 @@ class Driver:
         self.observers = list(observers)
         self._snapshots = list(snapshots)
         self._jobs: list[Job] = []
+        self._keeps_jobs = any(observer.saves for observer in observers)
         self._foresight = Foresight()
 
     def complete(self, job: Job) -> None:
-        self._jobs.append(job)
+        self._jobs = [*self._jobs, job] if self._keeps_jobs else [job]
         if self._snapshots:
             job.restore(self._snapshots.pop(0))
         while not job.done:
@@ -53,11 +54,13 @@ class Driver:
         then find done. Their results must follow from their arguments, so that guessing changes nothing but the time.
         """
         spare = list(likely) if self.world.size > 1 and work else []
-        job = Round(self.world, work, label, spare, self._foresight, self._interrupted)
+        job = Round(self.world, work, label, spare, self._foresight, self.interrupted)
         self.complete(job)
+        job.release()
         return [unpack(result or b"", kind) for result in job.results]
 
-    def _interrupted(self) -> bool:
+    def interrupted(self) -> bool:
+        """For a step that can be cut short. Only rank 0 calls this."""
         return any([observer.during_step(self._jobs) for observer in self.observers])  # noqa: C419  # each has a turn
 
 

@@ -43,6 +43,8 @@ class Job(ABC):
 class Observer(Protocol):
     """`jobs` are those so far, the running one last."""
 
+    saves: bool  # whether it needs the finished ones
+
     def after_step(self, jobs: Sequence[Job]) -> None:
         """Called on every rank that has the observer."""
 

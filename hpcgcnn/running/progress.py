@@ -13,6 +13,8 @@ FIRST_LINE_GAP, LAST_LINE_GAP, LINE_GAP_GROWTH = 2.0, 300.0, 1.2
 
 
 class ProgressDisplay:
+    saves = False
+
     def __init__(self) -> None:
         self._began = time.monotonic()
         self._due = self._began + QUIET_SECONDS

@@ -78,8 +78,10 @@ class Round(Job):
             else:
                 self._foresight.add(spare[piece - len(places)], result)
         self._dealt = 0
-        if self.done:  # a finished job is kept for checkpoints; the data that its work refers to is not
-            self.work = self._likely = ()
+
+    def release(self) -> None:
+        """A finished job is kept for checkpoints; the data that its work refers to is not."""
+        self.work = self._likely = ()
 
     def progress(self) -> Progress:
         return Progress(self.label, len(self.results) - self.results.count(None) + self._dealt, len(self.results))

@@ -29,7 +29,8 @@ def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, floa
     """The points, the user's own starts, and roughly the bytes that a rank's arrays will take."""
     points = world.from_root(lambda: read_points(deck), Points)
     given = world.from_root(lambda: read_starts(points.training.x.shape[1], points.columns, deck.fit), Any)
-    needed = bytes_needed(points.training, deck, given)
+    holds_all = world.is_root or deck.fit.method == "auto"
+    needed = bytes_needed(points.training, deck, given, 1 if holds_all else 1 / world.size)
     require_memory(world, needed, "this fit, with its fit.trajectories and fit.hidden,")
     return replace(points, notes=points.notes + idle_settings(deck, given)), given, needed
 
@@ -62,9 +63,9 @@ def _result(model: TableModel, points: Points, early: bool) -> tuple[dict[str, A
 def execute(run: Run) -> Summary:
     points, starts, _ = _prepared(run.deck, run.world)
 
-    def publish(model: TableModel, early: bool = True) -> Summary:
-        contents, summary = run.world.on_root(lambda: _result(model, points, early), Phase.SERIAL) or ({}, {})
-        return run.publish(contents, summary, early)
+    def publish(model: TableModel | None, early: bool = True) -> Summary:
+        outcome = run.world.on_root(lambda: _result(model, points, early) if model else None, Phase.SERIAL)
+        return run.publish(*outcome or ({}, {}), early)
 
     driver = run.driver((points.training, points.test, starts))
     return publish(approximate(points.training, points.test, points.columns, starts, run.deck, driver, publish), False)

@@ -9,9 +9,9 @@ import numpy as np
 from hpcgcnn.boxes import whole
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import SPACE
-from hpcgcnn.io.films import film_of_arrays, open_film
+from hpcgcnn.io.films.opening import film_of_arrays, open_film
+from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.hdf5 import read_groups
-from hpcgcnn.io.recording import Film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw

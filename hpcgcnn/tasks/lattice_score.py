@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from hpcgcnn.errors import DivergenceError, InputError
-from hpcgcnn.io.films import open_film
+from hpcgcnn.io.films.opening import open_film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.lattice.choice import ChosenLaw, read_model
 from hpcgcnn.lattice.drawing import as_frames

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.account import account_of
+from hpcgcnn.io.films.account import account_of
+from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.labels import Units
-from hpcgcnn.io.recording import Film
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.lattice.footage import Footage, clips_of
 from hpcgcnn.lattice.law import Law

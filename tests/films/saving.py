@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 from scipy.io import savemat
 
-from hpcgcnn.io.films import open_film
+from hpcgcnn.io.films.opening import open_film
 from hpcgcnn.settings.deck import deck_of
 
 

@@ -5,7 +5,7 @@ import xarray
 from scipy.io import savemat
 
 from hpcgcnn import InputError
-from hpcgcnn.io.films import film_of_arrays
+from hpcgcnn.io.films.opening import film_of_arrays
 from hpcgcnn.settings.sections import Data
 from tests.films.saving import frames, matlab_73, opened
 

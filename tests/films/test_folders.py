@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import xarray
 
-from hpcgcnn import InputError
-from hpcgcnn.io.account import account_of
+from hpcgcnn import InputError, simulate
+from hpcgcnn.io.films.account import account_of
 from tests.films import saving
 from tests.films.saving import folder, frames, opened
 
@@ -35,16 +35,35 @@ def test_plots_do_not_outvote_the_recordings_that_they_lie_among(tmp_path):
     np.testing.assert_array_equal(frames(tmp_path)[:, 0], FILM)
 
 
-def test_a_skipped_number_is_remarked_on_and_another_size_is_refused(tmp_path):
+def test_a_skipped_number_splits_the_film_and_another_size_is_refused(tmp_path):
     folder(".jpg", lambda path, frame: saving.picture(path, saving.coloured(frame)))(tmp_path / "shots", FILM)
     (tmp_path / "shots" / "shot5.jpg").unlink()
-    assert frames(tmp_path / "shots").shape == (11, 1, 4, 5) and "skip after shot4.jpg" in notes(tmp_path / "shots")
+    assert [len(each) for each in opened(tmp_path / "shots", dt=1).recordings] == [11]
+    assert [len(each) for each in opened(tmp_path / "shots").recordings] == [
+        4,
+        11 - 4,
+    ] and "skip after shot4.jpg" in notes(tmp_path / "shots")
     saving.picture(tmp_path / "shots" / "shot5.JPEG", FILM[0].T)
     with pytest.raises(InputError, match=r"shot5.JPEG has shape \(5, 4\)"):
         opened(tmp_path / "shots")
 
 
-def test_unlabelled_planes_are_recordings_with_a_warning(tmp_path):
+@pytest.mark.parametrize("law", ["wei-billings", "kaneko", "miller-huse"])
+def test_unlabelled_planes_are_frames_if_they_follow_one_another(tmp_path, law):
+    film = simulate(law, np.random.default_rng(0).random((32, 40)), steps=11)
+    folder(".npy", np.save)(tmp_path / "shots", film)
+    np.testing.assert_array_equal(frames(tmp_path / "shots")[:, 0], film)
+
+
+@pytest.mark.parametrize("law", ["kaneko", "miller-huse"])
+def test_recordings_of_a_line_stay_recordings(tmp_path, law):
+    runs = [simulate(law, start, steps=30) for start in np.random.default_rng(0).random((12, 40))]
+    folder(".npy", np.save)(tmp_path / "runs", runs)
+    with pytest.warns(UserWarning, match="read as recordings"):
+        assert len(opened(tmp_path / "runs").recordings) == 12
+
+
+def test_unrelated_planes_are_recordings_with_a_warning(tmp_path):
     folder(".npy", np.save)(tmp_path / "shots", FILM)
     with pytest.warns(UserWarning, match='set data.axes = "yx"'):
         assert len(opened(tmp_path / "shots").recordings) == 12

@@ -14,7 +14,7 @@ from scipy.io import savemat
 
 import hpcgcnn
 from hpcgcnn import InputError
-from hpcgcnn.io import recording
+from hpcgcnn.io.films import recording
 from hpcgcnn.io.formats import access, npz, video
 from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.parallel.world import World
@@ -170,7 +170,7 @@ def test_without_the_extra_a_video_names_it(tmp_path, monkeypatch):
 
 def test_a_format_loads_only_its_own_library(tmp_path, python):
     np.save(tmp_path / "a.npy", FILM)
-    code = """import sys; from hpcgcnn.io.films import Data, open_film; open_film(Data(path="a.npy"))
+    code = """import sys; from hpcgcnn.io.films.opening import Data, open_film; open_film(Data(path="a.npy"))
 print({"av", "PIL", "tifffile", "netCDF4", "scipy", "pandas", "cftime"} & set(sys.modules))"""
     assert python("-c", code).stdout.strip() == "set()"
 

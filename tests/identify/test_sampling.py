@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpcgcnn.io.films import film_of_arrays
+from hpcgcnn.io.films.opening import film_of_arrays
 from hpcgcnn.lattice import footage as footage_module
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.lattice.footage import Clip, Footage, footage_of

@@ -1,6 +1,5 @@
 """The estimators with pandas, xarray, scikit-learn's tools and a type checker."""
 
-import os
 import pickle
 
 import numpy as np
@@ -24,14 +23,13 @@ X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (40, 2)), [f"run {k}" f
 Y = pd.DataFrame({"lift": X["a"] * X["b"], "drag": X["a"] + 2})
 SERIES = seasonal(60)
 regressors = pytest.mark.parametrize("model", [GCNNRegressor(), MLPRegressor(hidden=2, trajectories=2, epochs=8)])
-LONG = pytest.mark.skipif(not os.environ.get("HPCGCNN_LONG"), reason="takes a minute; set HPCGCNN_LONG")
 
 
 def linear(**settings):
     return Forecaster([3, 1], hidden=0, lags=4, period=0, **settings)
 
 
-@pytest.mark.parametrize("model", [GCNNRegressor(), pytest.param(MLPRegressor(), marks=LONG)])
+@pytest.mark.parametrize("model", [GCNNRegressor(), MLPRegressor()])
 def test_scikit_learn_s_checks_at_the_defaults(model):
     assert len(check_estimator(model, on_skip=None)) > 50
 

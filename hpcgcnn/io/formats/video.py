@@ -27,7 +27,7 @@ def _opened(path: Path) -> Any:
     try:
         import av
     except ImportError:
-        raise InputError(f'{path} is a video, which needs an extra: pip install "hpcgcnn[video]"') from None
+        raise InputError(f"{path} is a video, which needs the extra hpcgcnn[video]: pip install av") from None
     try:
         return av.open(str(path.absolute()), container_options=OPTIONS, metadata_errors="ignore")
     except (av.FFmpegError, OSError):

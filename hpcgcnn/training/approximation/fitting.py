@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck
@@ -24,8 +25,8 @@ LARGEST_VALUE = 1e300
 REFIT_BYTES = 100e6
 
 
-def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None) -> float:
-    """Roughly, on each rank. Refuses what cannot be fitted."""
+def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None, share: float = 1.0) -> float:
+    """Roughly, on a rank that holds this share of the trajectories. Refuses what cannot be fitted."""
     fit, inputs = deck.fit, training.x.shape[1]
     if inputs > MAX_INPUTS:
         raise InputError(f"there are {inputs} inputs, where the limit is {MAX_INPUTS}. Is the table on its side?")
@@ -41,7 +42,9 @@ def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None) -> f
             f"fit.trajectories and fit.hidden make {weights:.3g} weights, over the limit of {MAX_WEIGHTS:.0e}"
         )
     kept = WEIGHT_COPIES * weights + CURVE_COPIES * count * len(recorded_epochs(fit.epochs or 2000, count))
-    return 8 * (DATA_COPIES * training.x.size + training.y.shape[1] * kept) + REFIT_BYTES * (fit.method == "auto")
+    return 8 * (DATA_COPIES * training.x.size + share * training.y.shape[1] * kept) + REFIT_BYTES * (
+        fit.method == "auto"
+    )
 
 
 def idle_settings(deck: Deck, starts: np.ndarray | None) -> list[str]:
@@ -59,22 +62,29 @@ def approximate(
     starts: np.ndarray | None,
     deck: Deck,
     driver: Driver,
-    early: Callable[[TableModel], object] | None = None,
-) -> TableModel:
-    """Each column gets trajectories of its own. `early` is handed the best so far, once every column has a model."""
+    early: Callable[[TableModel | None], object] | None = None,
+) -> TableModel | None:
+    """Each column gets trajectories of its own. `early` is handed the best so far, once every column has a model.
+
+    Every rank calls this, and `early`; only rank 0 gets a model.
+    """
     train = paper.race if deck.fit.method == "paper" else search.search
-    choices: list[Choice] = []
+    world, choices = driver.world, list[Choice]()
 
     def model_with(*last: Choice) -> TableModel:
         model = TableModel.of([*choices, *last], training, columns)
         return model if test is None else model.chosen_on(test)
 
-    def report(standing: Choice) -> None:
-        if early and not standing.has_diverged:
-            early(model_with(standing))
+    def report(standing: Choice | None) -> None:
+        model = world.on_root(
+            lambda: model_with(standing) if standing and not standing.has_diverged else None, Phase.SERIAL
+        )
+        if early and world.broadcast(model is not None, bool):
+            early(model)
 
     for column in range(training.y.shape[1]):
         is_last = column == training.y.shape[1] - 1
-        choices.append(train(training.output(column), deck, driver, starts, report if early and is_last else None))
-        choices[-1].require_a_model()
-    return model_with()
+        choice = train(training.output(column), deck, driver, starts, report if early and is_last else None)
+        choices.extend([choice] if choice else [])
+        world.on_root(lambda: choices[-1].require_a_model(), Phase.SERIAL)
+    return world.on_root(model_with, Phase.SERIAL)

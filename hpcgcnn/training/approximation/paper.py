@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hpcgcnn.measures import rmse
+from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck
@@ -82,14 +83,22 @@ def trajectory_count(deck: Deck, starts: np.ndarray | None) -> int:
 
 
 def race(
-    training: Examples, deck: Deck, driver: Driver, starts: np.ndarray | None, early: Callable[[Choice], None] | None
-) -> Choice:
-    """`starts` is a padded table of the user's own. `early` gets the standing now and then, on every rank."""
+    training: Examples,
+    deck: Deck,
+    driver: Driver,
+    starts: np.ndarray | None,
+    early: Callable[[Choice | None], None] | None,
+) -> Choice | None:
+    """`starts` is a padded table of the user's own. `early` is called now and then, on every rank.
+
+    Only rank 0 gets the standing: it grows with the trajectories, and so with the ranks.
+    """
     world, marks = driver.world, recorded_epochs(deck.fit.epochs or 1, trajectory_count(deck, starts))
     entries = Entries(training, deck, starts) if world.is_root else None
 
-    def standing(job: Race) -> Choice:
-        return world.broadcast(entries.standing(job) if entries else None, Choice)
+    def standing(job: Race) -> Choice | None:
+        with world.clock.during(Phase.SERIAL):
+            return entries.standing(job) if entries else None
 
     def report(job: Race) -> None:
         if early:

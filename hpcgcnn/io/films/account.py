@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcgcnn.io.arrays import PACKING, StoredArray, text_of
 from hpcgcnn.io.dates import as_text
-from hpcgcnn.io.recording import Film, Recording
+from hpcgcnn.io.films.recording import Film, Recording
 
 
 def _sizes(sizes: Iterable[object]) -> str:

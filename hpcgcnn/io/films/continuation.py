@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.io.arrays import NUMBERS
-from hpcgcnn.io.labelled import is_dataset, is_table, source_of
+from hpcgcnn.io.films.labelled import is_dataset, is_table, source_of
+from hpcgcnn.io.films.recording import Recording
 from hpcgcnn.io.labels import Coordinate
-from hpcgcnn.io.recording import Recording
 
 STEP = "step"
 STAMPS = ("valid_time", "time", "t")  # what a single frame's time may be called

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.assembly import Assembly
 from hpcgcnn.io.axes import film_axes, space_of
 from hpcgcnn.io.dates import as_text, rebased
+from hpcgcnn.io.films.assembly import Assembly
+from hpcgcnn.io.films.labelled import is_array, source_of
+from hpcgcnn.io.films.recording import Film, Recording
+from hpcgcnn.io.films.sources import Guess, Source
 from hpcgcnn.io.folders import film_files
-from hpcgcnn.io.labelled import is_array, source_of
 from hpcgcnn.io.labels import UNEVEN
-from hpcgcnn.io.recording import Film, Recording
-from hpcgcnn.io.sources import Guess, Source
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Data
 

@@ -8,7 +8,7 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import DESCRIPTIONS, LIMITS, NUMERIC_KINDS, StoredArray, cf_attributes
 from hpcgcnn.io.dates import counted
-from hpcgcnn.io.sources import Source
+from hpcgcnn.io.films.sources import Source
 from hpcgcnn.io.variables import plausible_names
 
 

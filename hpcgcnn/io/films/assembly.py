@@ -8,12 +8,13 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import COLOUR, space_of
-from hpcgcnn.io.colour import as_grey, looks_grey
 from hpcgcnn.io.dates import rebased
-from hpcgcnn.io.folders import first_skip, require_one_plane
+from hpcgcnn.io.films.colour import as_grey, looks_grey
+from hpcgcnn.io.films.recording import Recording
+from hpcgcnn.io.films.sources import BY_DEFAULT, Guess, Source, long_name_of
+from hpcgcnn.io.films.succession import follow_one_another
+from hpcgcnn.io.folders import require_one_plane, skips
 from hpcgcnn.io.labels import Coordinate
-from hpcgcnn.io.recording import Recording
-from hpcgcnn.io.sources import BY_DEFAULT, Guess, Source, long_name_of
 from hpcgcnn.settings.deck import as_tuple, per_axis, region_of
 from hpcgcnn.settings.sections import Data
 
@@ -34,7 +35,14 @@ class Assembly:
         if given and len(sources) > 1 and len(given) == len(sources[0].array.shape) + 1:
             given = given.replace("t", "")  # it names the axes of the whole film, in which the files are time
         axes, (reason, *_) = zip(*(source.axes(given, guess) for source in sources), strict=True)
-        pairs, first = list(zip(sources, axes, strict=True)), sources[0]
+        first, is_alike = sources[0], len({source.array.shape for source in sources}) == 1
+        if first.path and is_alike and reason == BY_DEFAULT and set(axes) == {"tx"} and len(sources) > FEW_RECORDINGS:
+            if follow_one_another([source.array for source in sources]):
+                axes, reason = ("yx",) * len(sources), "nothing names them, but the files' values follow one another"
+            else:
+                reading = f'the {len(sources)} files are read as recordings with data.axes = "tx"'
+                warnings.warn(f'{reading}; if each is one frame, set data.axes = "yx"', stacklevel=2)
+        pairs = list(zip(sources, axes, strict=True))
         lengths = {source.array.shape[own.index("t")] if "t" in own else 0 for source, own in pairs}
         if lengths == {0} or (lengths == {1} and len(sources) > 1):
             for source, own in pairs:
@@ -44,10 +52,6 @@ class Assembly:
             reason += "; each file is a frame" if len(sources) > 1 and first.path else ""
         else:
             recordings = [_recording([source], own, source.coordinate("t", own), data) for source, own in pairs]
-            is_doubtful = first.path and reason == BY_DEFAULT and len(sources) > FEW_RECORDINGS
-            if is_doubtful and axes[0] == "tx" and len({source.array.shape for source in sources}) == 1:
-                reading = f'the {len(sources)} files are read as recordings with data.axes = "tx"'
-                warnings.warn(f'{reading}; if each is one frame, set data.axes = "yx"', stacklevel=2)
         return cls([_reduced(each.ordered(space or recordings[0].space), data) for each in recordings], reason, notes)
 
 
@@ -76,12 +80,13 @@ def _of_frames(sources: list[Source], axes: str, data: Data, notes: list[str]) -
         sources = [sources[index] for index in order]
     files = [source.path for source in sources if source.path and stamps is None]
     require_one_plane(files)
-    if file := first_skip(files):
-        notes.append(f"The files' numbers skip after {file.name}, but the frames are taken as evenly spaced.")
+    breaks = () if data.dt else skips(files)
+    for place in breaks[:1]:
+        notes.append(f"The files' numbers skip after {files[place - 1].name}, and no lag reaches across a skip.")
     if "t" in axes:
         sources = [source.changed(lambda array: array.without(axes.index("t"))) for source in sources]
     interval = next((own for own in found if own.counts_cells), None)  # which a TIFF gives in place of a stamp
-    return _recording(sources, axes.replace("t", ""), stamps or interval, data)
+    return replace(_recording(sources, axes.replace("t", ""), stamps or interval, data), breaks=breaks)
 
 
 def _recording(sources: list[Source], axes: str, stamps: Coordinate | None, data: Data) -> Recording:

@@ -32,6 +32,7 @@ class Recording:
     missing: tuple[float, ...] = ()
     stamps: Coordinate | None = None  # of the stored frames, which `times` indexes
     places: dict[str, Coordinate] = field(default_factory=dict)  # of the stored cells, by the letter of their axis
+    breaks: tuple[int, ...] = ()  # where nothing is stamped: the frames before which some are known to be missing
 
     @classmethod
     def of(cls, parts: Sequence[Sequence[StoredArray]], axes: str, missing: tuple[float, ...] = ()) -> Self:
@@ -142,9 +143,13 @@ class Recording:
         )
 
     def between_gaps(self) -> list[Self]:
-        """The stretches over which the frames' time stamps are even."""
+        """The stretches in which no frame is missing."""
+        ends = [0, *self._after_gaps(), len(self)]
+        return [replace(self, times=self.times[a:b]) for a, b in itertools.pairwise(ends)]
+
+    def _after_gaps(self) -> Sequence[int]:
         if self.stamps is None or len(self.stamps.values) < 2:
-            return [self]
+            return self.breaks
         stamps = self.stamps.values
         steps = np.diff(stamps)
         ratios = steps / (self.stamps.step or np.inf)
@@ -155,8 +160,7 @@ class Recording:
                 f"the time stamps of {name} do not rise in even steps: frame {frame} is at {now}, "
                 f"and the next at {then}. Set data.dt to take the frames as evenly spaced"
             )
-        ends = [0, *(np.flatnonzero(ratios >= GAP) + 1).tolist(), len(self)]
-        return [replace(self, times=self.times[a:b]) for a, b in itertools.pairwise(ends)]
+        return (np.flatnonzero(ratios >= GAP) + 1).tolist()
 
 
 @dataclass(frozen=True)
