@@ -11,7 +11,7 @@ from diffusive_rule cimport diffusive_rows
 from grid cimport OPEN, PERIODIC, Borders, Box, Layout, clipped, copy_box, crosses_border, row_at
 from map_rule cimport map_rows
 from network_rule cimport network_rows
-from ridge cimport TILE_UNITS
+from projection cimport TILE_UNITS
 from row cimport Rows
 from vector cimport LANES, REAL_BITS, real, vec, vload, vsplat, vstore, vwhere_le
 

@@ -4,7 +4,7 @@
 # numbers: the bias of each output; then each tile's (1 + inputs, units) weights and (outputs, units) output weights
 
 from activation cimport WEIGHTED_CUBE, activate
-from ridge cimport TILE_UNITS, TILE_VECTORS, project
+from projection cimport TILE_UNITS, TILE_VECTORS, project
 from row cimport Rows
 from vector cimport LANES, real, vec, vfma, vload, vprefetch, vsplat, vstore
 

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from activation cimport CUBE, SATURATING, SQUARE, TANH, activate
 from hashing cimport random_bits
-from ridge cimport TILE_UNITS, TILE_VECTORS, project
+from projection cimport TILE_UNITS, TILE_VECTORS, project
 from vector cimport LANES, REAL_BITS, real, vec, vfma, vload, vstore
 
 import numpy as np
