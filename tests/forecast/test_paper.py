@@ -5,8 +5,12 @@ import pytest
 from hpcgcnn import Forecaster
 from hpcgcnn.errors import DivergenceError
 from hpcgcnn.io.results import stored_summary
+from hpcgcnn.running.driver import Driver
 from hpcgcnn.series.generators import mackey_glass, trend
+from hpcgcnn.series.record import Record
+from hpcgcnn.training.descent.trajectories import Trajectories
 from hpcgcnn.training.forecasting import tracing
+from hpcgcnn.training.forecasting.designs import Design, Window
 
 SERIES = mackey_glass(3000)
 
@@ -54,6 +58,35 @@ def test_cutting_the_descent_into_rounds_changes_nothing(monkeypatch):
     np.testing.assert_array_equal(
         paper(3, trajectories=11).fit(trend()).details_["curves"]["training"], whole.details_["curves"]["training"]
     )
+
+
+class Cutter:
+    """Ends each step after one piece, and takes a checkpoint."""
+
+    saves = True
+
+    def __init__(self):
+        self.checkpoints = []
+
+    def during_step(self, jobs):
+        return True
+
+    def after_step(self, jobs):
+        self.checkpoints.append([job.snapshot() for job in jobs])
+
+
+def test_a_descent_resumes_from_any_checkpoint_and_those_do_not_grow_with_its_rounds(monkeypatch):
+    monkeypatch.setattr(tracing, "UPDATES_PER_ROUND", 1)
+    fit, design = Forecaster(method="paper", epochs=20)._deck().fit, Design(Window.spaced(3), hidden=4)
+    starts = [(design, Trajectories.random(3, 4, 11, fit, 0), tracing.Patterns.of(Record.of(trend()), design, 1))]
+    cutter = Cutter()
+    [whole] = tracing.traced(starts, fit, Driver(observers=[cutter]), "descent")
+    for checkpoint in cutter.checkpoints:
+        [resumed] = tracing.traced(starts, fit, Driver(snapshots=checkpoint), "descent")
+        np.testing.assert_array_equal(resumed.weights, whole.weights)
+    sizes = [sum(map(len, checkpoint)) for checkpoint in cutter.checkpoints]
+    assert len(sizes) == 40
+    assert sizes[20] == sizes[36]  # in rounds 11 and 19, with no mark between
 
 
 def test_the_series_is_scaled_by_a_power_of_ten():

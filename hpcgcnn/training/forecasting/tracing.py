@@ -1,4 +1,4 @@
-"""Traces the thesis's networks, one set of trajectories for each F, B and size, and keeps snapshots on the way."""
+"""Traces the thesis's networks, one set of trajectories for each F, B and size, and keeps their weights on the way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,10 @@ from functools import partial
 import numpy as np
 
 from hpcgcnn.network import Network
+from hpcgcnn.parallel.packing import pack, unpack
 from hpcgcnn.running.driver import Driver
+from hpcgcnn.running.job import Job, Progress
+from hpcgcnn.running.round import Foresight, Round
 from hpcgcnn.series.record import Record
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.descent.trajectories import Trajectories, tanh_network
@@ -78,20 +81,10 @@ def traced(
         for rows in np.split(np.arange(len(trajectories)), range(ABREAST, len(trajectories), ABREAST)):
             owners.append(owner)
             pieces.append(trajectories[rows])
-    cost = max(ABREAST * trajectories.weights.shape[1] * len(patterns) for _, trajectories, patterns in starts)
-    span = max(int(UPDATES_PER_ROUND // cost), 1)
-    snapshots: list[list[np.ndarray]] = [[] for _ in pieces]
-    for done in range(0, fit.epochs, span):
-        until = min(done + span, fit.epochs)
-        due = marks[((marks > done) | (done == 0)) & (marks <= until)]
-        work = [
-            partial(_advanced, piece, starts[k][2], fit, due, until) for k, piece in zip(owners, pieces, strict=True)
-        ]
-        results = driver.map(tuple[Trajectories, list[np.ndarray]], work, f"{label}, to epoch {until}")
-        pieces = [piece for piece, _ in results]
-        snapshots = [earlier + latest for earlier, (_, latest) in zip(snapshots, results, strict=True)]
+    job = _Tracing(driver, pieces, [starts[owner][2] for owner in owners], fit, marks, label)
+    driver.complete(job)
     weights: list[list[np.ndarray]] = [[] for _ in starts]
-    for owner, taken in zip(owners, snapshots, strict=True):
+    for owner, taken in zip(owners, job.at_marks, strict=True):
         weights[owner].append(np.stack(taken, 1))
     return [
         Trace(design, len(patterns), marks, np.concatenate(parts))
@@ -99,12 +92,65 @@ def traced(
     ]
 
 
+class _Tracing(Job):
+    """One round for each span of epochs. Only the latest is kept, so a checkpoint does not grow with the epochs."""
+
+    def __init__(
+        self,
+        driver: Driver,
+        pieces: list[Trajectories],
+        patterns: list[Patterns],
+        fit: Fit,
+        marks: np.ndarray,
+        label: str,
+    ) -> None:
+        self.driver, self.patterns, self.fit, self.marks, self.label = driver, patterns, fit, marks, label
+        cost = max(ABREAST * piece.weights.shape[1] * len(own) for piece, own in zip(pieces, patterns, strict=True))
+        self._span = max(int(UPDATES_PER_ROUND // cost), 1)
+        self.at_marks: list[list[np.ndarray]] = [[] for _ in pieces]
+        self._begin(0, pieces)
+
+    def _begin(self, epoch: int, pieces: list[Trajectories]) -> None:
+        marks, until = self.marks, min(epoch + self._span, int(self.marks[-1]))
+        due = marks[((marks > epoch) | (epoch == 0)) & (marks <= until)]
+        work = [partial(_advanced, *pair, self.fit, due, until) for pair in zip(pieces, self.patterns, strict=True)]
+        label = f"{self.label}, to epoch {until}"
+        self._round = Round(self.driver.world, work, label, (), Foresight(), self.driver.interrupted)
+        self._epoch, self._until, self._pieces = epoch, until, pieces
+
+    @property
+    def done(self) -> bool:
+        return self._round.done
+
+    def advance(self) -> None:
+        self._round.advance()
+        if not self._round.done:
+            return
+        results = [unpack(result or b"", tuple[Trajectories, list[np.ndarray]]) for result in self._round.results]
+        for earlier, (_, latest) in zip(self.at_marks, results, strict=True):
+            earlier += latest
+        if self._until < self.marks[-1]:
+            self._begin(self._until, [piece for piece, _ in results])
+
+    def progress(self) -> Progress:
+        return self._round.progress()
+
+    def snapshot(self) -> bytes:
+        return pack((self._epoch, self._pieces, self.at_marks, self._round.snapshot()))
+
+    def restore(self, snapshot: bytes) -> None:
+        kind = tuple[int, list[Trajectories], list[list[np.ndarray]], bytes]
+        epoch, pieces, self.at_marks, of_round = unpack(snapshot, kind)
+        self._begin(epoch, pieces)
+        self._round.restore(of_round)
+
+
 def _advanced(
     trajectories: Trajectories, patterns: Patterns, fit: Fit, marks: np.ndarray, until: int
 ) -> tuple[Trajectories, list[np.ndarray]]:
-    trajectories, snapshots = trajectories[np.arange(len(trajectories))], []
+    trajectories, at_marks = trajectories[np.arange(len(trajectories))], []
     for mark in marks.tolist():
         trajectories.trace(patterns.x, patterns.y, fit, mark)
-        snapshots.append(np.where(np.isfinite(trajectories.errors)[:, None], trajectories.weights, np.nan))
+        at_marks.append(np.where(np.isfinite(trajectories.errors)[:, None], trajectories.weights, np.nan))
     trajectories.trace(patterns.x, patterns.y, fit, until)
-    return trajectories, snapshots
+    return trajectories, at_marks
