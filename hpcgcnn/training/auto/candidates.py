@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -75,7 +76,7 @@ class Candidate:
     score: float  # the mean logarithm of those errors; infinite for a law that cannot be used
     long_run: LongRun = LongRun.NOT_TRIED
 
-    @property
+    @cached_property
     def merit(self) -> float:
         """Lower is better: the score, with a price on whatever makes a law harder to read or to trust."""
         if self.long_run == LongRun.DIVERGES:
@@ -87,7 +88,7 @@ class Candidate:
         risk += GROWTH_PRICE * (self.long_run in (LongRun.GROWS, LongRun.HELD))
         return self.score + bulk * (1 + 2 * max(AMPLE - self.score, 0)) + risk
 
-    @property
+    @cached_property
     def promise(self) -> float:
         """The merit, with little said against a failed long run: a neighbour or a retraining may well pass."""
         return replace(self, long_run=LongRun.NOT_TRIED).merit + ESCAPE_PRICE * (self.long_run in ESCAPING)

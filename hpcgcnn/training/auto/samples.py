@@ -47,6 +47,8 @@ class Draw:
 
     def spoilt(self, taps: np.ndarray, boundary: Boundary, count: int) -> int:
         """How many of the first `count` cells have a missing value in their neighbourhood."""
+        if self.film.known_share == 1:
+            return 0
         places = self.places[:count]
         blank = replace(
             self.film, clips=[replace(clip, frames=np.zeros(clip.frames.shape)) for clip in self.film.clips]
