@@ -17,6 +17,22 @@ A setting has one name: `radius` under `[fit]` in a deck, `fit.radius=2` on the 
 - An unknown key, a key of another task and a value out of range are refused, with exit code 2.
 - A setting with no default is chosen from the data, or is not used.
 - `hpcgcnn check DECK` prints every value that a run would use, as a deck.
+- A default such as "paper: `8`" holds under that method or task.
+
+## A first deck
+
+    hpcgcnn init identify film.npy fit.radius=1 > first.toml
+    hpcgcnn run first.toml
+
+`hpcgcnn init TASK [DATA] [KEY=VALUE ...]` sets the few keys that matter, and has the task's others in comments, with
+their defaults. Its first lines say how `DATA` was understood. Without `DATA`, it uses a built-in source.
+
+- `DATA` is written as it was typed, so keep the deck in the working directory.
+- For `simulate`, `DATA` is a built-in law, the result of `identify`, or a frame to start from.
+- Where the data leaves a choice, such as among several columns, the first lines list it. Set that key in the deck, or
+  pass it to `init`.
+
+`input_decks/` has more: a quickstart, a large lattice, and the experiments of [both papers](methods.md).
 """
 
 

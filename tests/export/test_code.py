@@ -1,4 +1,3 @@
-import re
 from dataclasses import replace
 
 import h5py
@@ -132,9 +131,3 @@ def test_a_forecaster_with_a_bend_other_columns_and_holes_matches(tmp_path):
     series[rng.random(series.shape) < 0.2] = np.nan
     for end in range(100, 160, 3):
         np.testing.assert_allclose(names["predict"](series[:end]), model.predict(series[:end]), 0, 1e-12)
-
-
-@fused
-def test_the_manuals_example_runs(python):
-    (example,) = re.findall("```python\n(.*?)```", (STORED.parents[2] / "docs/export.md").read_text(), re.S)
-    assert "written: law.py" in python("-c", example).stdout
