@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMAND = re.compile(r"(\w+=\S+ )*(\S*/)?(hpcgcnn|mpiexec|sbatch|make|python) ")
+COMMAND = re.compile(r"(?:\w+=\S+ )*(?:\S*/)?((?:hpcgcnn|mpiexec|sbatch|make|python) .*)")
 
 
 @cache
@@ -34,6 +34,6 @@ def blocks(page):
 
 
 def commands(block):
-    """The words of each command in a block of shell, which may also hold output."""
+    """The words of each command in a block of shell, which may also hold output. Programs lose their folders."""
     lines = block.replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True) for line in lines if COMMAND.match(line)]
+    return [shlex.split(found[1], comments=True) for found in map(COMMAND.match, lines) if found]

@@ -34,8 +34,12 @@ MOST = {
 MOST_RANKS = 2
 PLACEHOLDER = re.compile(r"\[?[A-Z]{3,}(=[A-Z]+|\.h5)?\]?")
 SETTING = re.compile(rf"(?:{'|'.join(SECTIONS)})\.(?!(?:h5|py|md|tex|slurm|toml)\b)[a-z_]+")
+BENCHMARKS = ROOT / "docs/performance.md"  # its commands are only parsed
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+def each_page(but=None):
+    pages = [page for page in PAGES if page != but]
+    return pytest.mark.parametrize("page", pages, ids=[str(page.relative_to(ROOT)) for page in pages])
 
 
 def assignments(words):
@@ -117,9 +121,8 @@ def stand_ins(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "performance.md"], ids=lambda page: page.stem)
+@each_page(but=BENCHMARKS)
 def test_the_examples_run(page, stand_ins, python, tmp_path, monkeypatch):
-    """But for those of performance.md, which are benchmarks."""
     shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
@@ -128,14 +131,14 @@ def test_the_examples_run(page, stand_ins, python, tmp_path, monkeypatch):
         reader.follow(language, text)
 
 
-@each_page
+@each_page()
 def test_the_commands_parse(page):
     for language, text in blocks(page):
         for words in commands(text) if language == "sh" else ():
             require_parses(words)
 
 
-@each_page
+@each_page()
 def test_links_lead_to_files_and_headings(page):
     def leads(link):
         name, _, anchor = link.partition("#")
@@ -146,7 +149,7 @@ def test_links_lead_to_files_and_headings(page):
     assert [link for link in links if "://" not in link and not leads(link)] == []
 
 
-@each_page
+@each_page()
 def test_the_settings_and_files_that_a_page_names_exist(page):
     names = [token.content for token in inline(page, "code_inline")]
     assert {found[0] for name in names if (found := SETTING.match(name))} - set(SETTINGS) == set()
