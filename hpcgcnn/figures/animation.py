@@ -12,10 +12,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hpcgcnn.figures.fields import Plane, Scale, draw_plane, field_figure
 from hpcgcnn.figures.gif import GREYS, LEVELS, PALETTE, coloured, write_gif
-from hpcgcnn.figures.lines import drawable
 from hpcgcnn.figures.movie import Movie, View
 from hpcgcnn.figures.plate import Plate, sentences
-from hpcgcnn.figures.style import FONT, new_figure, plain, rendered, round_ticks
+from hpcgcnn.figures.style import FONT, new_figure, plain, rendered
+from hpcgcnn.figures.values import drawable
 
 DPI = 140
 MOST_FRAMES, FEWEST_FRAMES = 101, 20
@@ -49,14 +49,13 @@ def _picture_stage(movie: Movie, first: np.ndarray, view: View, scale: Scale) ->
 
 def _curve_stage(movie: Movie, view: View, scale: Scale) -> tuple[Axes, Painter]:
     (ruler,) = movie.rulers(view).values()
-    axes, room = new_figure(height=2.4, width=5.6)[1][0, 0], (scale.high - scale.low) / 20
-    low, high = scale.low - room, scale.high + room
-    axes.set(xlabel=ruler.quantity.label(), ylim=(low, high), xmargin=0)
-    round_ticks(axes.xaxis, ruler.counts)
-    axes.plot(ruler.values, np.full(len(ruler.values), low), linestyle="none")
+    axes, (low, high) = new_figure(height=2.4, width=5.6)[1][0, 0], scale.roomy
+    axes.set(ylim=(low, high), xmargin=0)
+    ruler.mark(axes.xaxis)
+    axes.plot(ruler.places, np.full(len(ruler.places), low), linestyle="none")
 
     def paint(values: np.ndarray, size: tuple[int, int]) -> Image.Image:
-        image, heights = Image.new("P", size, WHITE), (high - drawable(values)[ruler.values.argsort()]) / (high - low)
+        image, heights = Image.new("P", size, WHITE), (high - drawable(values)[ruler.places.argsort()]) / (high - low)
         points = np.column_stack([np.linspace(0, 1, len(values)), heights.clip(-1, 2)]) * size
         for run in np.split(points, np.flatnonzero(np.isnan(heights))):
             ImageDraw.Draw(image).line(run[~np.isnan(run[:, 1])].ravel().tolist(), LINE, width=2)
@@ -98,8 +97,7 @@ def animation(movie: Movie, channel: int, axes: str, name: str) -> Plate:
     else:
         panel, paint = _picture_stage(movie, frames[0], view, scale)
         scale.bar(panel, quantity.label(), frames)
-    titles = [", ".join(filter(None, title)) for title in movie.titles(numbers)]
-    write_gif(file := io.BytesIO(), _images(panel, paint, frames, titles))
+    write_gif(file := io.BytesIO(), _images(panel, paint, frames, movie.titles(numbers)))
     caption = sentences(
         f"{len(numbers)} frames on a fixed scale.",
         movie.pace(times),

@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 
 from hpcgcnn.figures.fields import Scale
 from hpcgcnn.figures.labels import Quantity, channels_of, texts
-from hpcgcnn.figures.lines import at_rows, drawable, marks, thinned
+from hpcgcnn.figures.lines import marks
 from hpcgcnn.figures.movie import BLOWN_UP
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, SKY, log_scale, new_figure, plain, whole_ticks
+from hpcgcnn.figures.style import BLUE, GREY, INK, SKY, panel_grid, plain
+from hpcgcnn.figures.ticks import log_scale, whole_ticks
+from hpcgcnn.figures.values import at_rows, drawable, thinned
 
 MOST_ROWS, MOST_BINS = 300, 256  # of histograms or correlations
-PANEL_HEIGHT = 2.1
+PANEL_HEIGHT = 2.0
 
 
 @dataclass(frozen=True)
@@ -122,12 +124,9 @@ def diagnostic_plates(file: h5py.File) -> Iterator[Plate]:
         panels = [draw for name, draw in PANELS.items() if name in group and (name != "lyapunov" or not channel)]
         if not panels or not len(group["step"]):
             return
-        rows, columns = -(-len(panels) // 2), min(len(panels), 2)
-        figure, grid = new_figure(rows, columns, PANEL_HEIGHT * rows, 3.5 * columns)
+        figure, grid = panel_grid(len(panels), 2, PANEL_HEIGHT)
         measured = Measured(group, (channel,) * (len(channels) > 1), quantity)
-        parts = [draw(axes, measured) for draw, axes in zip(panels, grid.flat, strict=False)]
-        for axes in grid.flat[len(panels) :]:
-            axes.remove()
+        parts = [draw(axes, measured) for draw, axes in zip(panels, grid, strict=True)]
         caption = sentences(
             "Over the whole lattice, without masked cells.", *parts, left_out(len(channels), "channels")
         )

@@ -8,14 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, Normalize
-from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hpcgcnn.figures.labels import Ruler
-from hpcgcnn.figures.style import DIVERGING, SEQUENTIAL, WIDTH, new_figure, round_ticks
+from hpcgcnn.figures.style import DIVERGING, SEQUENTIAL, WIDTH, new_figure
+from hpcgcnn.figures.values import HUGE
 
-HUGE = 1e150  # matplotlib's arithmetic overflows not far beyond
 FLATTEST, TALLEST = 1 / 6, 2.5  # a picture's height over its width; others are stretched to these
 WIDE = 0.4  # flatter pictures are stacked, not put side by side
 MOST_PANEL_HEIGHT, MOST_HEIGHT = 2.6, 8.5  # inches
@@ -27,9 +26,8 @@ GREY_IS_MISSING = "Grey cells are missing or masked."
 
 def _ends(ruler: Ruler) -> tuple[float, float]:
     """The outer edges of the first and the last cell."""
-    places: Any = ruler.values
-    places = date2num(places) if places.dtype.kind == "M" else places.astype(float)  # type: ignore[no-untyped-call]
-    half = (places[-1] - places[0]) / (2 * len(places) - 2) if places[-1] != places[0] else 0.5
+    places = ruler.places
+    half = (places[-1] - places[0]) / (2 * len(places) - 2) if len(places) > 1 else 0.5
     return places[0] - half, places[-1] + half
 
 
@@ -56,8 +54,9 @@ class Plane:
 
     @property
     def true_aspect(self) -> float:
-        """Height over width: in space if both sides have one unit, and else in cells."""
-        if len({ruler.quantity.unit.partition("_")[0] for ruler in (self.rows, self.columns)}) > 1:
+        """Height over width: in space if both sides are even and have one unit, and else in cells."""
+        units = {ruler.quantity.unit.partition("_")[0] for ruler in (self.rows, self.columns)}
+        if len(units) > 1 or not (self.rows.is_even and self.columns.is_even):
             return len(self.rows.values) / len(self.columns.values)
         left, right, bottom, top = self.upright()[1]
         return abs(top - bottom) / (right - left)
@@ -99,6 +98,12 @@ class Scale:
         return cls(-limit or -1.0, limit or 1.0, DIVERGING)
 
     @property
+    def roomy(self) -> tuple[float, float]:
+        """As the limits of an axis, for curves."""
+        room = (self.high - self.low) / 20
+        return self.low - room, self.high + room
+
+    @property
     def options(self) -> dict[str, Any]:
         """For any artist that is coloured by value."""
         return {"cmap": self.colours, "norm": Normalize(self.low, self.high)}
@@ -134,19 +139,21 @@ def draw_plane(axes: Axes, plane: Plane, scale: Scale, aspect: float | None = No
     reach = scale.high - scale.low
     bounded = np.clip(values, scale.low - reach, scale.high + reach, dtype=float)  # infinity is not missing
     axes.imshow(bounded, extent=extent, aspect="auto", interpolation="nearest", **scale.options)
-    axes.set(xlabel=plane.columns.quantity.label(), ylabel=plane.rows.quantity.label())
     axes.set_box_aspect(aspect or plane.aspect)
     axes.spines[:].set_visible(True)
-    for axis, ruler in ((axes.xaxis, plane.columns), (axes.yaxis, plane.rows)):
-        if ruler.values.dtype.kind == "M":
-            axis.axis_date()
-        else:
-            round_ticks(axis, ruler.counts)
+    plane.columns.mark(axes.xaxis)
+    plane.rows.mark(axes.yaxis)
 
 
 def label_outer(axes: np.ndarray) -> None:
     for each in axes.flat:
         each.label_outer()
+
+
+def set_apart(axes: Axes) -> None:
+    """From the colour bar on its left, whose numbers would pass for those of its own axis."""
+    axes.tick_params(left=False)
+    axes.set_ylabel(" ")
 
 
 def missing_note(arrays: Iterable[np.ndarray]) -> str:

@@ -8,10 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hpcgcnn.figures.labels import Quantity, columns_of, steps_ahead
-from hpcgcnn.figures.lines import MOST_BINS, MOST_MARKED, at_rows, draw_errors, drawable, legend_above, marks, thinned
+from hpcgcnn.figures.lines import MOST_MARKED, draw_errors, legend_above, marks
 from hpcgcnn.figures.plate import Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, log_scale, new_figure, plain, whole_ticks
+from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, panel_grid, plain
+from hpcgcnn.figures.ticks import log_scale, whole_ticks
 from hpcgcnn.figures.trajectories import draw_curves
+from hpcgcnn.figures.values import MOST_BINS, at_rows, drawable, thinned
 from hpcgcnn.io.hdf5 import read_array
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.series.backtest import BASELINES
@@ -56,13 +58,14 @@ class Series:
             whole_ticks(axes)
 
 
+def _interval_name(file: h5py.File) -> str:
+    return f"{100 * file['forecast'].attrs['coverage']:g}% interval"
+
+
 def _draw_forecast(axes: Axes, times: np.ndarray, forecast: h5py.Group, is_close: bool) -> None:
     """A band where every step is forecast, and bars where only some are."""
     value, lower, upper = (drawable(forecast[name][...]) for name in ("value", "lower", "upper"))
-    label, is_dense = (
-        f"{100 * forecast.attrs['coverage']:g}% interval",
-        np.ptp(forecast["horizon"]) + 1 == len(value) > 1,
-    )
+    label, is_dense = _interval_name(forecast.file), np.ptp(forecast["horizon"]) + 1 == len(value) > 1
     if is_dense:
         axes.fill_between(times, lower, upper, label=label, **BAND)
     else:
@@ -76,22 +79,25 @@ def _outlook(file: h5py.File, series: Series) -> Plate:
     forecast, trend = file["forecast"], series.summary.get("trend", {})
     horizons = forecast["horizon"][...]
     ahead = _as_times(read_array(forecast["time"])) if "time" in forecast else len(series) - 1 + horizons
-    figure, ((whole,), (close,)) = new_figure(2, 1, 4.6)
-    series.draw(whole, *thinned(series.values, 0), 0.6 if len(series) < MOST_BINS else 0.3)
     first = max(len(series) - max(LEAD_IN * horizons.max(), SHORTEST_LEAD_IN), 0)
+    is_long = bool(first > len(series) / 3)  # a short series needs no second, closer view
+    figure, grid = new_figure(1 + is_long, 1, 4.6 if is_long else 2.8)
+    whole, close, first = grid[0, 0], grid[-1, 0], first * is_long
+    if is_long:
+        series.draw(whole, *thinned(series.values, 0), 0.6 if len(series) < MOST_BINS else 0.3)
+        whole.set_xlabel("")
     rows, values = thinned(series.values[first:, 0])
     series.draw(close, first + rows, values, 1.0)
-    for axes in (whole, close):
+    for axes in grid.flat:
         _draw_forecast(axes, ahead, forecast, axes is close)
     if "backtest" in file:
         span = series.times(np.array([file["backtest/origins"][0], len(series) - 1]))
         whole.axvspan(*span, color=GREY, alpha=0.12, linewidth=0, label="backtest")
     if trend.get("reversed"):
         whole.axvline(series.times(np.array([trend["row"]]))[0], color=RED, linestyle="--", label="trend reverses")
-    whole.set_xlabel("")
     figure.align_ylabels()
     legend_above(figure)
-    caption = "Above: the whole series. Below: its end, with the forecast and its interval."
+    caption = sentences("The series, with the forecast and its interval.", is_long and "Below: its end, enlarged.")
     return Plate("forecast", f"Forecast of {plain(series.quantity.name)}", caption, figure)
 
 
@@ -112,7 +118,7 @@ def _replay(group: h5py.Group, series: Series, name: str) -> Plate:
             np.insert(drawable(group[part][:, column][last]), gaps, np.nan)
             for part in ("truth", "forecast", "lower", "upper")
         )
-        axes.fill_between(times, lower, upper, label="interval", **BAND)
+        axes.fill_between(times, lower, upper, label=_interval_name(group.file), **BAND)
         axes.plot(times, truth, color=INK, linewidth=0.8, marker="." if len(rows) < 3 else None, label="series")
         axes.plot(times, value, color=BLUE, linewidth=0.8, linestyle=(0, (4, 1)), label="forecast")
         axes.set_title(steps_ahead(horizons[column]), loc="left")
@@ -152,10 +158,8 @@ def _errors(file: h5py.File, series: Series, name: str) -> Plate:
 
 def _reversal(group: h5py.Group, series: Series) -> Plate:
     epochs, count = group["epochs"][...], min(len(group["horizon"]), MOST_NETWORKS)
-    across = min(count, 2 if count == 4 else 3)
-    down = -(-count // across)
-    figure, grid = new_figure(down, across, 0.7 + 2.1 * down, 4.2 if count == 1 else 7.0, sharey=True)
-    for index, axes in enumerate(grid.flat[:count]):
+    figure, grid = panel_grid(count, 3, 2.3, sharey=True)
+    for index, axes in enumerate(grid):
         log_scale(axes, "xy")
         for part, colour in (("training", BLUE), ("test", RED)):
             if not np.isnan(curves := drawable(group[part][index])).all():
@@ -167,10 +171,7 @@ def _reversal(group: h5py.Group, series: Series) -> Plate:
                     axes.plot(epochs[typical.argmin()], typical.min(), "o", color=INK, label="least test error")
         horizon, step, hidden = (group[name][index] for name in ("horizon", "base_step", "hidden"))
         axes.set(title=f"F = {horizon}, B = {step}, {hidden} units", xlabel="epochs")
-    for axes in grid[:, 0]:
-        axes.set_ylabel(series.quantity.label("RMSE"))
-    for axes in grid.flat[count:]:
-        axes.remove()
+    figure.supylabel(series.quantity.label("RMSE"), fontsize="medium")
     legend_above(figure)
     caption = sentences(
         "Error against training length, for each horizon F and base step B: every trajectory, and their median.",

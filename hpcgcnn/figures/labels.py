@@ -1,13 +1,20 @@
 """The names, units, coordinates and dates in a result, as the labels of figures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import h5py
 import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.dates import date2num
 
 from hpcgcnn.figures.style import plain
+from hpcgcnn.figures.ticks import round_ticks
+from hpcgcnn.io.dates import dates_of
 from hpcgcnn.io.hdf5 import read_array
+from hpcgcnn.io.labels import Coordinate
+from hpcgcnn.io.quantities import stored_columns
 
 REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 MIDNIGHT, WHOLE_MINUTE = " 00:00:00", ":00"
@@ -32,12 +39,48 @@ class Quantity:
 
 @dataclass(frozen=True, eq=False)
 class Ruler:
-    """The evenly spaced places along one side of a picture: numbers or dates."""
+    """The coordinates along one side of a picture: numbers or dates."""
 
     quantity: Quantity
     values: np.ndarray
     downward: bool = False  # whether they rise down the page, as the rows of an image do
     counts: bool = False  # whether they are whole numbers of cells or steps
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return date2num(self.values) if self.is_dated else self.values.astype(float)  # type: ignore[no-untyped-call]
+
+    @property
+    def is_dated(self) -> bool:
+        return self.values.dtype.kind == "M"
+
+    @cached_property
+    def is_even(self) -> bool:
+        """To within half a cell. Pressure levels are not, nor longitudes that cross the date line."""
+        first, last, count = self._numbers[0], self._numbers[-1], len(self.values)
+        misses = np.abs(self._numbers - np.linspace(first, last, count))
+        return count == 1 or bool(2 * (count - 1) * misses.max() < abs(last - first))
+
+    @property
+    def places(self) -> np.ndarray:
+        """Where the cells are drawn: evenly, as the law sees them, and in the direction that the coordinates take."""
+        if self.is_even:
+            return self._numbers
+        return np.arange(len(self.values)) * (-1 if np.median(np.diff(self._numbers)) < 0 else 1)
+
+    def mark(self, axis: Axis) -> None:
+        """Name and tick an axis that runs along `places`."""
+        axis.set_label_text(self.quantity.label())
+        if self.is_dated and self.is_even:
+            axis.axis_date()
+        else:
+            round_ticks(axis, self.counts or not self.is_even)
+        if not self.is_even:
+            axis.set_major_formatter(self._coordinate_at)
+
+    def _coordinate_at(self, place: float, _: object) -> str:
+        value = self.values[min(abs(round(place)), len(self.values) - 1)]
+        return str(np.datetime_as_string(value, "auto")).replace("T", " ") if self.is_dated else f"{value:.6g}"
 
 
 def texts(dataset: h5py.Dataset) -> list[str]:
@@ -60,9 +103,7 @@ def channels_of(file: h5py.File) -> list[Quantity]:
 
 def columns_of(file: h5py.File, names: list[str]) -> list[Quantity]:
     """The columns of a table or series. Results without /columns have only these names."""
-    if "columns" not in file:
-        return list(map(Quantity, names))
-    return list(map(Quantity, texts(file["columns/long_name"]), texts(file["columns/units"])))
+    return [Quantity(each.long_name, each.units) for each in stored_columns(file)] or list(map(Quantity, names))
 
 
 def space_ruler(group: h5py.Group, axis: str, part: slice, cells: np.ndarray) -> Ruler:
@@ -72,14 +113,10 @@ def space_ruler(group: h5py.Group, axis: str, part: slice, cells: np.ndarray) ->
     return Ruler(Quantity.of(positions, axis), positions[part], positions.attrs.get("positive") == "down")
 
 
-def _dates(time: h5py.Dataset, part: slice | list[int]) -> list[str] | None:
-    """As text, which holds any calendar."""
-    if " since " not in time.attrs.get("units", ""):
-        return None
-    import cftime
-
-    dates = cftime.num2date(time[part], time.attrs["units"], time.attrs.get("calendar", "standard"))
-    return [date.isoformat(" ", "seconds") for date in dates]
+def _dates(time: h5py.Dataset, part: slice | list[int]) -> list[str]:
+    """As text, which holds any calendar; nothing, if the times are not dates."""
+    stamps = Coordinate.of(time[part], time.attrs.get("units", ""), calendar=time.attrs.get("calendar", ""))
+    return [date.isoformat(" ", "seconds") for date in dates_of(stamps, stamps.values)]
 
 
 def time_ruler(group: h5py.Group, steps: str, part: slice, name: str) -> Ruler:

@@ -1,53 +1,22 @@
-"""Curves of any length, and the errors of a model beside its baselines."""
+"""How curves are told apart, and the errors of a model beside its baselines."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
-import h5py
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hpcgcnn.figures.fields import HUGE
 from hpcgcnn.figures.labels import steps_ahead
-from hpcgcnn.figures.style import COLOURS, MARKERS, log_scale, whole_ticks
+from hpcgcnn.figures.style import COLOURS, MARKERS
+from hpcgcnn.figures.ticks import log_scale, whole_ticks
+from hpcgcnn.figures.values import drawable
 
-MOST_BINS = 2000  # along a curve: about one for each pixel
 MOST_MARKED = 30  # points of a curve that get markers
-BLOCK_ROWS = 2**20
 DASHES = ("-", "--", "-.", ":")
 LEGEND_KEY, LETTER = 0.5, 0.058  # inches
 WIDE_RANGE = 30.0  # errors that differ by more than this factor get a log scale
-
-
-def drawable(values: Any) -> np.ndarray:
-    """As floats, with a gap for each value that has overflowed."""
-    values = np.asarray(values, float)
-    return np.where(np.abs(values) < HUGE, values, np.nan)
-
-
-def extremes(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The least and then the greatest value of each bin along the first axis, so that thinning loses no spike."""
-    pairs = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1)
-    return pairs.reshape(-1, *values.shape[1:])
-
-
-def thinned(values: h5py.Dataset, *index: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows, and values[rows, *index], of a curve that looks like the whole. It is read a block at a time."""
-    if len(values) <= 2 * MOST_BINS:
-        return np.arange(len(values)), drawable(values[(slice(None), *index)])
-    size = -(-len(values) // MOST_BINS)
-    step = size * max(BLOCK_ROWS // size, 1)
-    blocks = (drawable(values[(slice(start, start + step), *index)]) for start in range(0, len(values), step))
-    parts = [extremes(block, np.arange(0, len(block), size)) for block in blocks]
-    return np.arange(0, len(values), size).repeat(2), np.concatenate(parts)
-
-
-def at_rows(dataset: h5py.Dataset, rows: np.ndarray) -> np.ndarray:
-    """For rows in any order and with repeats, which HDF5 does not take."""
-    distinct, places = np.unique(rows, return_inverse=True)
-    return (dataset.asstr() if dataset.dtype == object else dataset)[distinct][places]
 
 
 def marks(index: int, points: int) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from hpcgcnn.figures.fields import Plane, Scale
 from hpcgcnn.figures.labels import Ruler, channels_of, levels_of, moments, space_ruler, time_ruler
-from hpcgcnn.figures.lines import drawable
 from hpcgcnn.figures.plate import sentences
+from hpcgcnn.figures.values import drawable
 from hpcgcnn.io.frames import FRAMES
 from hpcgcnn.io.results import stored_deck
 from hpcgcnn.io.scales import axes_of
@@ -108,10 +108,10 @@ class Movie:
         values = np.array([self.read(frame, channel, view) for frame in range(len(self))[times]])
         return Plane(values, time_ruler(self.file, "step", times, "step"), across)
 
-    def titles(self, frames: list[int]) -> list[tuple[str, str]]:
+    def titles(self, frames: list[int], between: str = ", ") -> list[str]:
         """Each frame's step, and its date or time if it has one."""
         steps = (f"step {step:,}" for step in self.file["step"][frames])
-        return list(zip(steps, moments(self.file, frames), strict=True))
+        return [between.join(filter(None, pair)) for pair in zip(steps, moments(self.file, frames), strict=True)]
 
     def scale(self, frames: list[np.ndarray]) -> Scale:
         """One scale for these frames, which begin with the first. Those that are blowing up have no say in it."""

@@ -8,12 +8,11 @@ import h5py
 import numpy as np
 from matplotlib.figure import Figure
 
-from hpcgcnn.figures.fields import WIDE, Plane, Scale, draw_plane, field_figure, label_outer, missing_note
+from hpcgcnn.figures.fields import WIDE, Plane, Scale, draw_plane, field_figure, label_outer, missing_note, set_apart
 from hpcgcnn.figures.labels import Quantity, channels_of, levels_of, moments, space_ruler, steps_ahead, time_ruler
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
 from hpcgcnn.figures.style import plain, rendered, styled
 from hpcgcnn.io.publishing import published
-from hpcgcnn.io.results import open_result
 
 HISTORY_ASPECT, MOST_STACKED = 1.0, 2
 BAR_ASPECT = 16  # length over thickness, beside a picture that is only just stacked
@@ -76,6 +75,8 @@ def _figure(rows: list[Comparison]) -> Figure:
         row.scale.bar(panels[:2], row.quantity.label(), [predicted], aspect=thinness[0])
         error.bar(panels[2], row.quantity.label("error"), [errors], aspect=thinness[1])
     label_outer(grid)
+    for panel in grid[:, 2:].flat:
+        set_apart(panel)
     return figure
 
 
@@ -104,7 +105,7 @@ def prediction_plates(file: h5py.File) -> Iterator[Plate]:
 
 def write_picture(result: Path, picture: Path) -> bool:
     """One PNG, with each channel at its middle horizon. False if the result has no prediction to show."""
-    with open_result(result) as file, styled():
+    with h5py.File(result) as file, styled():
         if "example" not in file:
             return False
         channels = [_comparisons(file, channel) for channel in range(len(channels_of(file)))[:MOST_CHANNELS]]

@@ -7,9 +7,11 @@ import numpy as np
 from matplotlib.collections import LineCollection
 
 from hpcgcnn.figures.labels import Quantity, texts
-from hpcgcnn.figures.lines import drawable, legend_above, marks
+from hpcgcnn.figures.lines import legend_above, marks
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
-from hpcgcnn.figures.style import COLOURS, GREY, INK, MARKERS, RED, log_scale, new_figure, plain, whole_ticks
+from hpcgcnn.figures.style import COLOURS, GREY, INK, MARKERS, RED, new_figure, plain
+from hpcgcnn.figures.ticks import log_scale, whole_ticks
+from hpcgcnn.figures.values import drawable
 
 ROUNDING = 1e-16  # of the spread: smaller errors are drawn here
 WORST = 10.0  # times the spread: where the axes end

@@ -8,10 +8,10 @@ import numpy as np
 from hpcgcnn.figures.animation import animation
 from hpcgcnn.figures.diagnostics import diagnostic_plates
 from hpcgcnn.figures.fields import WIDE, draw_plane, field_figure, label_outer, missing_note
-from hpcgcnn.figures.lines import drawable
 from hpcgcnn.figures.movie import Movie, View
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
-from hpcgcnn.figures.style import BLUE, new_figure, plain, round_ticks
+from hpcgcnn.figures.style import BLUE, new_figure, plain
+from hpcgcnn.figures.values import drawable
 from hpcgcnn.io.frames import FRAMES
 
 SNAPSHOTS = 4
@@ -49,12 +49,11 @@ def _profiles(movie: Movie, channel: int, name: str) -> Plate:
     for row, values, title in zip(grid, lines, movie.titles(frames), strict=True):
         for axes, view, line in zip(row, views, values, strict=True):
             (ruler,) = movie.rulers(view).values()
-            axes.plot(ruler.values, line, color=BLUE, linewidth=0.8, marker="o" if len(line) == 1 else None)
-            axes.set(xlabel=ruler.quantity.label(), xmargin=0)
-            round_ticks(axes.xaxis, ruler.counts)
-        row[0].set_title(", ".join(filter(None, title)), loc="left")
-    scale = movie.scale([np.concatenate(values) for values in lines])
-    grid[0, 0].set_ylim(scale.low - (room := (scale.high - scale.low) / 20), scale.high + room)
+            axes.plot(ruler.places, line, color=BLUE, linewidth=0.8, marker="o" if len(line) == 1 else None)
+            axes.set_xmargin(0)
+            ruler.mark(axes.xaxis)
+        row[0].set_title(title, loc="left")
+    grid[0, 0].set_ylim(movie.scale([np.concatenate(values) for values in lines]).roomy)
     figure.supylabel(quantity.label(), fontsize="medium")
     label_outer(grid)
     caption = sentences("The field at evenly spaced steps.", _notes(movie, views, [], ("Left", "Right")))
@@ -79,8 +78,8 @@ def _snapshots(movie: Movie, channel: int, axes: str, name: str) -> Plate:
         figure.supxlabel(first.columns.quantity.label(), fontsize="medium")
         for panel in grid.flat:
             panel.set_xlabel("")
-    for panel, title in zip(grid.flat, movie.titles(frames), strict=False):
-        panel.set_title((", " if is_stacked else "\n").join(filter(None, title)))
+    for panel, title in zip(grid.flat, movie.titles(frames, ", " if is_stacked else "\n"), strict=False):
+        panel.set_title(title)
     scale.bar(grid, quantity.label(), arrays, aspect=30 if len(grid) > 1 else 16)
     notes = _notes(movie, views, arrays, ("Above", "Below"))
     caption = sentences("The field at evenly spaced steps, on one colour scale.", notes, first.stretching)

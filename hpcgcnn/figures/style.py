@@ -2,21 +2,21 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib import colormaps, font_manager, ticker
+from matplotlib import colormaps, font_manager
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 WIDTH = 7.0  # inches: both columns of a journal's page
+LONE_WIDTH, LEGEND_HEIGHT = 4.2, 0.4
 DPI = 300
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
@@ -27,14 +27,11 @@ SEQUENTIAL = colormaps["viridis"].with_extremes(bad=MASKED)
 DIVERGING = colormaps["RdBu_r"].with_extremes(bad=MASKED)
 FONT = "DejaVu Sans"  # matplotlib's own
 WIDER_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS")  # for the letters that it lacks
+MISSING_GLYPH = "Glyph .* missing"
+NO_FONT = "no installed font has some letters of a name, which are drawn as boxes. An SVG leaves them to its viewer"
 MINUS = "\N{MINUS SIGN}"
-SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 LONGEST_NAME, SHORTEST_LINE = 40, 12  # letters
 OVERHANG = 1.08  # a label may be this much longer than its axis
-MINOR_LABELS = {0.5: None, 1.0: (2, 3, 5), 2.2: (3,)}  # by the most decades on the axis; None is all
-MOST_TICKS, SIGNED_TICKS = 8, 6  # the second on a log scale of both signs
-LONGEST_TICK = 12  # letters
-DIGIT_POINTS = 5.5  # that each letter of a tick's label needs, with its share of the gap
 STYLE = {
     "text.parse_math": False,  # so users' names stay text
     "font.size": 8,
@@ -72,10 +69,13 @@ def styled() -> Iterator[None]:
     """Figures are made and rendered inside this block. The user's own rcParams neither apply nor change."""
     installed = set(font_manager.get_font_names())
     fonts = {"font.family": [FONT, *(name for name in WIDER_FONTS if name in installed), "sans-serif"]}
-    with matplotlib.style.context(["default", STYLE | fonts]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each letter, at each drawing
+    with matplotlib.style.context(["default", STYLE | fonts]), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", MISSING_GLYPH)  # one for each letter, at each drawing
         warnings.filterwarnings("ignore", "Attempting to set identical")  # a constant on a log scale is drawn well
         yield
+    told = {NO_FONT if re.match(MISSING_GLYPH, str(each.message)) else str(each.message): each for each in caught}
+    for text, each in told.items():
+        warnings.warn(text, each.category, stacklevel=1)
 
 
 def new_figure(
@@ -84,6 +84,16 @@ def new_figure(
     """A figure of that size in inches, and its axes as (row, column). The options are those of `subplots`."""
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def panel_grid(count: int, most_across: int, row_height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    """So many panels in even rows. One alone gets a narrower figure."""
+    rows = math.ceil(count / most_across)
+    width = WIDTH if count > 1 else LONE_WIDTH
+    figure, grid = new_figure(rows, math.ceil(count / rows), rows * row_height + LEGEND_HEIGHT, width, **options)
+    for spare in grid.flat[count:]:
+        spare.remove()
+    return figure, list(grid.flat[:count])
 
 
 def _wrap_labels(axes: Axes) -> bool:
@@ -120,61 +130,3 @@ def plain(text: object, longest: int = LONGEST_NAME) -> str:
     """A user's name as a label: one line of bounded length, without the control codes that SVG cannot hold."""
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
-
-
-def _power(value: float, _: Any = None) -> str:
-    digits, exponent = f"{value:.2e}".split("e")
-    factor = "" if abs(float(digits)) == 1 else f"{abs(float(digits)):g}\N{MULTIPLICATION SIGN}"
-    sign = MINUS * bool(value < 0)
-    return f"{sign}{factor}10{str(int(exponent)).translate(SUPERSCRIPTS)}" if value else "0"
-
-
-def _log_label(axis: Axis, is_minor: bool, value: float, _: Any) -> str:
-    """Decimals if all are short, and else powers of ten. The fewer the decades, the more minor ticks have labels."""
-    low, high = sorted(axis.get_view_interval())
-    digit = round(value / 10 ** math.floor(math.log10(value) + 1e-9), 6)
-    labelled = next((digits for decades, digits in MINOR_LABELS.items() if high / low <= 10**decades), ())
-    if is_minor and labelled is not None and digit not in labelled:
-        return ""
-    return f"{value:,.6g}" if low > 1e-4 and high < 1e5 else _power(value)
-
-
-def log_scale(axes: Axes, which: Literal["x", "y", "xy"] = "y", linear_within: float | None = None) -> None:
-    """Use this, not `set_yscale`, whose labels need mathtext. With `linear_within`, the scale has both signs."""
-    for name in which:
-        axis, set_scale = (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
-        if linear_within:
-            decades = math.log10(np.abs(axis.get_data_interval()).max() / linear_within)
-            set_scale("symlog", linthresh=linear_within, linscale=max(decades / SIGNED_TICKS, 1))
-            axis.set_major_formatter(_power)
-            axis.set_major_locator(locator := ticker.SymmetricalLogLocator(base=10, linthresh=linear_within))
-            locator.set_params(numticks=SIGNED_TICKS)
-        else:
-            set_scale("log", nonpositive="mask")
-            axis.set_major_formatter(partial(_log_label, axis, False))
-            axis.set_minor_formatter(partial(_log_label, axis, True))
-
-
-class _RoundTicks(ticker.MaxNLocator):
-    """As many as there is room for. matplotlib's own takes every label to be short."""
-
-    def __call__(self) -> Sequence[float]:
-        assert isinstance(self.axis, Axis)
-        most, (low, high) = self.axis.get_tick_space(), self.axis.get_view_interval()
-        if isinstance(self.axis, XAxis):
-            decimals = max(math.ceil(-math.log10(abs(high - low) / 4)), 0)
-            letters = min(len(f"{max(abs(low), abs(high)):,.{decimals}f}") + 1, LONGEST_TICK)
-            most = min(most, int(self.axis.axes.bbox.width / self.axis.axes.figure.dpi * 72 / (DIGIT_POINTS * letters)))
-        self.set_params(nbins=min(max(most, 2), MOST_TICKS), min_n_ticks=1 + (abs(high - low) >= 2))
-        return super().__call__()
-
-
-def round_ticks(axis: Axis, counts: bool) -> None:
-    """If the axis `counts`, its ticks are whole numbers, written in full."""
-    axis.set_major_locator(_RoundTicks(steps=[1, 2, 5, 10], integer=counts))
-    if counts:
-        axis.set_major_formatter("{x:,.0f}")
-
-
-def whole_ticks(axes: Axes) -> None:
-    round_ticks(axes.xaxis, counts=True)

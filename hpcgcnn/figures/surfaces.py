@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from hpcgcnn.figures.fields import Scale, field_figure, label_outer
+from hpcgcnn.figures.fields import Scale, field_figure, label_outer, set_apart
 from hpcgcnn.figures.labels import Quantity
 from hpcgcnn.figures.lines import legend_above
 from hpcgcnn.figures.plate import Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, plain, round_ticks
+from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, panel_grid, plain
+from hpcgcnn.figures.ticks import round_ticks
 from hpcgcnn.network import Network
 
 CURVE_POINTS, SURFACE_SIDE = 400, 120
@@ -99,17 +100,8 @@ def _paint(axes: Axes, x: np.ndarray, values: np.ndarray, scale: Scale) -> None:
         axes.pcolormesh(xs, ys, surface, shading="nearest", rasterized=True, **scale.options)
     else:
         order = np.abs(values - (scale.low + scale.high) / 2).argsort()  # the extremes lie on top
-        x, values = x[order], values[order]
-        axes.scatter(
-            x[:, 0],
-            x[:, 1],
-            c=values,
-            edgecolors=GREY,
-            linewidths=0.15,
-            clip_on=False,
-            **_dots(len(x)),
-            **scale.options,
-        )
+        look = _dots(len(x)) | scale.options
+        axes.scatter(x[order, 0], x[order, 1], c=values[order], edgecolors=GREY, linewidths=0.15, clip_on=False, **look)
 
 
 def _surfaces(fit: Fit, pair: list[int], name: str) -> Plate:
@@ -138,6 +130,8 @@ def _surfaces(fit: Fit, pair: list[int], name: str) -> Plate:
         axes.set(title=title, xlabel=fit.inputs[pair[0]].label(), ylabel=fit.inputs[pair[1]].label(), box_aspect=1)
         round_ticks(axes.xaxis, counts=False)
     label_outer(grid)
+    if fit.has_errors:
+        set_apart(panels["error"])
     caption = sentences(
         "The fitted surface" + (", on the same colour scale as the points." if points else "."),
         points and "Away from them it is an extrapolation.",
@@ -171,10 +165,8 @@ def _agreement(fit: Fit, name: str) -> Plate:
 
 def _effects(fit: Fit, columns: list[int], name: str) -> Plate:
     """Partial dependence (Friedman 2001)."""
-    across = min(len(columns), 3) if len(columns) != 4 else 2
-    down = -(-len(columns) // across)
-    figure, grid = new_figure(down, across, 0.3 + 1.9 * down, sharey=True)
-    for axes, column in zip(grid.flat, columns, strict=False):
+    figure, grid = panel_grid(len(columns), 3, 1.9, sharey=True)
+    for axes, column in zip(grid, columns, strict=True):
         sweep, rows = fit.sweep(column, EFFECT_POINTS), np.tile(fit.typical, (EFFECT_POINTS, 1))
         rows[:, column] = sweep.repeat(len(fit.typical))
         values = fit.network(rows).reshape(EFFECT_POINTS, -1)
@@ -182,8 +174,7 @@ def _effects(fit: Fit, columns: list[int], name: str) -> Plate:
         axes.plot(sweep, values.mean(axis=1), color=BLUE)
         axes.plot(rug := fit.typical[:, column], 0 * rug + 0.02, "|", color=GREY, transform=axes.get_xaxis_transform())
         axes.set_xlabel(fit.inputs[column].label())
-    for axes in grid.flat[len(columns) :]:
-        axes.remove()
+        round_ticks(axes.xaxis, counts=False)
     figure.supylabel(fit.target.label(), fontsize="medium")
     caption = sentences(
         "The prediction as one input sweeps its range, the most influential first.",

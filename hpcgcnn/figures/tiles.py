@@ -48,10 +48,12 @@ class Tile:
         heights = offsets[others[-1]] if others else np.zeros(len(taps), int)
         xs, centre_xs, column_names = _blocks(columns, offsets[across], BLOCK_GAP)
         ys, centre_ys, row_names = _blocks(rows, heights, BLOCK_GAP if others else 0)
-        directions = f"{across} rises to the right" + (f" and {others[-1]} downwards" if others else "")
-        order = sentences(_listed("From the left", column_names), _listed("From the top", row_names))
-        explanation = (
-            f"The outlined cell is the one being computed; {directions}. Cells that are never read are blank. {order}"
+        directions = f"the index {across} rises to the right" + (f" and {others[-1]} downwards" if others else "")
+        explanation = sentences(
+            f"The outlined cell is the one being computed; {directions}. Cells that are never read are blank.",
+            _listed("From the left", column_names),
+            _listed("From the top", row_names),
+            len(set(names)) > 1 and "Weights are in their channels' units, so those of a large quantity look faint.",
         )
         centres = np.unique(np.column_stack([centre_xs, centre_ys]), axis=0)
         return cls(np.column_stack([xs, ys]), centres, column_names, row_names, explanation)

@@ -9,21 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from hpcgcnn.figures.labels import Quantity, texts
-from hpcgcnn.figures.lines import drawable, extremes, legend_above, marks
+from hpcgcnn.figures.lines import legend_above, marks
 from hpcgcnn.figures.plate import Plate, sentences
-from hpcgcnn.figures.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    log_scale,
-    new_figure,
-    plain,
-    round_ticks,
-    whole_ticks,
-)
+from hpcgcnn.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, new_figure, plain
+from hpcgcnn.figures.ticks import log_scale, round_ticks, whole_ticks
+from hpcgcnn.figures.values import drawable, extremes
 
 LOOKS = {"converged": (BLUE, "o"), "slow": (GREEN, "s"), "trapped": (ORANGE, "^"), "diverged": (RED, "x")}
 MOST_POINTS, MOST_BINS, FEWEST_BINS = 300_000, 200, 24  # in all the curves; and along one
@@ -129,7 +119,7 @@ def _sizes(axes: Axes, trials: h5py.Group, quantity: Quantity) -> str:
     axes.set(title="Choice of size", xlabel="hidden units", ylabel=quantity.label("cross-validated RMSE"))
     if _is_wide(errors):
         log_scale(axes)
-    axes.legend()
+    axes.legend(frameon=True)  # or its markers pass for trials
     return "Right: the cross-validated error of each size and recipe that was tried."
 
 

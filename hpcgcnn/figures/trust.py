@@ -8,9 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hpcgcnn.figures.labels import Quantity
-from hpcgcnn.figures.lines import draw_errors, drawable, error_scale, legend_above
+from hpcgcnn.figures.lines import draw_errors, error_scale, legend_above
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, MINUS, log_scale, new_figure, plain
+from hpcgcnn.figures.style import BLUE, GREY, INK, MINUS, new_figure, panel_grid, plain
+from hpcgcnn.figures.ticks import log_scale, round_ticks
+from hpcgcnn.figures.values import drawable
 from hpcgcnn.report.long_run import STEPS
 from hpcgcnn.report.skill import COMPARED, USEFUL
 
@@ -23,10 +25,8 @@ FAINTEST = 1e-12  # of a spectrum's peak
 
 def _skill(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
     group, shown = file["held_out"], channels[:MOST_CHANNELS]
-    columns = min(len(shown), 2)
-    rows = -(-len(shown) // columns)
-    figure, grid = new_figure(rows, columns, 0.5 + 2.4 * rows, 4.2 if columns == 1 else 7.0)
-    for channel, (axes, quantity) in enumerate(zip(grid.flat, shown, strict=False)):
+    figure, grid = panel_grid(len(shown), 2, 2.5)
+    for channel, (axes, quantity) in enumerate(zip(grid, shown, strict=True)):
         errors = drawable([group["by_channel"][law][:, channel] for law in COMPARED])
         spread, noise = group["spread"][channel], file["noise/level"][channel]
         draw_errors(axes, np.arange(errors.shape[1]) + 1, dict(zip(NAMES, errors, strict=True)), quantity.label("RMSE"))
@@ -38,8 +38,6 @@ def _skill(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
         if 0 < (top := WORST * max(spread, np.fmax.reduce(errors[:, 0]))) < np.fmax.reduce(errors, None):
             axes.set_ylim(np.fmin.reduce(errors, None) / 2 or None, top)
         axes.set_title(plain(quantity.name) * (len(channels) > 1), loc="left")
-    for axes in grid.flat[len(shown) :]:
-        axes.remove()
     legend_above(figure)
     caption = sentences(
         "Error on held-out frames, beside repeating the last frame and beside a linear stencil.",
@@ -61,6 +59,7 @@ def _statistics(axes: Axes, sides: dict[str, h5py.Group], channel: int, quantity
             axes.annotate(text, end, (2, 0), textcoords="offset points", va="center", fontsize=6.5)
     axes.axvline(0, color=INK, linewidth=0.6)
     axes.set_yticks(range(3), ["shift of\nthe mean", "spread", "pace"])
+    round_ticks(axes.xaxis, counts=False)
     left, right = axes.get_xlim()
     axes.set(xlabel=quantity.label(), xlim=(left, right + LABEL_ROOM * (right - left)), ylim=(2.6, -0.6))
 
@@ -76,7 +75,7 @@ def _spectrum(axes: Axes, sides: dict[str, h5py.Group], name: str, channel: int,
     if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
         log_scale(axes, "xy")
     else:
-        axes.set(xticks=[], yticks=[])
+        axes.set_xticks([])
         axes.text(0.5, 0.5, "no waves", ha="center", color=GREY, transform=axes.transAxes)
 
 
@@ -87,8 +86,13 @@ def _long_run(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
     figure, grid = new_figure(len(shown), 1 + len(cells), 0.4 + 2.1 * len(shown))
     for channel, ((first, *others), quantity) in enumerate(zip(grid, shown, strict=True)):
         _statistics(first, sides, channel, quantity)
+        for axes in others[1:]:
+            axes.sharey(others[0])
+            axes.tick_params(which="both", labelleft=False)
         for axes, axis in zip(others, sorted(cells), strict=True):
             _spectrum(axes, sides, f"spectrum_{axis}", channel, cells[axis])
+        if others[0].get_yscale() != "log":  # no axis has waves
+            others[0].set_yticks([])
         others[0].set_ylabel(quantity.label("amplitude"))
     legend_above(figure)
     caption = sentences(

@@ -10,6 +10,7 @@ from hpcgcnn.io.quantities import Quantity, columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.measures import rmse
 from hpcgcnn.report.arithmetic import network_equation
+from hpcgcnn.report.text import rows_of
 from hpcgcnn.training.approximation.choice import Choice
 from hpcgcnn.training.approximation.examples import Examples, regions
 from hpcgcnn.training.approximation.model import TableModel
@@ -57,8 +58,7 @@ def model_groups(model: TableModel, quantities: Sequence[Quantity] = ()) -> dict
 
 
 def _rows(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> list[dict[str, Any]]:
-    lists = [column[rows].tolist() for column in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+    return rows_of({name: column[rows] for name, column in columns.items()})
 
 
 def _listing(choice: Choice, errors: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:

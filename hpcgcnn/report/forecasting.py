@@ -9,7 +9,7 @@ from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.report.arithmetic import DIGITS, assignments, symbol
-from hpcgcnn.report.text import as_text
+from hpcgcnn.report.text import as_text, rows_of
 from hpcgcnn.series.backtest import BASELINES, Backtest
 from hpcgcnn.series.model import ForecastModel
 from hpcgcnn.series.reading import Series
@@ -67,9 +67,8 @@ def outlook(model: ForecastModel, series: Series, coverage: float) -> tuple[Tree
         "lower": lower,
         "upper": upper,
     }
-    rows = [dict(zip(table, row, strict=True)) for row in zip(*(c.tolist() for c in table.values()), strict=True)]
     tree = {**table, **times, **series.quantities[0].attributes("value", "lower", "upper"), "coverage": coverage}
-    return tree, {"forecast": rows, "interval_coverage": coverage}
+    return tree, {"forecast": rows_of(table), "interval_coverage": coverage}
 
 
 def window_notes(model: ForecastModel, series: Series) -> list[str]:

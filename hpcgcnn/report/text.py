@@ -17,8 +17,15 @@ class Entry(NamedTuple):
     body: Any  # text; entries; rows of cells, the header first; or a list of text
 
 
+def rows_of(columns: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
+    """Columns of one length, as a summary's table."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
 def _heading(key: str) -> str:
-    return " ".join(CAPITALS.get(word, word) for word in key.split("_"))
+    """In words, but for a setting's name."""
+    return key if "." in key else " ".join(CAPITALS.get(word, word) for word in key.split("_"))
 
 
 def _cell(value: Any, key: str = "") -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from hpcgcnn.figures.style import BLUE, COLOURS, GREY, log_scale, new_figure, rendered, styled
+from hpcgcnn.figures.style import BLUE, COLOURS, GREY, new_figure, rendered, styled
+from hpcgcnn.figures.ticks import log_scale
 from hpcgcnn.studies.rows import Row
 
 LABELS = {"speed_up": "Speed-up", "efficiency": "Efficiency", "serial_fraction": "Serial fraction (Karp-Flatt)"}

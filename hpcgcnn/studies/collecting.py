@@ -73,7 +73,9 @@ def collected(named: Sequence[Path]) -> list[Row]:
         raise InputError(f"there is no finished result in {', '.join(map(str, named))}")
     decks = [deck for deck, _ in results.values()]
     keys = dict.fromkeys(key for deck in decks for key in deck if key != IGNORED_SETTING)
-    varied = [key for key in keys if any(deck.get(key) != decks[0].get(key) for deck in decks)]
+    peer = {deck.get("task"): deck for deck in decks}  # to lack another task's setting is not to differ in it
+    varied = ["task"] * (len(peer) > 1)
+    varied += [key for key in keys if any(deck.get(key) != peer[deck.get("task")].get(key) for deck in decks)]
     ordered = sorted(results.items(), key=lambda item: [_order(item[1][0].get(key)) for key in varied])
     return [
         {"result": str(path)} | {key: _cell(deck.get(key)) for key in varied} | figures

@@ -30,6 +30,20 @@ def film(shape, steps=20, law="kaneko"):
     return hpcgcnn.simulate(law, np.random.default_rng(0).random(shape), steps)
 
 
+def test_uneven_coordinates_label_their_own_cells_and_months_need_no_calendar(made, tmp_path):
+    frames, levels, east = film((8, 12)), 2.0 ** np.arange(8), (330 + 5 * np.arange(12)) % 360
+    months = ("time", np.arange(21), {"units": "months since 1960-01-01"})
+    xr.DataArray(frames, {"time": months, "y": levels, "x": east}, name="u").to_netcdf(tmp_path / "odd.nc")
+    figure = figure_of(made("identify", "odd.nc", *SETTINGS), "fields")
+    assert collisions(figure) == []
+    true = pictures(figure)[-3]
+    month = int(true.axes.get_title().split()[3])
+    np.testing.assert_array_equal(shown(true), frames[month, ::-1])
+    for axis, coordinates in ((true.axes.xaxis, east), (true.axes.yaxis, levels)):
+        ticks = {int(tick.get_loc()): float(tick.label1.get_text()) for tick in axis._update_ticks()}
+        assert len(ticks) > 1 and all(coordinates[cell] == value for cell, value in ticks.items())
+
+
 def test_a_map_is_drawn_north_up_with_its_units_dates_and_mask(made, tmp_path):
     frames = film((10, 16))
     frames[:, 2:4, 5] = np.nan
@@ -52,7 +66,7 @@ def test_a_map_is_drawn_north_up_with_its_units_dates_and_mask(made, tmp_path):
     assert true.get_clim() == predicted.get_clim() and error.get_clim()[0] == -error.get_clim()[1]
     assert list(true.get_extent()) == [-1, 31, -0.5, 9.5] and true.axes.get_box_aspect() == pytest.approx(10 / 32)
     assert to_hex(true.to_rgba(true.get_array())[7, 5]) == MASKED and "Grey cells" in plate.caption
-    labels = {label for axes in plate.content.axes for label in (axes.get_xlabel(), axes.get_ylabel())}
+    labels = {label.strip() for axes in plate.content.axes for label in (axes.get_xlabel(), axes.get_ylabel())}
     assert labels == {"", "latitude [°N]", "longitude [°E]", "heat [K]", "error [K]"}
     assert collisions(plate.content) == []
 

@@ -5,12 +5,15 @@ import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import h5py
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 
 import hpcgcnn
+from hpcgcnn.errors import HpcgcnnError
+from hpcgcnn.figures.style import new_figure, rendered, styled
 from tests.figures.drawn import collisions, plates_of
 
 LAW, RUN = "errors trust selection templates", "snapshots space-time animation diagnostics"
@@ -103,6 +106,25 @@ def test_plotting_again_replaces_only_its_own_files(released, tmp_path):
     assert pdf.read_bytes() == first
 
 
+def test_damage_is_blamed_on_the_file_and_a_fault_of_drawing_is_not(released, tmp_path, monkeypatch):
+    with h5py.File(damaged := shutil.copy(released / "predict-series.h5", tmp_path), "r+") as file:
+        del file["forecast/value"]
+    with pytest.raises(hpcgcnn.InputError, match=r"cannot read .*predict-series"):
+        hpcgcnn.plot(damaged, tmp_path)
+    monkeypatch.setattr("hpcgcnn.figures.forecasts.legend_above", lambda _: int("one"))
+    with pytest.raises(HpcgcnnError, match=r"(?s)could not be drawn.*forecasts\.py") as raised:
+        hpcgcnn.plot(released / "predict-series.h5", tmp_path)
+    assert raised.value.exit_code == 1
+
+
+def test_letters_that_no_font_has_get_one_warning():
+    with pytest.warns(UserWarning, match="no installed font") as caught, styled():
+        figure, _ = new_figure()
+        figure.suptitle("\u0378\u0379")  # unassigned
+        rendered(figure, "png", 20)
+    assert len(caught) == 1
+
+
 def test_what_cannot_be_plotted_gets_one_message(released, tmp_path):
     (tmp_path / "cut.h5").write_bytes((released / "forecast.h5").read_bytes()[:5000])
     shutil.copy(released / "simulate-shards.h5", tmp_path)
@@ -111,6 +133,7 @@ def test_what_cannot_be_plotted_gets_one_message(released, tmp_path):
         "truncated": (tmp_path / "cut.h5", tmp_path / "out"),
         "shard .* is missing": (tmp_path / "simulate-shards.h5", tmp_path / "out"),
         "is a file": (released / "forecast.h5", tmp_path / "cut.h5"),
+        "named as a file": (released / "forecast.h5", tmp_path / "out/figure.pdf"),
         "png, pdf, svg": (released / "forecast.h5", tmp_path / "out", "jpeg"),
     }
     for message, arguments in cases.items():

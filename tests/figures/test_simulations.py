@@ -12,8 +12,8 @@ from hpcgcnn.figures import movie
 from hpcgcnn.figures.fields import Plane
 from hpcgcnn.figures.gif import PALETTE, coloured, write_gif
 from hpcgcnn.figures.labels import Quantity, Ruler
-from hpcgcnn.figures.lines import thinned
 from hpcgcnn.figures.style import MASKED, SEQUENTIAL
+from hpcgcnn.figures.values import thinned
 from tests.figures.drawn import collisions, figure_of, pictures, plates_of, shown
 
 

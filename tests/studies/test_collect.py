@@ -3,6 +3,7 @@ import shutil
 
 import h5py
 
+from hpcgcnn.report.text import as_text
 from hpcgcnn.studies.collecting import collected
 from tests.studies.test_parts import STORED
 from tests.studies.test_scaling import rows_of
@@ -28,3 +29,9 @@ def test_a_folder_of_released_results_gives_a_row_for_each_but_the_shards():
     assert set(rows) == {path.name for path in STORED.glob("*.h5") if ".shard-" not in path.name}
     assert rows["identify.h5"]["held_out_rmse_1"] < 1e-12 < rows["identify-paper.h5"]["held_out_rmse_1"]
     assert rows["forecast.h5"]["backtest_rmse_3"] > 0 and rows["simulate.h5"]["lyapunov_exponent"] > 0
+
+
+def test_settings_keep_their_names_and_differ_only_within_a_task():
+    assert list(collected([STORED / "forecast.h5", STORED / "identify.h5"])[0])[:2] == ["result", "task"]
+    assert not any("." in key for key in collected([STORED / "forecast.h5", STORED / "identify.h5"])[0])
+    assert "fit.max_units" in as_text({"results": [{"fit.max_units": 3}]})
