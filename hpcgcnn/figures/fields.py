@@ -39,7 +39,7 @@ class Plane:
 
     @classmethod
     def of(cls, values: np.ndarray, rulers: dict[str, Ruler]) -> Self:
-        """From values with these two axes of space, in either order. x runs across the page and z up it."""
+        """From values with these two axes of space, in either order. x runs across the page, and z never does."""
         (first, one), (second, other) = rulers.items()
         return cls(values, one, other) if first > second else cls(values.T, other, one)
 

@@ -1,5 +1,6 @@
 """The names, units, coordinates and dates in a result, as the labels of figures."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -116,7 +117,9 @@ def space_ruler(group: h5py.Group, axis: str, part: slice, cells: np.ndarray) ->
 def _dates(time: h5py.Dataset, part: slice | list[int]) -> list[str]:
     """As text, which holds any calendar; nothing, if the times are not dates."""
     stamps = Coordinate.of(time[part], time.attrs.get("units", ""), calendar=time.attrs.get("calendar", ""))
-    return [date.isoformat(" ", "seconds") for date in dates_of(stamps, stamps.values)]
+    dates = dates_of(stamps, stamps.values)
+    to_the_second = [date.isoformat(" ", "seconds") for date in dates]
+    return to_the_second if len(set(to_the_second)) == len(dates) else [date.isoformat(" ") for date in dates]
 
 
 def time_ruler(group: h5py.Group, steps: str, part: slice, name: str) -> Ruler:
@@ -124,7 +127,8 @@ def time_ruler(group: h5py.Group, steps: str, part: slice, name: str) -> Ruler:
     if (time := group.get("time")) is None:
         return Ruler(Quantity(name), group[steps][part], counts=True)
     if time.attrs.get("calendar", "standard") in REAL_CALENDARS and (dates := _dates(time, part)):
-        return Ruler(Quantity("date"), np.array(dates, "datetime64[s]"))
+        with suppress(ValueError):  # a leap day that only the Julian calendar has
+            return Ruler(Quantity("date"), np.array(dates, "datetime64[us]"))
     return Ruler(Quantity.of(time, "time"), time[part])
 
 

@@ -8,6 +8,7 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 import hpcgcnn
+from hpcgcnn.figures.labels import time_ruler
 from hpcgcnn.figures.style import MASKED, styled
 from hpcgcnn.figures.templates import template_plates
 from hpcgcnn.figures.tiles import Tile
@@ -42,6 +43,15 @@ def test_uneven_coordinates_label_their_own_cells_and_months_need_no_calendar(ma
     for axis, coordinates in ((true.axes.xaxis, east), (true.axes.yaxis, levels)):
         ticks = {int(tick.get_loc()): float(tick.label1.get_text()) for tick in axis._update_ticks()}
         assert len(ticks) > 1 and all(coordinates[cell] == value for cell, value in ticks.items())
+
+
+def test_dates_keep_fractions_of_a_second_and_a_julian_leap_day_stays_a_number(tmp_path):
+    with h5py.File(tmp_path / "times.h5", "w") as file:
+        file["time"] = [0, 1, 2]
+        file["time"].attrs["units"] = "milliseconds since 2020-01-01"
+        assert (np.diff(time_ruler(file, "", slice(None), "").values) == np.timedelta64(1, "ms")).all()
+        file["time"].attrs["units"] = "days since 1500-02-28"
+        assert time_ruler(file, "", slice(None), "").values.tolist() == [0, 1, 2]
 
 
 def test_a_map_is_drawn_north_up_with_its_units_dates_and_mask(made, tmp_path):
