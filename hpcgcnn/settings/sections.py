@@ -48,13 +48,15 @@ class PolynomialTerm(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 @dataclass(frozen=True)
 class Data(TableData, SeriesData):
     path: str | tuple[str, ...] | None = setting(None, "File, glob, folder or list of recordings", is_path=True)
-    variable: str | tuple[str, ...] | None = setting(None, "The array in the file, or arrays to stack as channels")
+    variable: str | tuple[str, ...] | None = setting(None, "The array or sheet in the file; a list stacks channels")
     axes: str | None = setting(None, 'Axis order from t, c, z, y and x, such as "tcyx"', LATTICE)
     drive: str | tuple[str, ...] | None = setting(None, "A second film that drives the first", LATTICE, is_path=True)
     drive_variable: str | tuple[str, ...] | None = setting(None, "As data.variable, for the drive", LATTICE)
-    missing: Number | tuple[Number, ...] = setting((), "Values that mean missing")
+    missing: Number | tuple[Number, ...] = setting((), "Values that stand for a missing one, such as -999")
     crop: Region | None = setting(None, "The cells to read, as [start, stop] for each axis of space", LATTICE)
-    bin: Count | Annotated[tuple[Count, ...], PerAxis] = setting(1, "Average this many cells into one", LATTICE)
+    bin: Count | Annotated[tuple[Count, ...], PerAxis] = setting(
+        1, "Cells along each axis to average into one", LATTICE
+    )
     dx: Positive | Annotated[tuple[Positive, ...], PerAxis] | None = setting(
         None, "Distance between cells, before data.bin", LATTICE
     )
@@ -75,7 +77,7 @@ class Lattice:
 
 @dataclass(frozen=True)
 class LawChoice:
-    name: str | None = setting(None, "A built-in law", (SIMULATE,))
+    name: str | None = setting(None, "A built-in law, such as kaneko", (SIMULATE,))
     model: str | None = setting(None, "The path of a result that holds a fitted model", is_path=True)
     parameters: dict[str, Any] | None = setting(None, "A built-in law's constants", LATTICE)
     terms: Annotated[tuple[PolynomialTerm, ...], Meta(min_length=1, max_length=100_000)] | None = setting(
@@ -85,8 +87,10 @@ class LawChoice:
 
 @dataclass(frozen=True)
 class Execution:
-    steps: Index = setting(100, "Steps to take", may_change=True)
-    walltime: Positive | None = setting(None, "Seconds allowed; the run checkpoints and stops in time", may_change=True)
+    steps: Index = setting(100, "Steps to simulate, predict or score, or to film data.source for", may_change=True)
+    walltime: Positive | None = setting(
+        None, "Seconds allowed; the run checkpoints and stops in time. A SLURM job's limit holds too", may_change=True
+    )
     checkpoint_every: NonNegative = setting(600.0, "Seconds between checkpoints", may_change=True)
     precision: Literal["float64", "float32"] = setting("float64", "Of a simulation, or of the swarms' search", LATTICE)
     depth: Annotated[int, Meta(ge=1, le=256)] | None = setting(
@@ -96,7 +100,7 @@ class Execution:
 
 @dataclass(frozen=True)
 class Output:
-    path: str | None = setting(None, "The result file, as -o", is_path=True, may_change=True)
+    path: str | None = setting(None, "The result file, which -o also sets", is_path=True, may_change=True)
     picture: bool = setting(
         False, "Draw the true, predicted and error fields, as a .png beside the result", (IDENTIFY,), may_change=True
     )

@@ -17,7 +17,9 @@ GROUPS = "one number, or one each for the input-hidden, hidden-output and input-
 
 @dataclass(frozen=True)
 class TableData:
-    test: str | None = setting(None, "Data that is only scored, and that picks the winner", TABULAR, is_path=True)
+    test: str | None = setting(
+        None, "Data that is never fitted, but scored; it picks the best trajectory", TABULAR, is_path=True
+    )
     column: Column | tuple[Column, ...] | None = setting(None, "The column to predict, by name or from 0", TABULAR)
     inputs: Column | tuple[Column, ...] | None = setting(None, "The columns to predict it from", TABULAR)
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where the file leaves it in doubt", TABULAR)
@@ -48,7 +50,7 @@ class DescentFit:
     )
     direct_links: bool = setting(True, "Whether inputs also link straight to the output", TABULAR)
     initial_weights: str | None = setting(
-        None, "The starts: an earlier result, or a table with a row of weights for each", TABULAR, is_path=True
+        None, "An earlier result to start from or update, or a table of starting weights", TABULAR, is_path=True
     )
     start_from: Literal["starts", "ends"] = setting(
         "starts", "Of an earlier result, where its trajectories began or where they ended", (APPROXIMATE,)
