@@ -9,7 +9,9 @@ import numpy as np
 
 from hpcgcnn.boxes import slabs, whole
 from hpcgcnn.export.geometry import Geometry
+from hpcgcnn.figures.values import tame
 from hpcgcnn.io.hdf5 import reading
+from hpcgcnn.io.scales import axes_of
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25
 PAGE_BYTES = 256  # that a TIFF takes for each page beside its pixels, at most
@@ -87,9 +89,11 @@ def _pictures(frames: h5py.Dataset, geometry: Geometry) -> Iterator[np.ndarray]:
     channels, shape = len(geometry.channels), [axis.size for axis in geometry.space]
     stride = max(math.ceil(size / max(GIF_SIDE // n, 1)) for size, n in zip(shape[::-1], (channels, 1), strict=False))
     plane = [size // 2 for size in shape[:-2]] + [slice(None, None, stride)] * len(shape[-2:])
+    rows = frames.file.get(f"{axes_of(frames)[-2]}_position")  # as in figures, north is up
+    rises = rows is not None and rows[-1] > rows[0] and rows.attrs.get("positive") != "down"
     for time in range(len(frames)):
         values = _read(frames, (time, ..., *plane))
-        picture = values.reshape(channels, -1, values.shape[-1])
+        picture = values.reshape(channels, -1, values.shape[-1])[:, :: -1 if rises else 1]
         yield picture if len(shape) > 1 else picture.repeat(STRIP_HEIGHT, axis=1)
 
 
@@ -99,7 +103,8 @@ def write_animation(file: BinaryIO, frames: h5py.Dataset) -> None:
 
     geometry = Geometry.of(frames)
     low, high = np.full((2, len(geometry.channels), 1, 1), [[[[np.inf]]], [[[-np.inf]]]])
-    for picture in _pictures(frames, geometry):
+    pictures = _pictures(frames, geometry)
+    for picture in tame(pictures) if "diverged_at_step" in frames.file.attrs else pictures:
         low = np.minimum(low, picture.min((1, 2), keepdims=True, initial=np.inf, where=np.isfinite(picture)))
         high = np.maximum(high, picture.max((1, 2), keepdims=True, initial=-np.inf, where=np.isfinite(picture)))
     halves = np.where(high > low, high / 2 - low / 2, 1.0)

@@ -1,4 +1,4 @@
-"""Where and when a simulation's stored cells lie: in the data's own units if the result knows them, else in cells."""
+"""Where and when a simulation's stored cells lie: in the data's own units if they are known and even, else in cells."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import h5py
 import numpy as np
 
+from hpcgcnn.figures.values import is_even
 from hpcgcnn.io.hdf5 import read_array
 from hpcgcnn.io.results import stored_deck
 from hpcgcnn.io.scales import axes_of
@@ -44,7 +45,9 @@ class Geometry:
         strides = per_axis("output.stride", output.stride, len(letters))
 
         def axis(name: str, physical: str, start: float, step: float) -> Axis:
-            return Axis.of(file[physical], step) if physical in file else Axis(sizes[name], start, step)
+            if physical not in file:
+                return Axis(sizes[name], start, step)
+            return Axis.of(file[physical], step) if is_even(file[physical][...]) else Axis(sizes[name], 0.0, 1.0)
 
         space = tuple(
             axis(letter, f"{letter}_position", span[0] * length, stride * length)

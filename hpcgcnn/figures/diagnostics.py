@@ -10,11 +10,10 @@ from matplotlib.axes import Axes
 from hpcgcnn.figures.fields import Scale
 from hpcgcnn.figures.labels import Quantity, channels_of, texts
 from hpcgcnn.figures.lines import marks
-from hpcgcnn.figures.movie import BLOWN_UP
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
 from hpcgcnn.figures.style import BLUE, GREY, INK, SKY, panel_grid, plain
 from hpcgcnn.figures.ticks import log_scale, whole_ticks
-from hpcgcnn.figures.values import at_rows, drawable, thinned
+from hpcgcnn.figures.values import BLOWN_UP, at_rows, drawable, thinned
 
 MOST_ROWS, MOST_BINS = 300, 256  # of histograms or correlations
 PANEL_HEIGHT = 2.0

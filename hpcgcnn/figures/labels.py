@@ -12,6 +12,7 @@ from matplotlib.dates import date2num
 
 from hpcgcnn.figures.style import plain
 from hpcgcnn.figures.ticks import round_ticks
+from hpcgcnn.figures.values import is_even
 from hpcgcnn.io.dates import dates_of
 from hpcgcnn.io.hdf5 import read_array
 from hpcgcnn.io.labels import Coordinate
@@ -57,10 +58,7 @@ class Ruler:
 
     @cached_property
     def is_even(self) -> bool:
-        """To within half a cell. Pressure levels are not, nor longitudes that cross the date line."""
-        first, last, count = self._numbers[0], self._numbers[-1], len(self.values)
-        misses = np.abs(self._numbers - np.linspace(first, last, count))
-        return count == 1 or bool(2 * (count - 1) * misses.max() < abs(last - first))
+        return is_even(self._numbers)
 
     @property
     def places(self) -> np.ndarray:

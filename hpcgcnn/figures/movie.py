@@ -10,7 +10,7 @@ import numpy as np
 from hpcgcnn.figures.fields import Plane, Scale
 from hpcgcnn.figures.labels import Ruler, channels_of, levels_of, moments, space_ruler, time_ruler
 from hpcgcnn.figures.plate import sentences
-from hpcgcnn.figures.values import drawable
+from hpcgcnn.figures.values import drawable, tame
 from hpcgcnn.io.frames import FRAMES
 from hpcgcnn.io.results import stored_deck
 from hpcgcnn.io.scales import axes_of
@@ -20,7 +20,6 @@ DETAIL = 128  # cells along each side of a close view
 MOST_READ = 2**27  # values that HDF5 may have to read, in whole chunks, for one figure
 MANY_FRAMES, PROBED = 20, 32  # from which, and the cells along a side on which, alternation is looked for
 ALIKE = 0.6  # of the change in one step
-BLOWN_UP = 4.0  # times the size of the first frame's values
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,7 @@ class Movie:
     def scale(self, frames: list[np.ndarray]) -> Scale:
         """One scale for these frames, which begin with the first. Those that are blowing up have no say in it."""
         if "diverged_at_step" in self.file.attrs:
-            sizes = [np.fmax.reduce(np.abs(frame), None, initial=0) for frame in frames]
-            frames = [frame for frame, size in zip(frames, sizes, strict=True) if size <= BLOWN_UP * (sizes[0] or 1)]
+            frames = list(tame(frames))
         return Scale.spanning(frames, levels_of(self.file))
 
     def description(self, view: View) -> str:

@@ -1,5 +1,6 @@
 """Stored numbers as matplotlib can take them: finite, and few enough."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import h5py
@@ -8,12 +9,30 @@ import numpy as np
 HUGE = 1e150  # matplotlib's arithmetic overflows not far beyond
 MOST_BINS = 2000  # along a curve: about one for each pixel
 BLOCK_ROWS = 2**20
+BLOWN_UP = 4.0  # times the size of the first frame's values
 
 
 def drawable(values: Any) -> np.ndarray:
     """As floats, with a gap for each value that has overflowed."""
     values = np.asarray(values, float)
     return np.where(np.abs(values) < HUGE, values, np.nan)
+
+
+def is_even(coordinates: np.ndarray) -> bool:
+    """To within half a cell. Pressure levels are not, nor longitudes that cross the date line."""
+    first, last, count = coordinates[0], coordinates[-1], len(coordinates)
+    misses = np.abs(coordinates - np.linspace(first, last, count))
+    return count == 1 or bool(2 * (count - 1) * misses.max() < abs(last - first))
+
+
+def tame(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Those frames of a run that diverged, from its first on, that are not blowing up."""
+    limit = 0.0
+    for frame in frames:
+        size = np.fmax.reduce(np.abs(frame), None, initial=0)
+        limit = limit or BLOWN_UP * (size or 1)
+        if size <= limit:
+            yield frame
 
 
 def extremes(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

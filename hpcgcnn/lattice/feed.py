@@ -12,7 +12,7 @@ import numpy as np
 from hpcgcnn.boxes import Box, slabs, whole
 from hpcgcnn.io.films.account import account_of
 from hpcgcnn.io.films.recording import Film, Recording
-from hpcgcnn.lattice.footage import MOST_VALUES
+from hpcgcnn.lattice.excerpt import MOST_VALUES
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.rollout import require_drive
 from hpcgcnn.lattice.stepper import Stepper

@@ -1,19 +1,15 @@
 """The frames that a fit works on: a whole film if it is small, and else a bounded excerpt of it."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hpcgcnn.boxes import Box, whole
+from hpcgcnn.boxes import Box
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.films.recording import Film
+from hpcgcnn.lattice.excerpt import excerpt
 from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.streams import stream
 
-MOST_VALUES = 2**23
-EXCERPT_CLIPS = 8
 CLIP_FRAMES = 48  # where frames are so large that a clip holds only a patch of them
 
 
@@ -100,8 +96,8 @@ def clips_of(film: Film, seed: int, lags: int) -> dict[Clip, Box]:
         raise InputError(
             f'{first.name} has only one frame, if its axes are "{first.axes}" (data.axes), and a law needs at least two'
         )
-    excerpt = _excerpt(film, usable, seed, max(CLIP_FRAMES, 2 * lags))
-    clips = {_clip(film, index, times, box): box for index, times, box in excerpt}
+    parts = excerpt(film, usable, seed, max(CLIP_FRAMES, 2 * lags))
+    clips = {_clip(film, index, times, box): box for index, times, box in parts}
     footage = Footage([clip for clip in clips if not np.isnan(clip.frames).all()])
     empty = np.flatnonzero(np.isnan(footage.limits()[0]) if footage.clips else [])
     if len(empty) or not footage.clips:
@@ -123,36 +119,3 @@ def _clip(film: Film, index: int, times: range, box: Box) -> Clip:
         drive = finite(read[np.minimum(np.arange(len(times)), len(read) - 1)])
     cut = tuple(along != slice(0, size) for along, size in zip(box, recording.shape, strict=True))
     return Clip(finite(recording.read(times, box)), drive, cut, recording=index, start=times.start)
-
-
-def _excerpt(film: Film, usable: list[int], seed: int, least_frames: int) -> Iterator[tuple[int, range, Box]]:
-    channels = film.recordings[0].channels + sum(drive.channels for drive in film.drives[:1])
-    sizes = [len(film.recordings[i]) * channels * math.prod(film.recordings[i].shape) for i in usable]
-    if sum(sizes) <= MOST_VALUES:
-        yield from ((i, range(len(film.recordings[i])), whole(film.recordings[i].shape)) for i in usable)
-        return
-    # Clips are spread evenly over the recordings, and then over the time of each.
-    count = max(EXCERPT_CLIPS, min(len(usable), 8 * EXCERPT_CLIPS), MOST_VALUES // max(sizes))
-    chosen = [usable[clip * len(usable) // count] for clip in range(count)]
-    cells, generator = MOST_VALUES // (count * channels), stream(seed, "excerpt")
-    for index in dict.fromkeys(chosen):
-        recording = film.recordings[index]
-        length = min(len(recording), max(least_frames, cells // math.prod(recording.shape)))
-        patch = _patch(recording.shape, max(cells // length, 1))
-        starts = np.linspace(len(recording) - length, 0, chosen.count(index)).astype(int)[::-1].tolist()
-        for start in sorted(set(starts)) if patch == recording.shape else starts:
-            corner = generator.integers(0, np.subtract(recording.shape, patch) + 1).tolist()
-            yield (
-                index,
-                range(start, start + length),
-                tuple(slice(a, a + n) for a, n in zip(corner, patch, strict=True)),
-            )
-
-
-def _patch(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
-    """The box of at most `cells` cells that fits in `shape` and is closest to a cube."""
-    sides = list(shape)
-    for done, axis in enumerate(np.argsort(shape, kind="stable")):
-        sides[axis] = min(shape[axis], max(int(cells ** (1 / (len(shape) - done))), 1))
-        cells //= sides[axis]
-    return shape if math.prod(shape) <= cells * math.prod(sides) else tuple(sides)

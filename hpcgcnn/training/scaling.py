@@ -5,7 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from hpcgcnn.errors import InputError
 from hpcgcnn.network import Network
+
+LARGEST_VALUE = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +48,8 @@ def between_scaled(network: Network, inputs: Scaling, outputs: Scaling) -> Netwo
     """Undoes `unscaled`."""
     network = network.after(np.diag(inputs.spread), inputs.centre)
     return network.then(np.diag(1 / outputs.spread), -outputs.centre / outputs.spread)
+
+
+def require_scalable(values: np.ndarray, name: str) -> None:
+    if np.nanmax(np.abs(values)) > LARGEST_VALUE:
+        raise InputError(f"{name} has values beyond {LARGEST_VALUE:g}. If they mean missing, set data.missing")

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
+import xarray
 from PIL import Image, ImageSequence
 
 from hpcgcnn.errors import HpcgcnnError, InputError
@@ -138,3 +139,17 @@ def test_a_missing_shard_is_refused(tmp_path):
     shutil.copy(STORED / "simulate-shards.h5", tmp_path)
     with pytest.raises(InputError, match="which is missing"):
         export(tmp_path / "simulate-shards.h5", tmp_path / "a.npy")
+
+
+def test_uneven_coordinates_give_way_to_cells_and_north_is_up(tmp_path):
+    rows = np.linspace(0, 1, 6)[:, None] * np.ones(4)
+    coordinates = {"lat": np.arange(6) * 2.0 + 10, "lon": [350.0, 355.0, 0.0, 5.0]}
+    xarray.DataArray(rows, coordinates, ("lat", "lon"), "u").to_netcdf(tmp_path / "start.nc")
+    result = tmp_path / "run.h5"
+    command("simulate", "kaneko", f"lattice.initial={tmp_path / 'start.nc'}", "run.steps=1", "-o", result)
+    export(result, tmp_path / "run.xdmf")
+    origin, steps = (item.text for item in ElementTree.parse(tmp_path / "run.xdmf").find(".//Geometry"))
+    assert (origin, steps) == ("0.0 10.0 0.0", "1.0 2.0 1.0")
+    export(result, tmp_path / "run.gif")
+    levels = np.array(Image.open(tmp_path / "run.gif"))[:, 0].astype(int)
+    assert np.all(np.diff(levels) < 0)

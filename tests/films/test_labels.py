@@ -12,7 +12,7 @@ import xarray as xr
 from sklearn.base import clone
 
 import hpcgcnn
-from hpcgcnn.lattice import footage
+from hpcgcnn.lattice import excerpt
 from hpcgcnn.report import example
 from tests.conftest import ROOT
 from tests.films import saving
@@ -88,7 +88,7 @@ def test_the_example_is_the_laws_prediction_of_the_held_out_frames():
 
 
 def test_the_example_of_a_large_film_is_bounded_and_knows_its_cells(monkeypatch):
-    monkeypatch.setattr(footage, "MOST_VALUES", 8 * 30 * 15 * 15)
+    monkeypatch.setattr(excerpt, "MOST_VALUES", 8 * 30 * 15 * 15)
     monkeypatch.setattr(example, "MOST_VALUES", 40)
     large = xr.concat([FILM, FILM.assign_coords(lon=FILM.lon + 6) / 2], "lon")
     large = xr.concat([large, large.assign_coords(lat=FILM.lat - 8) / 3], "lat")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpcgcnn.io.films.opening import film_of_arrays
-from hpcgcnn.lattice import footage as footage_module
+from hpcgcnn.lattice import excerpt
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.lattice.footage import Clip, Footage, footage_of
 from hpcgcnn.lattice.sampling import choose_places, pairs_at
@@ -53,9 +53,17 @@ def test_the_split_holds_out_the_last_share_of_the_steps(lengths, held):
 
 @pytest.mark.parametrize("shape", [(30, 200, 300), (3000, 12, 12), (4, 100_000)])
 def test_a_large_film_gives_a_bounded_excerpt_with_held_out_frames(monkeypatch, shape):
-    monkeypatch.setattr(footage_module, "MOST_VALUES", 100_000)
+    monkeypatch.setattr(excerpt, "MOST_VALUES", 100_000)
     film = np.broadcast_to(np.arange(shape[0], dtype=float).reshape(-1, *[1] * (len(shape) - 1)), shape)
     footage = footage_of(film_of_arrays(film, None, Data()), 0)
     assert 50_000 < sum(clip.frames.size for clip in footage.clips) <= 100_000
     training, held_out = footage.split(0.2)
     assert max(c.frames.max() for c in training.clips) < min(c.frames[c.first :].min() for c in held_out.clips)
+
+
+@pytest.mark.parametrize("background", [np.nan, 0.0])
+def test_an_excerpt_finds_a_small_lively_region(background):
+    frames = np.full((24, 800, 800), background, np.float32)
+    frames[:, 700:760, 20:80] = 1 + np.random.default_rng(0).random((24, 60, 60))
+    clips = footage_of(film_of_arrays(frames, None, Data()), seed=0).clips
+    assert 24 * 60 * 60 <= sum(np.count_nonzero(clip.frames >= 1) for clip in clips) <= 2 * 24 * 60 * 60

@@ -17,11 +17,11 @@ from hpcgcnn.training.approximation.model import Columns, TableModel
 from hpcgcnn.training.descent.curves import recorded_epochs
 from hpcgcnn.training.descent.idle import idle_notes
 from hpcgcnn.training.descent.trajectories import weight_count
+from hpcgcnn.training.scaling import require_scalable
 
 MAX_INPUTS = 4096
 MAX_WEIGHTS = 10**8  # in all the trajectories together
 DATA_COPIES, WEIGHT_COPIES, CURVE_COPIES = 8, 10, 5  # that a rank holds at its peak
-LARGEST_VALUE = 1e300
 REFIT_BYTES = 100e6
 
 
@@ -30,8 +30,8 @@ def bytes_needed(training: Examples, deck: Deck, starts: np.ndarray | None, shar
     fit, inputs = deck.fit, training.x.shape[1]
     if inputs > MAX_INPUTS:
         raise InputError(f"there are {inputs} inputs, where the limit is {MAX_INPUTS}. Is the table on its side?")
-    if max(np.abs(training.x).max(), np.abs(training.y).max()) > LARGEST_VALUE:
-        raise InputError(f"the data has values beyond {LARGEST_VALUE:g}. If they mean missing, set data.missing")
+    for values in training.x, training.y:
+        require_scalable(values, "the data")
     if fit.method == "auto":
         search.require_searchable(training, deck)
         fit = replace(fit, trajectories=fit.trajectories or search.TRAJECTORIES, hidden=fit.hidden or search.SIZES)

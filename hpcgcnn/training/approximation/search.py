@@ -20,7 +20,7 @@ from hpcgcnn.training.descent.candidates import Candidates, padded
 from hpcgcnn.training.descent.curves import labels
 from hpcgcnn.training.descent.trajectories import tanh_network, weight_count
 from hpcgcnn.training.refinement import flatten
-from hpcgcnn.training.scaling import Scaling, unscaled
+from hpcgcnn.training.scaling import Scaling, between_scaled, unscaled
 
 BOTH = "both"  # trajectories take the two recipes in turn
 TRAJECTORIES, FEWEST_FOLDS = 8, 5
@@ -176,11 +176,8 @@ class Search:
 
     def from_start(self, weights: np.ndarray) -> Trained:
         """A user's start, between the scaled columns."""
-        inputs, outputs = self.scalings
-        network = tanh_network(weights[~np.isnan(weights)], self.inputs).after(np.diag(inputs.spread), inputs.centre)
-        return recipes.untrained(
-            network.then(np.diag(1 / outputs.spread), -outputs.centre / outputs.spread), self.scaled
-        )
+        network = tanh_network(weights[~np.isnan(weights)], self.inputs)
+        return recipes.untrained(between_scaled(network, *self.scalings), self.scaled)
 
 
 def require_searchable(training: Examples, deck: Deck) -> None:

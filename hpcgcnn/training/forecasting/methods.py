@@ -17,10 +17,10 @@ from hpcgcnn.training.forecasting.fitted import Fitted
 from hpcgcnn.training.forecasting.folds import FIRST_FOLD
 from hpcgcnn.training.forecasting.learner import FEWEST_PATTERNS
 from hpcgcnn.training.forecasting.menu import NETWORK_LAGS
+from hpcgcnn.training.scaling import require_scalable
 
 DEFAULT_HORIZONS = 12
 POINTS_PER_HORIZON = 10
-LARGEST_VALUE = 1e300
 SPARE_POINTS = 10
 PAPER_SETTINGS = ("epochs", "learning_rate", "momentum", "target_rmse", "start_range", "patterns", "stopping")
 MOST_WEIGHTS = 3000  # of a network that least squares refines
@@ -55,8 +55,7 @@ def shortfall(record: Record, horizons: tuple[int, ...], fit: Fit) -> str | None
 def require_fittable(record: Record, horizons: tuple[int, ...], fit: Fit) -> None:
     if cause := shortfall(record, horizons, fit):
         raise InputError(cause)
-    if np.nanmax(np.abs(record.values)) > LARGEST_VALUE:
-        raise InputError(f"the series has values beyond {LARGEST_VALUE:g}. If they mean missing, set data.missing")
+    require_scalable(record.values, "the series")
     inputs = (fit.lags or max(NETWORK_LAGS)) * (record.n_columns if fit.lags or fit.base_step else 1)
     weights = inputs + max(as_tuple(fit.hidden or 0)) * (inputs + 2)
     if fit.method == "auto" and weights > MOST_WEIGHTS:
