@@ -1,11 +1,12 @@
-"""Reading a table in each format, beside pandas, calamine or NumPy: `python -m benchmarks.reading.tables`.
+"""Reading a table in each format, beside pandas, calamine or NumPy: `python -m benchmarks.reading.tables [CASE ...]`.
 
-A table has four columns. Workbooks are read by a child process, whose processor time is counted.
+Most tables have four columns. Workbooks are read by a child process, whose processor time is counted.
 """
 
 from benchmarks.reading import compare  # isort: skip
 
 import re
+import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from hpcgcnn.settings.sections import Data
 
 TEXT_ROWS, SHEET_ROWS, XLS_ROWS = 1_000_000, 200_000, 65_000  # the larger of the two sizes; .xls holds no more
 BLOCK = 5_000  # rows that are written by a library, and then repeated: writing takes far longer than reading
+WIDE = 4_000
 EUROPEAN = {"sep": ";", "decimal": ","}
 
 
@@ -43,6 +45,18 @@ def write_text(path: Path, rows: int, decimals: int = 4, dates: str = "", title:
 def write_thousands(path: Path, rows: int) -> None:
     header, *lines = (1e5 * numbers(BLOCK)).to_csv(index=False, sep=";", float_format="{:,.2f}".format).splitlines()
     path.write_text("\n".join([header, *lines * (rows // BLOCK), ""]))
+
+
+def write_ragged(path: Path, rows: int) -> None:
+    """Rows end at their last value, as some programs write them."""
+    header, *lines = numbers(BLOCK, 4).to_csv(index=False).splitlines()
+    lines = [line.rpartition(",")[0] if k % 3 == 0 else line for k, line in enumerate(lines)]
+    path.write_text("\n".join([header, *lines * (rows // BLOCK), ""]))
+
+
+def write_wide(path: Path, rows: int) -> None:
+    line = ",".join(map(str, numbers(WIDE // 4, 4).to_numpy().ravel()))
+    path.write_text("\n".join([",".join(f"c{k}" for k in range(WIDE)), *[line] * rows, ""]))
 
 
 def write_unicode_text(path: Path, rows: int) -> None:
@@ -104,6 +118,8 @@ CASES: dict[str, tuple[str, int, Callable[[Path, int], object], Callable[[Path],
         partial(pd.read_csv, parse_dates=[0], dayfirst=True),
     ),
     "marks between thousands": (".csv", TEXT_ROWS // 10, write_thousands, partial(pd.read_csv, sep=";", thousands=",")),
+    "ragged rows": (".csv", TEXT_ROWS, write_ragged, pd.read_csv),
+    "4,000 columns": (".csv", 5_000, write_wide, pd.read_csv),
     "xlsx": (".xlsx", SHEET_ROWS, write_workbook, calamine),
     "ods": (".ods", SHEET_ROWS, write_workbook, calamine),
     "xls": (".xls", XLS_ROWS, write_xls, calamine),
@@ -113,12 +129,13 @@ CASES: dict[str, tuple[str, int, Callable[[Path, int], object], Callable[[Path],
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for case, (suffix, most, write, library) in CASES.items():
+        for case in sys.argv[1:] or CASES:
+            suffix, most, write, library = CASES[case]
             for rows in most // 10, most:
                 path = Path(folder, f"table{suffix}")
                 write(path, rows)
                 ours = partial(read_table, str(path), Data(), timed=True)
-                assert ours().values.shape == (rows, 4)
+                assert ours().values.shape == (rows, WIDE if write is write_wide else 4)
                 compare(case, f"{rows:,} rows", ours, partial(library, path))
 
 

@@ -6,18 +6,10 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.films.labelled import is_dataset
+from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
 from hpcgcnn.series.memory import UNITS
 
 OUTPUT = "output"  # the dimension along which a DataArray holds several targets
-
-
-def is_pandas(value: Any) -> bool:
-    return hasattr(value, "iloc")
-
-
-def is_xarray(value: Any) -> bool:
-    return hasattr(value, "dims") and hasattr(value, "coords")
 
 
 def names_of(value: Any) -> list[str]:

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
-from hpcgcnn.estimators.labels import as_pandas, is_pandas, labelled_like, names_of
+from hpcgcnn.estimators.labels import as_pandas, labelled_like, names_of
+from hpcgcnn.io.objects import is_pandas
 from hpcgcnn.io.results import Summary
 from hpcgcnn.network import Network
 from hpcgcnn.report import approximation as report

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpcgcnn.estimators.labels import as_pandas, is_pandas, is_xarray
-from hpcgcnn.io.films.labelled import is_dataset
+from hpcgcnn.estimators.labels import as_pandas
+from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
 from hpcgcnn.series.memory import time_index
 from hpcgcnn.series.reading import Series
 
@@ -35,12 +35,12 @@ class Calendar:
 
     def labelled(self, values: np.ndarray, series: Series, horizons: np.ndarray) -> Any:
         """Forecasts from the end of the series, which may have grown since."""
-        from hpcgcnn.estimators.ahead import Ahead
+        import pandas as pd
 
         labels, quantity = self._following(series, horizons), series.quantities[0]
         name = quantity.name if isinstance(series.columns[0], str) else None
         if self.dimension is None:
-            return Ahead(values, labels.rename(self.labels.name), name=name)
+            return pd.Series(values, labels.rename(self.labels.name), name=name)
         import xarray as xr
 
         coordinates = {self.dimension: labels.rename(None), "horizon": (self.dimension, horizons)}

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import as_given
 from hpcgcnn.io.films.continuation import Continuation
-from hpcgcnn.io.films.labelled import is_array, is_labelled
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.recording import Film
+from hpcgcnn.io.objects import is_array, is_dataframe, is_xarray
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import as_frames
 from hpcgcnn.lattice.model import LatticeModel
@@ -92,7 +92,7 @@ def as_input(
     """The frames that come `steps` after a film, with these axes, as the kind of object that the film was given as."""
     last, original = film.recordings[-1], recordings_in(given)[-1]
     frames = as_given(frames, axes, last.space)
-    if not is_labelled(original):
+    if not (is_xarray(original) or is_dataframe(original)):
         return frames
     time = film.later_stamps(steps, model.dt, model.units.time_units) if model else None
     return Continuation(original, last, time, steps).labelled(frames, axes, film.channel_names)

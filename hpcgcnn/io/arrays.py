@@ -42,6 +42,12 @@ def cf_attributes(stored: Mapping[str, Any]) -> dict[str, Any]:
     return attributes
 
 
+@np.errstate(over="ignore")
+def markers(missing: float | tuple[float, ...]) -> np.ndarray:
+    """The values that data.missing stands for. One that was stored in float32 is not the float64 that is written."""
+    return np.union1d(np.array(missing, float), np.array(missing, np.float32))
+
+
 @dataclass(frozen=True)
 class StoredArray:
     name: str  # for messages

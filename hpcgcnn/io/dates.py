@@ -1,4 +1,4 @@
-"""A film's time stamps, which count a unit of time since a date in one of the CF calendars."""
+"""Time stamps that count a unit of time since a date in one of the CF calendars."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +18,7 @@ _SPELLINGS = {
 }
 SECONDS = {name: seconds for seconds, names in _SPELLINGS.items() for name in names.split()}
 SHORTEST_MONTH = 28 * SECONDS["day"]
+REAL_CALENDARS = ("", "standard", "gregorian", "proleptic_gregorian")
 RECENT = 48  # stamps that set the pace of those to come: for months, a whole cycle of leap years
 
 
@@ -48,6 +49,15 @@ def dates_of(stamps: Coordinate, values: Any) -> list[Any]:
         with suppress(ValueError, OverflowError, TypeError):
             return list(cftime.num2date(values, stamps.units, stamps.calendar or "standard"))
     return []
+
+
+def as_numpy(stamps: Coordinate) -> np.ndarray:
+    """As datetime64, if they count from a date in our own calendar; or else as the numbers that they are."""
+    values = stamps.values
+    first, seconds = dates_of(stamps, values[:1]), SECONDS.get(stamps.step_units.lower())
+    if not first or not seconds or stamps.calendar.lower() not in REAL_CALENDARS:
+        return values.copy()
+    return np.datetime64(first[0].isoformat(), "us") + np.round((values - values[0]) * seconds * 1e6).astype("m8[us]")
 
 
 def _numbers(dates: list[Any], like: Coordinate) -> np.ndarray:

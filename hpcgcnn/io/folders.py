@@ -5,26 +5,18 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from pathlib import Path
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.formats import PICTURE_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
+from hpcgcnn.io.ordering import in_natural_order
 from hpcgcnn.io.results import holds_no_frames
 from hpcgcnn.settings.deck import as_tuple
 
 NUMBER = re.compile(r"(\d+)")
-DECIMAL, COUNTER_AFTER_POINT = re.compile(r"(\d+(?:\.\d+)?)"), re.compile(r"\d\.\d+(0(?!\d)|\.\d)")
 PLANE = re.compile(r"(?<![a-z])(ch|channel|c|w|z)[-_]?\d+", re.IGNORECASE)  # as microscopes name their files
 SAME_FORMAT = {".tiff": ".tif", ".jpeg": ".jpg"}
 ARRAYS = "arrays"
-
-
-def _in_natural_order(files: list[Path]) -> list[Path]:
-    """t0.25 comes before t0.5; but if there is a name such as run1.10, what follows the point is a counter."""
-    are_decimals = not any(COUNTER_AFTER_POINT.search(file.stem) for file in files)
-    number = DECIMAL if are_decimals else NUMBER
-    return sorted(files, key=lambda f: [Decimal(p) if i % 2 else p for i, p in enumerate(number.split(str(f)))])
 
 
 def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:
@@ -41,7 +33,7 @@ def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str])
         if not found:
             cause = f"holds no file that ends in {', '.join(suffixes)}" if path.is_dir() else "does not exist"
             raise InputError(f"{key}: {pattern} {cause}")
-        yield path, _in_natural_order(found)
+        yield path, in_natural_order(found)
 
 
 def files_named(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> list[Path]:

@@ -1,7 +1,8 @@
 """Which of a file's arrays is the field."""
 
 import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,8 +12,25 @@ from hpcgcnn.io.axes import cf_letter, letter_of
 from hpcgcnn.io.frames import RESTART_STATE
 from hpcgcnn.settings.deck import as_tuple, suggestion
 
+MOST_LISTED = 30
+FEWEST_NUMBERED = 8  # fewer are as likely channels: u1, u2, u3
 TINY = 0.01  # of the largest array: a table of parameters, or a thumbnail
 CORNER = 3  # cells along each axis that show whether an array is a grid of coordinates
+
+
+def listed(choices: Sequence[str]) -> str:
+    return ", ".join([*choices[:MOST_LISTED], *["..."] * (len(choices) > MOST_LISTED)])
+
+
+def serving(arrays: Mapping[str, StoredArray]) -> set[str]:
+    """The arrays that CF's attributes or names say are another's coordinates, bounds or flags."""
+    named = {word for array in arrays.values() for key in REFERENCES for word in array.attributes.get(key, "").split()}
+    return {name for name in arrays if name.rpartition("/")[2] in named or name.endswith(("_bounds", "_bnds"))}
+
+
+def are_numbered(names: Sequence[str]) -> bool:
+    """Whether a program has saved each frame or recording as an array of its own: step_0/u, step_1/u and so on."""
+    return len(names) >= FEWEST_NUMBERED and len({re.sub(r"\d+", "", name) for name in names}) == 1
 
 
 def chosen_names(
@@ -27,7 +45,7 @@ def chosen_names(
             array.require_sound()
     if len(names) > 1:
         raise InputError(
-            f"{where} holds several arrays ({', '.join(names)}): choose with {key}, where a list makes them channels"
+            f"{where} holds several arrays ({listed(names)}): choose with {key}, where a list makes them channels"
         )
     if not names:
         raise InputError(f"{where} holds no array of numbers")
@@ -37,22 +55,21 @@ def chosen_names(
 def _named(name: str, arrays: Mapping[str, StoredArray], key: str, where: str) -> str:
     in_groups = [each for each in arrays if each.endswith(f"/{name}") or each == name.replace(".", "/")]
     if name not in arrays and len(in_groups) != 1:
-        raise InputError(f"{key}: {where} has no {name}, only {', '.join(arrays)}{suggestion(name, arrays)}")
+        raise InputError(f"{key}: {where} has no {name}, only {listed(list(arrays))}{suggestion(name, arrays)}")
     return name if name in arrays else in_groups[0]
 
 
 def plausible_names(arrays: Mapping[str, StoredArray]) -> list[str]:
     """Those with the most axes, less those that serve another: bounds, coordinates, masks and flags."""
-    serving = {
-        word for array in arrays.values() for key in REFERENCES for word in array.attributes.get(key, "").split()
-    }
+    served = serving(arrays)
     names = [name for name, array in arrays.items() if array.shape and not name.endswith(RESTART_STATE)]
+    names = list({arrays[name].name: name for name in reversed(names)}.values())[::-1]  # less HDF5's second names
 
     def keep(is_plausible: Callable[[str], bool]) -> None:
         if len(names) > 1:
             names[:] = [name for name in names if is_plausible(name)] or names
 
-    keep(lambda name: name.rpartition("/")[2] not in serving and not name.endswith(("_bounds", "_bnds")))
+    keep(lambda name: name not in served)
     most = max((len(arrays[name].shape) for name in names), default=0)
     keep(lambda name: len(arrays[name].shape) == most)
     largest = max((math.prod(arrays[name].shape) for name in names), default=0)

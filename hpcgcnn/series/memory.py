@@ -1,12 +1,12 @@
 """From an array, a pandas object or a list of them, to a series."""
 
-import sys
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.objects import is_dataframe, is_pandas
 from hpcgcnn.io.tables import Table
 from hpcgcnn.io.tables.calendars import numbered_times
 from hpcgcnn.series.reading import Series, joined, series_of
@@ -35,9 +35,8 @@ def _with_defaults(table: Table, data: Data) -> Data:
 
 
 def _table(series: Any) -> Table:
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(series, pandas.Series | pandas.DataFrame):
-        return _from_pandas(pandas.DataFrame(series), series.attrs.get(UNITS, {}))
+    if is_pandas(series):
+        return _from_pandas(series if is_dataframe(series) else series.to_frame(), series.attrs.get(UNITS, {}))
     values = _numbers(series)
     blank = [""] * values.shape[1]
     return Table(SOURCE, blank, values, blank, [])

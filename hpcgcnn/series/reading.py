@@ -9,7 +9,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
-from hpcgcnn.io.tables import SUFFIXES, Table, read_table
+from hpcgcnn.io.tables import SUFFIXES, TEXT_SUFFIXES, Table, read_table
 from hpcgcnn.io.tables.calendars import numbered_times
 from hpcgcnn.series.generators import GENERATORS
 from hpcgcnn.series.layout import Layout
@@ -19,7 +19,7 @@ from hpcgcnn.settings.deck import as_tuple, suggestion
 from hpcgcnn.settings.sections import Data
 from hpcgcnn.streams import stream
 
-PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy")
+PLAIN_SUFFIXES = (*TEXT_SUFFIXES, ".npy")
 MOST_COLUMNS = 200
 
 

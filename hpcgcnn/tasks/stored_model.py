@@ -1,15 +1,22 @@
 """What `predict`, `score` and `show` take from a result."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import h5py
 
+from hpcgcnn.errors import InputError
+from hpcgcnn.io.folders import files_named
+from hpcgcnn.io.formats import SUFFIXES, arrays_in
 from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import Summary, model_group, open_result, stored_deck, stored_summary
+from hpcgcnn.io.tables import workbooks
+from hpcgcnn.io.variables import chosen_names
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.timing import timing_rows
-from hpcgcnn.settings.deck import Values, values_of
+from hpcgcnn.settings.deck import Values, as_tuple, values_of
 from hpcgcnn.settings.declare import FORECAST, IDENTIFY
 from hpcgcnn.settings.parsing import anchored
 from hpcgcnn.tasks import TASK_OF_MODEL, task_named
@@ -26,9 +33,24 @@ def applied_to(model: Path, data: str, world: World) -> Values:
             task = TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]]
             fitted = values_of(stored_deck(file))
         reading = {key: fitted[key] for key in INHERITED.get(task, ()) if key in fitted}
+        if (variable := fitted.get("data.variable")) and _holds(data, variable):
+            reading["data.variable"] = variable
         return anchored({"task": task, "law.model": str(model), "data.path": data, **reading}, Path())
 
     return world.from_root(read, Values)
+
+
+def _holds(data: str, variable: Any) -> bool:
+    """Whether the data's first file has this sheet or these arrays. If it is unreadable, the task will say so."""
+    with suppress(InputError, OSError):
+        path = files_named("data.path", data, (*SUFFIXES, *workbooks.SUFFIXES))[0]
+        if not path.is_file():  # a pipe can be read only once
+            return False
+        if workbooks.is_workbook(path):
+            return workbooks.has_sheet(path, as_tuple(variable)[0])
+        arrays = arrays_in(path)
+        return "" not in arrays and bool(chosen_names(arrays, variable, "data.variable", data))
+    return False
 
 
 def overview(file: h5py.File) -> Summary:

@@ -99,8 +99,7 @@ def test_a_forecast_continues_the_index(index):
     model = pickle.loads(pickle.dumps(linear().fit(series[:58]).update(series[58:59]).update(SERIES[59])))
     expected = pd.Series(model.predict(SERIES), index[[62, 60]], name="flow")
     for predicted in model.predict(), model.predict(series):
-        pd.testing.assert_series_equal(predicted, expected, check_freq=False, check_series_type=False)
-        assert predicted[0] == predicted[index[62]] == expected.iloc[0]
+        pd.testing.assert_series_equal(predicted, expected, check_freq=False)
     lower, upper = model.predict_interval(series)
     assert ((lower < expected) & (expected < upper)).all()
 

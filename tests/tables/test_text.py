@@ -317,3 +317,75 @@ def test_further_spellings_over_many_years(read, names, spelling, step):
 
 def test_times_that_are_not_understood_are_noted(read):
     assert "date was not understood" in read("date,v\nweek 1,5\nweek 2,6\n", timed=True).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "spelling"),
+    [
+        *(("date", f"%Y-%m-%d{clock}") for clock in (" %H:%M CET", " %H", "T%H", "_%H:%M:%S", " %Hh%M", " %I %p")),
+        *(("date", f"%Y%m%d{clock}") for clock in ("T%H%M", "T%H%M%SZ", " %H:%M", "_%H%M%S")),
+        *(("date", spelling) for spelling in ("%a %b %d %H:%M:%S UTC %Y", "%d%b%Y:%H:%M:%S", "%Y:%m:%d %H:%M:%S")),
+        *(("date", spelling) for spelling in ("%m/%d/%Y %I:%M %p", "%d/%m/%Y %H", "%y-%m-%d %H:%M")),
+        ("date,time", "%Y-%m-%d,%H%M"),
+        ("date,time", "%Y%m%d,%H:%M"),
+        ("YYYY,MM,DD,hh,mm", "%Y,%m,%d,%H,%M"),
+    ],
+)
+def test_hours_with_a_gap(read, names, spelling):
+    times = pd.date_range("2024-01-31", periods=72, freq="h").delete(40)
+    table = read(f"{names},v\n" + "".join(f"{time:{spelling}},7\n" for time in times), timed=True)
+    np.testing.assert_array_equal(table.times, times)
+    assert table.names[table.only_series()] == "v"
+
+
+def test_a_date_and_a_whole_number_are_two_cells(read):
+    assert read("2024-01-01 12\n2024-01-02 13\n", timed=True).take([1]).tolist() == [[12], [13]]
+    assert read("day v\n2024-01-01 12,5\n2024-01-02 13,5\n", timed=True).take([1]).tolist() == [[12.5], [13.5]]
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M %Z", "%a %b %d %H:%M:%S %Z %Y"])
+@pytest.mark.parametrize(("zone", "day", "winter"), [("Europe/Berlin", "10-26", 1), ("America/Chicago", "11-02", -6)])
+def test_named_zones_keep_the_winter_clock(read, spelling, zone, day, winter):
+    times = pd.date_range(f"2024-{day}", periods=48, freq="h", tz=zone)
+    table = read("date,v\n" + "".join(f"{time:{spelling}},7\n" for time in times), timed=True)
+    np.testing.assert_array_equal(table.times, times.tz_convert(None) + pd.Timedelta(hours=winter))
+
+
+@pytest.mark.parametrize("spelling", ["%b-%y", "%d/%m/%y", "%d.%m.%y"])
+@pytest.mark.parametrize(("first", "last"), [("1950", "1960"), ("1901", "1999"), ("1890", "2024"), ("2020", "2035")])
+def test_years_of_two_digits(read, spelling, first, last):
+    times = pd.date_range(first, last, freq="QS")
+    for order in times, times[::-1]:
+        table = read("date,v\n" + "".join(f"{time:{spelling}},7\n" for time in order), timed=True)
+        np.testing.assert_array_equal(table.times, order)
+
+
+@pytest.mark.parametrize(("spelling", "step"), [("%G-W%V", "W-MON"), ("%y%m%d", "D"), ("%Y%j", "D")])
+def test_weeks_and_short_dates(read, spelling, step):
+    times = pd.date_range("2020-12-14", periods=60, freq=step)
+    table = read("date,v\n" + "".join(f"{time:{spelling}},7\n" for time in times), timed=True)
+    np.testing.assert_array_equal(table.times, times)
+
+
+@pytest.mark.parametrize(("separator", "marks"), [(";", ",."), (",", ",."), (";", ".,"), ("\t", " ,"), (";", "'.")])
+@pytest.mark.parametrize("odd", ["7", "1,5", "1,2345", "1234,567", "0,123", ",123", "1,,234", "1.234,567"])
+def test_a_large_file_with_marks_between_thousands(tmp_path, separator, marks, odd):
+    path, values = tmp_path / "t.csv", np.random.default_rng(0).normal(0, 1e6, 2500).round(2)
+    cells = [f"{value:,.2f}" for value in values]
+    cells[2000] = odd
+    frame = pd.DataFrame({"day": pd.date_range("2001", periods=2500).strftime("%d.%m.%Y"), "site": "Bern, it's 1,5"})
+    frame["v"] = [cell.translate(str.maketrans(",.", marks)) for cell in cells]
+    frame.to_csv(path, sep=separator, index=False)
+    fast, plain = both_readings(path)
+    assert fast or odd != "7"
+    if fast:
+        np.testing.assert_array_equal(fast.values, plain.values)
+        np.testing.assert_array_equal(np.delete(fast.take([2]), 2000), np.delete(values, 2000))
+
+
+def test_a_large_file_that_is_ragged_or_joined_from_several(tmp_path):
+    rows = "".join(f"{k},0.5\n{k},0.25,2\n{k},1.5,3,\n{k},1,4\n{k},2,5\n" for k in range(2000))
+    (tmp_path / "t.csv").write_text(f"a,b,c\n{rows}" * 2)
+    fast, plain = both_readings(tmp_path / "t.csv")
+    np.testing.assert_array_equal(fast.values, plain.values)
+    assert fast.values.shape == (20000, 3)

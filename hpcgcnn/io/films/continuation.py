@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.io.arrays import NUMBERS
-from hpcgcnn.io.films.labelled import is_dataset, is_table, source_of
+from hpcgcnn.io.films.labelled import source_of
 from hpcgcnn.io.films.recording import Recording
 from hpcgcnn.io.labels import Coordinate
+from hpcgcnn.io.objects import is_dataframe, is_dataset
 
 STEP = "step"
 STAMPS = ("valid_time", "time", "t")  # what a single frame's time may be called
@@ -25,7 +26,7 @@ class Continuation:
 
     def labelled(self, frames: np.ndarray, axes: str, channel_names: Sequence[str]) -> Any:
         given = self.given
-        if is_table(given):
+        if is_dataframe(given):
             return self._table(frames, axes) if "t" in self.recording.axes else frames
         if not is_dataset(given):
             return self._array(given, frames, axes)

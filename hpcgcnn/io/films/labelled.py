@@ -9,39 +9,20 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import DESCRIPTIONS, LIMITS, NUMERIC_KINDS, StoredArray, cf_attributes
 from hpcgcnn.io.dates import counted
 from hpcgcnn.io.films.sources import Source
+from hpcgcnn.io.objects import is_dataframe, is_dataset, is_xarray
 from hpcgcnn.io.variables import plausible_names
-
-
-def is_array(value: Any) -> bool:
-    return hasattr(value, "shape") or is_dataset(value)
-
-
-def is_labelled(value: Any) -> bool:
-    return _is_xarray(value) or is_table(value)
-
-
-def is_dataset(value: Any) -> bool:
-    return hasattr(value, "data_vars")
-
-
-def _is_xarray(value: Any) -> bool:
-    return hasattr(value, "dims") and hasattr(value, "coords")
-
-
-def is_table(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "iloc")
 
 
 def source_of(array: Any, name: str) -> Source:
     """A Dataset's variables are channels. A DataFrame is a 2-D array, whose index and columns are coordinates."""
-    if is_table(array):
+    if is_dataframe(array):
         vectors = {"index": _vector(array.index, {}), "columns": _vector(array.columns, {})}
         try:
             values = array.to_numpy(float, na_value=np.nan)
         except (ValueError, TypeError) as error:
             raise InputError(f"{name} must hold only numbers, with its times as the index: {error}") from None
         channels = {"": replace(StoredArray.of(values, name), labels=("index", "columns"))}
-    elif _is_xarray(array):
+    elif is_xarray(array):
         vectors = {str(label): _vector(own, own.attrs) for label, own in array.coords.items() if own.ndim <= 1}
         channels = _variables(array, name) if is_dataset(array) else {"": _lazy(array, name)}
     else:

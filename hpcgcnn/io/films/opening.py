@@ -10,11 +10,12 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import film_axes, space_of
 from hpcgcnn.io.dates import as_text, rebased
 from hpcgcnn.io.films.assembly import Assembly
-from hpcgcnn.io.films.labelled import is_array, source_of
+from hpcgcnn.io.films.labelled import source_of
 from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.io.films.sources import Guess, Source
 from hpcgcnn.io.folders import film_files
 from hpcgcnn.io.labels import UNEVEN
+from hpcgcnn.io.objects import is_array
 from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Data
 
@@ -47,9 +48,12 @@ def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess:
     )
     dt = first.stamps and abs(first.stamps.step)
     names = tuple(name.rpartition("/")[2] for name in channels) if len(channels) > 1 and "c" not in first.axes else ()
+    is_split = len(sources) > 1 and sources[0].path == sources[1].path
     origin = origin | {
         "variable": ", ".join(channels),
-        "chosen": "it is the only plausible array" if any(channels) and "file" in origin and not data.variable else "",
+        "chosen": "it is the only plausible array"
+        if any(channels) and "file" in origin and not (data.variable or is_split)
+        else "",
         "axes_because": assembly.reason,
         "notes": [*origin.get("notes", ()), *assembly.notes],
     }
@@ -83,21 +87,24 @@ def _split_at_gaps(film: Film) -> Film:
 
 def _drive_sources(data: Data) -> list[Source]:
     paths = film_files("data.drive", data.drive)[0] if data.drive else []
-    return [Source.opened(path, data.drive_variable, "data.drive_variable") for path in paths]
+    return [source for path in paths for source in Source.all_in(path, data.drive_variable, "data.drive_variable")]
 
 
 def open_film(data: Data, guess: Guess = film_axes, key: str = "data.path") -> Film:
     """The film in the files of `data.path`. Little but their headers is read."""
     assert data.path is not None
     paths, strays = film_files(key, data.path)
-    sources = [Source.opened(path, data.variable, "data.variable") for path in paths]
+    sources = [source for path in paths for source in Source.all_in(path, data.variable, "data.variable")]
     left_out = ", ".join([file.name for file in strays[:NAMED_STRAYS]] + ["..."] * (len(strays) > NAMED_STRAYS))
-    origin = {
+    origin: dict[str, Any] = {
         "file": ", ".join(as_tuple(data.path)),
         "files": f"{len(paths)}, from {paths[0].name} to {paths[-1].name}" if len(paths) > 1 else "",
         "drive": ", ".join(as_tuple(data.drive or ())),
         "notes": [f"Left out, as unlike the other files: {left_out}."] if strays else [],
     }
+    if len(sources) > len(paths):
+        ends = " to ".join(next(iter(sources[k].channels)) for k in (0, -1))
+        origin["notes"] += [f"The {len(sources)} arrays, from {ends}, are read as so many files would be."]
     return _film(sources, _drive_sources(data), data, guess, origin)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hpcgcnn.boxes import Box, cells_in, extent, slabs, whole
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.arrays import StoredArray
+from hpcgcnn.io.arrays import StoredArray, markers
 from hpcgcnn.io.axes import space_of, standard
 from hpcgcnn.io.dates import as_text, continued, in_units
 from hpcgcnn.io.labels import UNEVEN, Coordinate, Units
@@ -126,12 +126,7 @@ class Recording:
                     target[:, number * each : (number + 1) * each] = standard(
                         array.unpacked(box), self.axes, self.space
                     )
-        if self.missing:
-            # A marker that was stored in float32 is not the float64 that the user writes.
-            with np.errstate(over="ignore"):
-                markers = np.concatenate([self.missing, np.array(self.missing, np.float32)])
-            frames = np.where(np.isin(frames, markers), np.nan, frames)
-        return frames
+        return np.where(np.isin(frames, markers(self.missing)), np.nan, frames) if self.missing else frames
 
     def ordered(self, space: str) -> Self:
         """With its axes of space in another order, if they have the same names."""

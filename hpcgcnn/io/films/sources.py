@@ -11,7 +11,8 @@ from hpcgcnn.io.arrays import LIMITS, StoredArray
 from hpcgcnn.io.axes import SPACE, cf_letter, checked_axes, film_axes, labelled_axes, letter_of
 from hpcgcnn.io.formats import arrays_in
 from hpcgcnn.io.labels import Coordinate
-from hpcgcnn.io.variables import chosen_names
+from hpcgcnn.io.ordering import in_natural_order
+from hpcgcnn.io.variables import are_numbered, chosen_names, plausible_names
 
 # The axes of an array where nothing names them: from its shape, its name, and whether it is one channel of several.
 Guess = Callable[[Sequence[int], str, bool], str]
@@ -26,9 +27,20 @@ class Source:
     path: Path | None = None
 
     @classmethod
-    def opened(cls, path: Path, variable: str | tuple[str, ...] | None, key: str) -> Self:
+    def all_in(cls, path: Path, variable: str | tuple[str, ...] | None, key: str) -> list[Self]:
+        """One; or, where the file has a numbered array for each frame or recording, as many as those."""
         arrays = arrays_in(path)
-        channels = {name: arrays[name] for name in chosen_names(arrays, variable, key, str(path))}
+        if variable or not are_numbered(names := plausible_names(arrays)):
+            return [cls._of(arrays, chosen_names(arrays, variable, key, str(path)), path)]
+        groups: dict[str, dict[str, StoredArray]] = {}
+        for name in sorted(arrays.keys() - names):
+            groups.setdefault(name.rpartition("/")[0], {})[name] = arrays[name]
+        names = in_natural_order(names)
+        return [cls._of(groups.get(name.rpartition("/")[0], {}) | {name: arrays[name]}, [name], path) for name in names]
+
+    @classmethod
+    def _of(cls, arrays: dict[str, StoredArray], names: list[str], path: Path) -> Self:
+        channels = {name: arrays[name] for name in names}
         for array in channels.values():
             array.require_sound()
         vectors = {

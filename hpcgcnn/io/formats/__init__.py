@@ -12,10 +12,10 @@ from hpcgcnn.errors import HpcgcnnError, InputError
 from hpcgcnn.io.arrays import StoredArray
 from hpcgcnn.io.hdf5 import cause_of
 
-ARRAY_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".mat")
+ARRAY_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf", ".mat")
 PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".pgm", ".ppm", ".jp2")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ogv", ".y4m")
-SUFFIXES = (*ARRAY_SUFFIXES, ".nc4", ".cdf", *PICTURE_SUFFIXES, *VIDEO_SUFFIXES)
+SUFFIXES = (*ARRAY_SUFFIXES, *PICTURE_SUFFIXES, *VIDEO_SUFFIXES)
 # How the files of each module begin.
 SIGNATURES = {
     "npy": (b"\x93NUMPY",),

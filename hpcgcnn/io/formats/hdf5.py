@@ -32,7 +32,7 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
             links = {name: kind for name, kind in links.items() if text_of(name) in OF_A_SIMULATION}
             require_shards(file)
             own = [name.replace("%", "%%") for name in shard_names(file)]
-        found = {}
+        found, first_seen = {}, dict[h5py.Dataset, h5py.Dataset]()
         for link, kind in links.items():
             name = text_of(link)
             if kind == h5py.h5l.TYPE_EXTERNAL:
@@ -40,7 +40,9 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
                 found[name] = StoredArray.unreadable(f"{name} in {path}", OTHER_FILES.format(other))
             elif kind == h5py.h5l.TYPE_HARD and not name.startswith(MATLAB_INTERNAL):
                 member = file[link]
-                if isinstance(member, h5py.Dataset) and (array := _array(member, path, own)):
+                if isinstance(member, h5py.Dataset) and (
+                    array := _array(first_seen.setdefault(member, member), path, own)
+                ):
                     found[name] = array
     return found
 

@@ -7,18 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.arrays import markers
+from hpcgcnn.io.formats import ARRAY_SUFFIXES
 from hpcgcnn.io.hdf5 import reading
 from hpcgcnn.io.tables import arrays, workbooks
 from hpcgcnn.io.tables.bulk import bulk_cells
-from hpcgcnn.io.tables.calendars import numbered_times, with_hours
+from hpcgcnn.io.tables.calendars import DATE_NAME, completed, numbered_times
 from hpcgcnn.io.tables.delimited import text_cells
-from hpcgcnn.io.tables.stamps import TIME_NAME
+from hpcgcnn.io.tables.spellings import TIME_NAME
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.settings.sections import Data
 
-__all__ = ["SUFFIXES", "Table", "read_table"]
+__all__ = ["SUFFIXES", "TEXT_SUFFIXES", "Table", "read_table"]
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *workbooks.SUFFIXES, *arrays.SUFFIXES)
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+SUFFIXES = (*TEXT_SUFFIXES, *workbooks.SUFFIXES, *ARRAY_SUFFIXES)
 MAX_TEXT_BYTES = 2**30
 BULK_BYTES = 2**18  # a smaller file is read in less time than pandas takes to load
 
@@ -36,7 +39,7 @@ def _text_table(file: Path, data: Data, timed: bool) -> Table:
 def _table_in(file: Path, data: Data, timed: bool) -> Table:
     if workbooks.is_workbook(file):
         return workbooks.workbook_table(file, data, timed)
-    return (arrays.array_table if file.suffix.lower() in arrays.SUFFIXES else _text_table)(file, data, timed)
+    return (arrays.array_table if file.suffix.lower() in ARRAY_SUFFIXES else _text_table)(file, data, timed)
 
 
 def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Table:
@@ -48,9 +51,8 @@ def read_table(path: str | Sequence[str], data: Data, timed: bool = False) -> Ta
         if file.exists() and not file.is_file():
             raise InputError(f"{file} is not a file")
         table = _table_in(file, data, timed)
-    missing = np.atleast_1d(np.array(data.missing, float))
     with np.errstate(over="ignore", invalid="ignore"):
-        for code in {*missing, *missing.astype(np.float32).astype(float)}:
+        for code in markers(data.missing):
             np.copyto(table.values, np.nan, where=table.values == code)
         if not np.isfinite((cells := table.values.ravel("K")) @ cells):  # quicker than asking each cell
             table.values[np.isinf(table.values)] = np.nan
@@ -63,12 +65,11 @@ def _with_times(table: Table) -> Table:
         (table.times, list(table.time_columns)) if table.time_columns else numbered_times(table.names, table.values)
     )
     if times is None:
-        unread = [
-            name for name, fault in zip(table.names, table.faults, strict=True) if fault and TIME_NAME.fullmatch(name)
-        ]
+        texts = [name for name, fault in zip(table.names, table.faults, strict=True) if fault]
+        unread = [name for name in texts if TIME_NAME.fullmatch(name) or DATE_NAME.fullmatch(name)]
         notes = [
             f"The column {name} was not understood as times, so the rows are taken as evenly spaced." for name in unread
         ]
         return replace(table, notes=table.notes + notes)
-    times, hours = with_hours(times, table.names, table.values)
-    return replace(table, times=times, time_columns=(*columns, *hours))
+    times, more = completed(times, table.names, table.values)
+    return replace(table, times=times, time_columns=(*columns, *more))

@@ -8,22 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.arrays import REFERENCES, StoredArray
+from hpcgcnn.io.arrays import StoredArray
 from hpcgcnn.io.axes import cf_letter
-from hpcgcnn.io.dates import SECONDS, dates_of
-from hpcgcnn.io.formats import ARRAY_SUFFIXES, arrays_in, decoding
+from hpcgcnn.io.dates import as_numpy
+from hpcgcnn.io.formats import arrays_in, decoding
 from hpcgcnn.io.formats.access import TRUNCATED
 from hpcgcnn.io.formats.npy import OBJECTS, layout_in
 from hpcgcnn.io.labels import Coordinate
-from hpcgcnn.io.tables.stamps import TIME_NAME
-from hpcgcnn.io.tables.table import Table, listed
-from hpcgcnn.io.variables import chosen_names
+from hpcgcnn.io.tables.spellings import TIME_NAME
+from hpcgcnn.io.tables.table import Table
+from hpcgcnn.io.variables import chosen_names, listed, serving
 from hpcgcnn.settings.sections import Data
 
-SUFFIXES = (*ARRAY_SUFFIXES, ".nc4")
 MAX_BYTES = 2**33
-BOUNDS = ("_bnds", "_bounds")  # CF's edges of each step
-REAL_CALENDARS = ("", "standard", "gregorian", "proleptic_gregorian")
 
 
 def array_table(path: Path, data: Data, timed: bool) -> Table:
@@ -76,10 +73,11 @@ def _is_clock(name: str, array: StoredArray) -> bool:
 
 def _measured(arrays: Mapping[str, StoredArray]) -> list[str]:
     """The series and tables, less those that serve another: times, places, bounds and flags."""
-    serving = {word for each in arrays.values() for key in REFERENCES for word in each.attributes.get(key, "").split()}
     flat = [name for name, array in arrays.items() if len(_shape(array)) in (1, 2)]
-    own = [name for name in flat if name not in serving and not name.endswith(BOUNDS)]
-    return [name for name in own if not (_is_clock(name, arrays[name]) or cf_letter(arrays[name].attributes))] or flat
+    served = serving(arrays) | {
+        name for name, each in arrays.items() if _is_clock(name, each) or cf_letter(each.attributes)
+    }
+    return [name for name in flat if name not in served] or flat
 
 
 def _chosen(path: Path, arrays: Mapping[str, StoredArray], data: Data) -> dict[str, StoredArray]:
@@ -103,11 +101,8 @@ def _times(clock: StoredArray, values: np.ndarray) -> np.ndarray:
     """As dates, if they count from one in our own calendar."""
     if not np.isfinite(values).all():
         raise InputError(f"{clock.name} has a missing time stamp")
-    stamps = Coordinate(values, 0.0, clock.attributes.get("units", ""), calendar=clock.attributes.get("calendar", ""))
-    first, seconds = dates_of(stamps, values[:1]), SECONDS.get(stamps.step_units.lower())
-    if not first or not seconds or stamps.calendar.lower() not in REAL_CALENDARS:
-        return values.copy()
-    return np.datetime64(first[0].isoformat(), "us") + np.round((values - values[0]) * seconds * 1e6).astype("m8[us]")
+    units, calendar = clock.attributes.get("units", ""), clock.attributes.get("calendar", "")
+    return as_numpy(Coordinate(values, 0.0, units, calendar=calendar))
 
 
 def _side_by_side(path: Path, arrays: Mapping[str, StoredArray], timed: bool) -> Table:

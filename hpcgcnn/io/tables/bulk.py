@@ -1,22 +1,25 @@
 """Large tables in text, whose rows pandas parses. What it would read otherwise than `delimited` is left to that."""
 
 import csv
+import functools
 import io
 import itertools
 import mmap
 import re
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables.cells import Cells
 from hpcgcnn.io.tables.delimited import decoded, lines_in, text_facts
-from hpcgcnn.io.tables.numerals import BLANK, SPREADSHEET_ERRORS, decimal_marks
-from hpcgcnn.io.tables.outline import Outline, is_skipped, split
-from hpcgcnn.io.tables.stamps import ISO_DATE
+from hpcgcnn.io.tables.grouping import count_misplaced, grouping_mark, number_form
+from hpcgcnn.io.tables.lines import is_skipped, split
+from hpcgcnn.io.tables.numerals import ALIKE, BLANK, SPREADSHEET_ERRORS, decimal_marks, shapes_of
+from hpcgcnn.io.tables.outline import Outline
+from hpcgcnn.io.tables.spellings import ISO_DATE
 from hpcgcnn.settings.sections import Data
 
 if TYPE_CHECKING:
@@ -42,7 +45,7 @@ def bulk_cells(path: Path, data: Data) -> Cells | None:
 def _cells(path: Path, file: BinaryIO, data: Data) -> Cells | None:
     whole: mmap.mmap | bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     if whole.find(b"\0") >= 0:  # the lines are found by their bytes, which takes one byte for a line end
-        whole = decoded(file.read()).encode()
+        whole = decoded(whole).encode()
         file = io.BytesIO(whole)
         if b"\0" in whole:
             return None
@@ -58,16 +61,25 @@ def _cells(path: Path, file: BinaryIO, data: Data) -> Cells | None:
     body: bytes | memoryview = memoryview(whole)[start:end]
     if any(whole.find(mark, start, end) >= 0 for mark in (b"#", b"%")):
         body = COMMENTS.sub(b"\n", body)
-    marks = decimal_marks(cell.strip() for row in outline.sample for cell in row)
+    for header in (line for line in head[: outline.first] if lines_in(line)[0] in outline.repeated):
+        if whole.find(b"\n" + header, start, end) >= 0:
+            body = bytes(body).replace(b"\n" + header, b"\n\n")
+    shapes = shapes_of(itertools.chain(*outline.sample))
+    marks = decimal_marks(shapes)
     decimal = data.decimal or ("," if marks == {","} else ".")
-    frame = _parsed(file if start + len(body) == len(whole) else io.BytesIO(body), outline, decimal)
-    if frame is None or frame.shape != (_count_lines(body), outline.layout.width):
+    grouping = grouping_mark(shapes, decimal) if data.decimal or len(marks) == 1 else None
+    frame = _parsed(file if start + len(body) == len(whole) else io.BytesIO(body), outline, decimal, grouping)
+    if frame is None or len(frame) != _count_lines(body):
         return None
-    values, texts = np.empty((len(frame), outline.width), order="F"), dict[int, np.ndarray]()
-    for k in range(outline.width):
-        column = frame[k].to_numpy() if k in frame else np.full(len(frame), np.nan)
-        values[:, k] = column if column.dtype == float else np.nan
-        texts |= {} if column.dtype == float else {k: column}
+    columns = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind in "OM"]
+    texts = {k: (frame[k].fillna("") if frame[k].dtype == object else frame[k]).to_numpy() for k in columns}
+    frame[columns] = np.nan
+    values = np.require(frame.to_numpy(float), requirements="W")
+    if any(k >= outline.width for k in texts) or not np.isnan(values[:, outline.width :]).all():
+        return None
+    if grouping and not _is_well_grouped(body, texts, grouping, outline.layout.separator):
+        return None
+    values = values[:, : outline.width]
     lines = np.arange(outline.first + 1, outline.first + 1 + len(frame))
     if len(skipped := _empty_rows(body, outline, values, texts)):
         values, lines = np.delete(values, skipped, 0), np.delete(lines, skipped)
@@ -82,40 +94,46 @@ def _count_lines(body: bytes | memoryview) -> int:
     return int(sum(ends)) + (body[-1] != NEWLINE)
 
 
-def _parsed(body: BinaryIO, outline: Outline, decimal: str) -> "pd.DataFrame | None":
-    """A row for each line, with floats or dates in the columns whose first cells are plainly such, and else text."""
+def _is_well_grouped(body: bytes | memoryview, texts: dict[int, np.ndarray], mark: str, separator: str) -> bool:
+    """Whether every mark that does not stand between thousands is in a column of text."""
+    words = "\n".join("\n".join(cells) for cells in texts.values() if cells.dtype == object)
+    return count_misplaced(body, mark, mark == separator) == count_misplaced(words.encode(), mark)
+
+
+def _parsed(body: BinaryIO, outline: Outline, decimal: str, grouping: str | None) -> "pd.DataFrame | None":
+    """A row for each line, with numbers or dates in the columns whose first cells are plainly such, and else text."""
     import pandas as pd
 
-    separator, width = outline.layout.separator, outline.layout.width
-    plain = re.compile(rf"[-+]?(?:\d+[{decimal}]?\d*|[{decimal}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-    types: dict[Any, Any] = {}
-    blanks: dict[Any, Any] = {}
-    for k, cells in enumerate(zip(*(row for row in outline.sample if len(row) == width), strict=True)):
-        words = {cell.strip() for cell in cells if not plain.fullmatch(cell.strip())}
-        if all(map(BLANK.fullmatch, words)) and len(set(cells)) > len(words):
-            types[k], blanks[k] = float, sorted(USUAL_BLANKS | words)
-        elif not all(map(ISO_DATE.fullmatch, cells)):
-            types[k] = object
-    if not blanks:
+    separator, is_plain = outline.layout.separator, functools.cache(number_form(decimal, grouping).fullmatch)
+    width = max([outline.width, *map(len, outline.sample)])
+    kinds, blanks = ["f"] * width, set(USUAL_BLANKS)
+    shapes = ["\0".join(row).translate(ALIKE).split("\0") for row in outline.sample if row]
+    for k, cells in enumerate(itertools.zip_longest(*shapes, fillvalue="")):
+        words = {cell.strip() for cell in cells if not is_plain(cell.strip())}
+        if all(map(BLANK.fullmatch, words)):
+            blanks |= words
+        else:
+            kinds[k] = "M" if all(map(ISO_DATE.fullmatch, cells)) else "O"
+    if "f" not in kinds:
         return None
-    dates = [k for k in range(width) if k not in types]
-    blanks.update({k: [""] for k in dates})
     with warnings.catch_warnings(action="ignore"):  # pandas warns of dates that it leaves as text
         frame = pd.read_csv(
             body,
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal,
-            header=None,
-            dtype=types,
-            parse_dates=dates,
-            na_values=blanks,
+            thousands=grouping,
+            names=range(width),
+            dtype={k: object for k, kind in enumerate(kinds) if kind == "O"} or None,
+            parse_dates=[k for k, kind in enumerate(kinds) if kind == "M"],
+            na_values=sorted(blanks),
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=separator != " ",
             encoding_errors="replace",
         )
-    are_dates = all(isinstance(frame[k].dtype, np.dtypes.DateTime64DType) for k in dates)
-    return frame if are_dates else None
+    found = [dtype.kind.replace("i", "f") if isinstance(dtype, np.dtype) else "" for dtype in frame.dtypes]
+    # It makes an index of the cells that the first row has too many.
+    return frame if found == kinds and isinstance(frame.index, pd.RangeIndex) else None
 
 
 def _empty_rows(
@@ -124,12 +142,13 @@ def _empty_rows(
     """pandas makes missing values of empty lines and of short ones, which only the lines themselves tell apart."""
     is_spaced, last = outline.layout.separator == " ", outline.layout.width - 1
     rows = np.arange(len(values))
-    for k in [last] if is_spaced else sorted(range(last + 1), key=lambda k: k in texts and texts[k].dtype == object):
+    for k in [last] if is_spaced else range(last + 1):
+        if not len(rows):
+            break
         cells = texts[k] if k in texts else values[:, k]
         cells = cells if len(rows) == len(cells) else cells[rows]
-        rows = rows[
-            (cells == "" if is_spaced else np.full(len(rows), True)) if cells.dtype == object else cells != cells
-        ]
+        if is_spaced or cells.dtype != object:
+            rows = rows[cells == "" if cells.dtype == object else cells != cells]
     if not len(rows):
         return []
     lines = bytes(body).split(b"\n")

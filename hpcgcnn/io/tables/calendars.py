@@ -5,16 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hpcgcnn.io.tables.stamps import EVEN, MONTHS, TIME_NAME, is_even
+from hpcgcnn.io.tables.spellings import MONTHS, TIME_NAME
+from hpcgcnn.io.tables.stamps import EPOCH, are_mostly_even, with_centuries
 
 # NumPy's code for each part of a date, its limits, and the names of its column.
 PARTS = {
-    "Y": ((1000, 3000), ("year", "yr")),
-    "M": ((1, 12), ("month", "mo", "mon")),
-    "D": ((1, 31), ("day", "dy")),
-    "h": ((0, 24), ("hour", "hr")),
-    "m": ((0, 59), ("minute", "mn")),
-    "s": ((0, 60), ("second",)),
+    "Y": ((1000, 3000), ("year", "yr", "yyyy", "yy")),
+    "M": ((1, 12), ("month", "mo", "mon", "mm")),
+    "D": ((1, 31), ("day", "dy", "dd")),
+    "h": ((0, 24), ("hour", "hr", "hh")),
+    "m": ((0, 59), ("minute", "mn", "mm")),
+    "s": ((0, 60), ("second", "ss")),
 }
 # What may follow a year in place of a month: its last value, and its length.
 SEASONS = {"quarter": (4, np.timedelta64(3, "M")), "doy": (366, np.timedelta64(1, "D"))}
@@ -47,8 +48,8 @@ def _repeat(times: np.ndarray) -> bool:
     return len(np.unique(times)) < len(times)
 
 
-def _named(names: Sequence[str], *spellings: str) -> int | None:
-    return next((k for k, name in enumerate(names) if name.lower() in spellings), None)
+def _named(names: Sequence[str], *spellings: str, taken: Sequence[int] = ()) -> int | None:
+    return next((k for k, name in enumerate(names) if name.lower() in spellings and k not in taken), None)
 
 
 def _calendar_columns(names: Sequence[str], values: np.ndarray) -> list[int]:
@@ -56,7 +57,7 @@ def _calendar_columns(names: Sequence[str], values: np.ndarray) -> list[int]:
     for k, (limits, spellings) in enumerate(PARTS.values()):
         # Unnamed columns are taken for the next part only while the parts so far leave rows that share a time.
         unnamed = k < len(names) - 1 and not any(names) and (not k or _repeat(_calendar_times(values[:, :k])))
-        column = k if unnamed else _named(names, *spellings)
+        column = k if unnamed else _named(names, *spellings, taken=columns)
         if column is None or not _whole_within(values[:, column], *limits):
             break
         columns.append(column)
@@ -80,8 +81,12 @@ def _run_together(column: np.ndarray) -> np.ndarray | None:
     return _calendar_times(parts) if are_dates else None
 
 
-def _counts_up(steps: np.ndarray) -> bool:
-    return bool(len(steps) and (steps > 0).all() and np.quantile(steps, 0.9) <= EVEN * np.quantile(steps, 0.1))
+def _shortened(column: np.ndarray) -> np.ndarray | None:
+    """The dates in a column of numbers such as 240131, or of years and their days, as 2024031."""
+    if _whole_within(column // 1000, 1700, 2200) and _whole_within(column % 1000, 1, 366):
+        return _calendar_times(column[:, None] // 1000) + (column % 1000 - 1).astype("timedelta64[D]")
+    dates = _run_together(20_000_000 + column) if _whole_within(column, 101, 991231) else None
+    return dates if dates is None else with_centuries(dates)
 
 
 def _dates_in(names: Sequence[str], values: np.ndarray) -> tuple[np.ndarray, list[int]] | None:
@@ -94,6 +99,7 @@ def _dates_in(names: Sequence[str], values: np.ndarray) -> tuple[np.ndarray, lis
             return (years + (values[:, k].astype(int) - 1) * length).astype("datetime64[us]"), [*calendar, k]
     for k, name in enumerate(names):
         dates = _run_together(values[:, k]) if DATE_NAME.fullmatch(name) else None
+        dates = _shortened(values[:, k]) if dates is None and name.lower() == "date" and values[0, k] > 10**4 else dates
         if dates is not None and (TIME_NAME.fullmatch(name) or len(np.unique(np.sign(np.diff(dates)))) == 1):
             return dates, [k]
     return None
@@ -112,15 +118,21 @@ def numbered_times(names: Sequence[str], values: np.ndarray) -> tuple[np.ndarray
         if (steps >= 0).all() or (steps <= 0).all() or not re.match(r"T(?![A-Za-z])", names[column]):
             return times, [column]
     first = values[:, 0]
-    if named or not (np.diff(first[:PROBED_ROWS]) > 0).all() or not _counts_up(np.diff(first)):
+    if named or not (np.diff(first[:PROBED_ROWS]) > 0).all() or not are_mostly_even(np.diff(first)):
         return None, []
-    return (first, [0]) if not names[0] or (COUNT_NAME.fullmatch(names[0]) and is_even(first)) else (None, [])
+    return (first, [0]) if not names[0] or COUNT_NAME.fullmatch(names[0]) else (None, [])
 
 
-def with_hours(dates: np.ndarray, names: Sequence[str], values: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """Where dates repeat beside a column of hours: the two together, and that column."""
-    limits, spellings = PARTS["h"]
-    column = _named(names, *spellings)
-    if column is None or dates.dtype.kind != "M" or not _whole_within(values[:, column], *limits) or not _repeat(dates):
-        return dates, []
-    return dates + values[:, column].astype("timedelta64[h]"), [column]
+def completed(times: np.ndarray, names: Sequence[str], values: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """With what columns of numbers add, and those columns: days to a clock alone, or hours to dates that repeat."""
+    if times.dtype.kind != "M":
+        return times, []
+    if times[0].astype("datetime64[D]") == EPOCH:
+        days, columns = _dates_in(names, values) or (None, [])
+        if days is not None and (days == days.astype("datetime64[D]")).all():
+            return days + (times - times.astype("datetime64[D]")), columns
+    column = _named(names, *PARTS["h"][1], "time", "hhmm")
+    if column is None or not _whole_within(hours := values[:, column], 0, 2400) or not _repeat(times):
+        return times, []
+    minutes = hours * 60 if hours.max() <= 24 else hours // 100 * 60 + hours % 100  # 1830 is half past six
+    return (times + minutes.astype("timedelta64[m]"), [column]) if (hours % 100 < 60).all() else (times, [])

@@ -64,7 +64,7 @@ class Cells:
         """Put the numbers among the texts into `values`. Returns each column's fault, and the decimal mark."""
         words = {k: cells for k, cells in self.texts.items() if cells.dtype.kind != "M"}
         stride = len(self.values) * len(words) // SAMPLE_CELLS + 1
-        marks = self.marks | decimal_marks(cell.strip() for cells in words.values() for cell in cells[::stride])
+        marks = self.marks | decimal_marks(cell for cells in words.values() for cell in cells[::stride])
         decimal = data.decimal or (marks.pop() if len(marks) == 1 else None)
         faults = [f"column {name or k} holds dates" * (k in self.texts) for k, name in enumerate(names)]
         for k, cells in words.items():

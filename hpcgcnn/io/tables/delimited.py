@@ -3,16 +3,19 @@
 import csv
 import itertools
 import logging
+import mmap
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables.cells import Cells
-from hpcgcnn.io.tables.outline import SEPARATORS, Outline, filled, is_skipped, rows_of
+from hpcgcnn.io.tables.lines import filled, is_skipped, rows_of
+from hpcgcnn.io.tables.outline import SEPARATORS, Outline
 from hpcgcnn.settings.sections import Data
 
 ENCODINGS = ["utf-8", "windows-1252"]  # of a file that has no byte-order mark
@@ -21,11 +24,11 @@ OPEN_CELL = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
 CHUNK_ROWS = 2**14
 
 
-def decoded(raw: bytes) -> str:
+def decoded(raw: bytes | mmap.mmap) -> str:
     from bs4.dammit import UnicodeDammit
 
     logging.getLogger("bs4.dammit").disabled = True  # it would remark on empty and binary files
-    return UnicodeDammit(raw, user_encodings=ENCODINGS).unicode_markup or ""
+    return UnicodeDammit(cast(bytes, raw), user_encodings=ENCODINGS).unicode_markup or ""
 
 
 def lines_in(raw: bytes) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.tables.numerals import BLANK, is_number, rough_value
-from hpcgcnn.io.tables.stamps import TIME_NAME, is_stamp
+from hpcgcnn.io.tables.spellings import TIME_NAME, is_stamp
 
 UNIT = re.compile(r"[(\[].*[)\]]|.*[/%\u00b0].*|-")
 UNIT_SYMBOL = re.compile(r"|(?:[kMGcmun\u00b5h]?(?:m|s|g|Pa|Hz|[AVWNJKLl])|deg|rad|min|h|C|bar|dB|pp[mb]|rpm)\^?[23]?")

@@ -1,5 +1,6 @@
 """Numbers as people write them in tables."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -28,6 +29,7 @@ ALIKE = str.maketrans("23456789", "1" * 8)  # cells that differ in these digits 
 _TRUTH = {"true": "1", "false": "0"}
 
 
+@functools.lru_cache(2**12)
 def is_number(cell: str) -> bool:
     return len(cell) < LONGEST_NUMBER and bool(NUMBER.fullmatch(cell))
 
@@ -54,11 +56,15 @@ def rough_value(cell: str) -> float:
     return next((value for value in readings if value is not None), np.nan)
 
 
+def shapes_of(cells: Iterable[str]) -> set[str]:
+    """The few cells that differ in more than their digits."""
+    return set(map(str.strip, set("\0".join(cells).translate(ALIKE).split("\0"))))
+
+
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some of these cells can only be read with."""
     needed = set()
-    shapes = {cell.translate(ALIKE) for cell in cells if "," in cell or "." in cell}
-    for bare in map(_bare, filter(is_number, shapes)):
+    for bare in map(_bare, filter(is_number, shapes_of(cells))):
         possible = [mark for mark in ".," if _reading(bare, mark) is not None]
         needed |= set(possible) if len(possible) == 1 else set()
     return needed

@@ -10,19 +10,15 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.variables import listed
 from hpcgcnn.settings.deck import suggestion
 
-MOST_LISTED = 30
 ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?")
 Columns = int | str | Sequence[int | str]
 
 
 def _loosely(name: str) -> str:
     return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
-
-
-def listed(choices: Sequence[str]) -> str:
-    return ", ".join([*choices[:MOST_LISTED], *["..."] * (len(choices) > MOST_LISTED)])
 
 
 @dataclass(frozen=True, eq=False)

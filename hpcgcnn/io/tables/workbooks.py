@@ -4,6 +4,7 @@ import csv
 import itertools
 import marshal
 import math
+import os
 import subprocess
 import sys
 import zipfile
@@ -16,8 +17,11 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables.cells import Cells
-from hpcgcnn.io.tables.outline import NoTable, Outline, is_skipped
-from hpcgcnn.io.tables.table import Table, listed
+from hpcgcnn.io.tables.layout import NoTable
+from hpcgcnn.io.tables.lines import is_skipped
+from hpcgcnn.io.tables.outline import Outline
+from hpcgcnn.io.tables.table import Table
+from hpcgcnn.io.variables import listed
 from hpcgcnn.settings.deck import as_tuple, suggestion
 from hpcgcnn.settings.sections import Data
 
@@ -58,8 +62,9 @@ def _unpacked_bytes(path: Path) -> int:
 def _load(path: Path, wanted: Sequence[str]) -> Sheets:
     size = _unpacked_bytes(path)
     limits = BASE_MEMORY + MEMORY_PER_BYTE * size, round(BASE_SECONDS + SECONDS_PER_BYTE * size)
-    command = [sys.executable, "-P", Path(__file__).with_name("sheet_loader.py"), path, *limits, *wanted]
-    done = subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    command = [sys.executable, "-PS", Path(__file__).with_name("sheet_loader.py"), path, *limits, *wanted]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # a third of its start would go to find them
+    done = subprocess.run(list(map(str, command)), input=b"", env=environment, capture_output=True, check=False)
     if done.returncode > 0 and b"MemoryError" not in done.stderr:
         raise InputError(f"cannot read {path}: {done.stderr.decode(errors='replace').strip().splitlines()[-1]}")
     if done.returncode:
@@ -118,6 +123,10 @@ def _cells(path: Path, name: str, sheet: "Sheet", data: Data) -> Cells:
     facts = {"file": path.name, "sheet": name, "read_as": "workbook"}
     remarks = [line for line in below if not is_skipped(line)]
     return Cells(source, outline, values[:, left:], texts, top + 1 + rows, remarks, facts, "row")
+
+
+def has_sheet(path: Path, name: str) -> bool:
+    return any(_load(path, [name]).values())
 
 
 def workbook_table(path: Path, data: Data, timed: bool) -> Table:
