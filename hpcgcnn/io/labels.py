@@ -41,6 +41,10 @@ class Coordinate:
         return abs(abs(self.step) - step) <= UNEVEN * step
 
     @property
+    def is_even(self) -> bool:
+        return bool((np.abs(np.diff(self.values) - self.step) <= UNEVEN * abs(self.step)).all())
+
+    @property
     def step_units(self) -> str:
         """The "hours" of "hours since 1970"."""
         return self.units.partition(" since ")[0].strip()

@@ -9,6 +9,8 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.objects import is_dataframe, is_pandas
 from hpcgcnn.io.tables import Table
 from hpcgcnn.io.tables.calendars import numbered_times
+from hpcgcnn.io.tables.spellings import DATE
+from hpcgcnn.io.tables.stamps import dates_in
 from hpcgcnn.series.reading import Series, joined, series_of
 from hpcgcnn.settings.sections import Data
 
@@ -21,7 +23,7 @@ def series_in_memory(series: Any, data: Data, fitted: Series | None = None) -> S
     is_list = isinstance(series, list | tuple) and series and all(getattr(each, "ndim", 0) for each in series)
     recordings = []
     for each in series if is_list else [series]:
-        table = _table(each)
+        table = _table(each, data.timed)
         chosen = replace(data, column=None, inputs=None) if fitted else _with_defaults(table, data)
         recordings.append(series_of(table if data.timed else replace(table, times=None), chosen, fitted))
     return joined(recordings)
@@ -34,9 +36,9 @@ def _with_defaults(table: Table, data: Data) -> Data:
     return replace(data, column=measured[0] if data.column is None else data.column, inputs=inputs)
 
 
-def _table(series: Any) -> Table:
+def _table(series: Any, timed: bool) -> Table:
     if is_pandas(series):
-        return _from_pandas(series if is_dataframe(series) else series.to_frame(), series.attrs.get(UNITS, {}))
+        return _from_pandas(series if is_dataframe(series) else series.to_frame(), series.attrs.get(UNITS, {}), timed)
     values = _numbers(series)
     blank = [""] * values.shape[1]
     return Table(SOURCE, blank, values, blank, [])
@@ -55,7 +57,7 @@ def _numbers(series: Any) -> np.ndarray:
     return np.where(np.isinf(values), np.nan, values).reshape(len(values), -1)
 
 
-def _from_pandas(frame: Any, units: dict[str, str]) -> Table:
+def _from_pandas(frame: Any, units: dict[str, str], timed: bool) -> Table:
     """Every column keeps its place, as in a file."""
     import pandas as pd
 
@@ -66,7 +68,7 @@ def _from_pandas(frame: Any, units: dict[str, str]) -> Table:
             values[:, k] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         unread = column[np.isnan(values[:, k]) & column.notna().to_numpy()]
         faults.append(f"column {name}: {unread.iloc[0]!r} is not a real number" if len(unread) else "")
-    values, times = _numbers(values), _stamps(frame)
+    values, times = _numbers(values), _stamps(frame) if timed else None
     time_columns: list[int] = []
     if times is None and all(names):
         times, time_columns = numbered_times(names, values)
@@ -74,21 +76,26 @@ def _from_pandas(frame: Any, units: dict[str, str]) -> Table:
     return Table(SOURCE, names, values, faults, [], times, tuple(time_columns), known)
 
 
-def _dates(frame: Any) -> Any:
+def _dates(frame: Any, as_text_too: bool = True) -> Any:
     """The index, if it is of dates or periods; or else the first column of dates; or None."""
     import pandas as pd
 
     if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
         return frame.index
-    dates = frame.select_dtypes(["datetime", "datetimetz"])
-    return pd.DatetimeIndex(dates.iloc[:, 0]) if dates.shape[1] else None
+    if (dates := frame.select_dtypes(["datetime", "datetimetz"])).shape[1]:
+        return pd.DatetimeIndex(dates.iloc[:, 0])
+    for labels in [frame.index, *(column for _, column in frame.items())] if as_text_too else []:
+        if labels.dtype.kind == "O" and DATE.fullmatch(str(labels.array[0])):
+            texts = np.array(list(map(str, labels)), object)
+            return pd.DatetimeIndex(dates_in(texts, None, SOURCE), name=labels.name)
+    return None
 
 
 def time_index(table: Any, series: Series) -> Any:
     """The labels of a pandas object's rows: the times that `series` took from it, or else its index."""
     import pandas as pd
 
-    dates = _dates(pd.DataFrame(table))
+    dates = _dates(pd.DataFrame(table), as_text_too=series.timeline is not None)
     if dates is not None or series.timeline is None:
         return table.index if dates is None else dates
     name = series.clock.name if series.clock and series.timeline.unit == "number" else None

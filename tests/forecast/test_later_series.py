@@ -22,13 +22,13 @@ def linear(**settings):
 @pytest.mark.parametrize("table", [np.c_[B, A], FRAME, FRAME.assign(date=np.arange(80)).rename(columns={"date": "t"})])
 def test_a_column_is_numbered_as_in_its_table(table):
     fitted = linear(column=1).fit(table)
-    assert abs(fitted.predict()[0] - seasonal(81, noise=0)[-1]) < 1
-    assert fitted.predict(table) == fitted.predict()
+    assert abs(fitted.predict().item() - seasonal(81, noise=0)[-1]) < 1
+    assert fitted.predict(table).item() == fitted.predict().item()
     assert fitted.trend(A) == fitted.trend(table) == {"reversed": False}
 
 
 def test_the_first_column_of_measurements_is_forecast_or_refused():
-    assert linear().fit(pd.DataFrame({"year": 1900 + np.arange(80), "site": "x", "a": A})).predict() < 30
+    assert linear().fit(pd.DataFrame({"year": 1900 + np.arange(80), "site": "x", "a": A})).predict().item() < 30
     with pytest.raises(InputError, match="column a: 'low'"):
         linear().fit(FRAME.assign(a=["low", *A[1:]]))
 
@@ -48,7 +48,16 @@ def test_an_update_follows_the_stamps(tmp_path, frequency):
     with pytest.raises(InputError, match="not a step after"):
         hpcgcnn.load(tmp_path / "model.h5").update(series[69:])
     updated = hpcgcnn.load(tmp_path / "model.h5").update(series[73:77]).update(A[77]).update(series[78:79])
-    assert updated.predict() == updated.predict(series[:79].drop(series.index[70:73]))
+    assert updated.predict().item() == updated.predict(series[:79].drop(series.index[70:73])).item()
+
+
+def test_dates_as_text_or_objects_count_as_they_do_in_a_file():
+    frame = FRAME[["date", "a"]].drop(40)
+    expected = linear().fit(frame).predict()
+    for dates in frame["date"].dt.strftime("%d.%m.%Y"), frame["date"].dt.date:
+        for given in frame.assign(date=dates), frame.assign(date=dates).set_index("date")["a"]:
+            pd.testing.assert_series_equal(linear().fit(given).predict(), expected)
+    assert linear(timed=False).fit(frame.assign(date="01/02/2024")).predict().index == [80]
 
 
 def test_a_test_series_is_scored_and_idle_settings_are_named():

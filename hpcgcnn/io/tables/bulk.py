@@ -62,7 +62,8 @@ def _cells(path: Path, file: BinaryIO, data: Data) -> Cells | None:
     if any(whole.find(mark, start, end) >= 0 for mark in (b"#", b"%")):
         body = COMMENTS.sub(b"\n", body)
     for header in (line for line in head[: outline.first] if lines_in(line)[0] in outline.repeated):
-        if whole.find(b"\n" + header, start, end) >= 0:
+        # One of its letters is far quicker to look for, and numbers have none.
+        if all(whole.find(part, start, end) >= 0 for part in (bytes([max(header)]), b"\n" + header)):
             body = bytes(body).replace(b"\n" + header, b"\n\n")
     shapes = shapes_of(itertools.chain(*outline.sample))
     marks = decimal_marks(shapes)

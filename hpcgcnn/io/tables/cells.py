@@ -10,6 +10,7 @@ from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables.calendars import month_numbers
 from hpcgcnn.io.tables.numerals import decimal_marks, read_numbers
 from hpcgcnn.io.tables.outline import Outline
+from hpcgcnn.io.tables.spellings import OFFSET
 from hpcgcnn.io.tables.stamps import written_times
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.settings.sections import Data
@@ -45,6 +46,8 @@ class Cells:
         units = {k: unit for k, unit in enumerate(self.outline.units) if unit}
         how = [self.facts["read_as"], *["decimal commas"] * (decimal == ","), self._where(rows)]
         facts = self.facts | {"read_as": ", ".join(how), "type": "float64"}
+        if any(OFFSET.search(str(self.texts[k][0])) for k in columns):
+            facts["time_zone"] = "turned to UTC"
         notes = self._notes(rows, width)
         if decimal is None and (doubtful := self._doubtful_columns()):
             notes.append(

@@ -21,7 +21,7 @@ _PERIOD = (
     rf"\d{{4}}(?:[-/M]\d\d?|[- ]?Q[1-4]|-?W\d\d|[- ]{_MONTH})|\d\d?[-/]\d{{4}}|Q[1-4][- ]\d{{4}}"
     rf"|{_MONTH},?[-/ ']\d{{2,4}}"
 )
-_RUN_TOGETHER = rf"\d{{8}}(?:[T_:]\d\d(?:\d\d){{0,2}}(?:\.\d+)?{_ZONE}|[T ]{_CLOCK})"
+_RUN_TOGETHER = rf"[12]\d{{7}}(?:[T_:]\d\d(?:\d\d){{0,2}}(?:\.\d+)?{_ZONE}|[T ]{_CLOCK})"
 _UNIX = rf"{_WEEKDAY}{_MONTH} +\d\d? {_CLOCK} \d{{4}}"
 DATE = re.compile(rf"(?:{_DAY})(?:(?:[T_:]|,? +)(?:{_CLOCK}|\d\d?{_ZONE}))?|{_PERIOD}|{_RUN_TOGETHER}|{_UNIX}", re.I)
 CLOCK = re.compile(_CLOCK, re.I)
@@ -45,6 +45,7 @@ RESPELLED: dict[str, str | Callable[[re.Match[str]], str]] = {
     rf"((?:{_DAY}) +\d\d?)": r"\1:00",
     r"(.* \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",
 }
+OFFSET = re.compile(r"\d:\d\d(?:[.,]\d+)? ?[-+]\d\d")
 NAMED_ZONE = re.compile(rf"(?<=\d\d|[AP]M) {_ZONE_NAME}(?=$| \d{{4}}$)")
 SUMMER_TIME = re.compile(r" (?:[A-Z]{1,2}DT|[CEMW]ES[TZ]|BST)")
 
@@ -66,7 +67,7 @@ def respelled(texts: np.ndarray) -> np.ndarray:
 def _without_zone_names(texts: np.ndarray) -> np.ndarray:
     """A name such as CST stands for several zones, so the local clock is kept: that of winter, if it changes."""
     in_summer = [bool(SUMMER_TIME.search(text)) for text in texts]
-    changes = any(in_summer) and not all(in_summer) and not re.search(r":\d\d ?[-+]\d", texts[0])
+    changes = any(in_summer) and not all(in_summer) and not OFFSET.search(texts[0])
     offsets = (" +0000", " +0100") if changes else ("", "")
     return np.array(
         [NAMED_ZONE.sub(offsets[k], text.strip()) for k, text in zip(in_summer, texts, strict=True)], object

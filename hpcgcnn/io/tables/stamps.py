@@ -53,11 +53,12 @@ def _day_comes_first(texts: np.ndarray, source: str, with_hours: WithHours) -> b
         return not above[1]
     even = [_is_even(with_hours(_read(texts, day_first))) for day_first in (False, True)]
     if even[0] == even[1]:
-        raise InputError(f"{source}: the date {texts[0]!r} can be read two ways. Set data.day_first to true or false")
+        advice = "Set data.day_first to true or false, or write the year first"
+        raise InputError(f"{source}: the date {texts[0]!r} can be read two ways. {advice}")
     return even[1]
 
 
-def _dates(texts: np.ndarray, day_first: bool | None, source: str, with_hours: WithHours = np.asarray) -> np.ndarray:
+def dates_in(texts: np.ndarray, day_first: bool | None, source: str, with_hours: WithHours = np.asarray) -> np.ndarray:
     if texts.dtype.kind == "M":
         return texts.astype("datetime64[us]", copy=False)
     texts = respelled(texts.astype(object, copy=False))
@@ -107,7 +108,7 @@ def _distinct(texts: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
 
 
 def _since_midnight(clocks: np.ndarray) -> np.ndarray:
-    return _dates(np.array([f"{EPOCH} {clock.strip() or '?'}" for clock in clocks], object), False, "") - EPOCH
+    return dates_in(np.array([f"{EPOCH} {clock.strip() or '?'}" for clock in clocks], object), False, "") - EPOCH
 
 
 def written_times(
@@ -131,12 +132,12 @@ def written_times(
         places, distinct = _distinct(texts[clocks[0]])
         hours = _since_midnight(distinct)[places]
         places, distinct = _distinct(texts[dates[0]] if dates else np.full(len(hours), EPOCH))
-        times = _dates(distinct, day_first, source, lambda days: days[places] + hours)[places]
+        times = dates_in(distinct, day_first, source, lambda days: days[places] + hours)[places]
         # A spreadsheet's dates come with a time of 00:00, which leaves room for the clock's.
         clocks = [] if (times > times.astype("datetime64[D]")).any() else clocks[:1]
         times = times + hours if clocks else times
     else:
-        times = _dates(texts[dates[0]], day_first, source)
+        times = dates_in(texts[dates[0]], day_first, source)
     if np.isnat(times).any():
         row = int(np.isnat(times).argmax())
         written = " ".join(str(texts[k][row]).replace("NaT", "") for k in dates + clocks)

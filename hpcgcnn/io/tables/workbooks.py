@@ -60,10 +60,13 @@ def _unpacked_bytes(path: Path) -> int:
 
 
 def _load(path: Path, wanted: Sequence[str]) -> Sheets:
+    import python_calamine
+
     size = _unpacked_bytes(path)
     limits = BASE_MEMORY + MEMORY_PER_BYTE * size, round(BASE_SECONDS + SECONDS_PER_BYTE * size)
     command = [sys.executable, "-PS", Path(__file__).with_name("sheet_loader.py"), path, *limits, *wanted]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # a third of its start would go to find them
+    # Told where its one library is, the loader starts without `site`, in two thirds of the time.
+    environment = os.environ | {"PYTHONPATH": str(Path(python_calamine.__file__).parents[1])}
     done = subprocess.run(list(map(str, command)), input=b"", env=environment, capture_output=True, check=False)
     if done.returncode > 0 and b"MemoryError" not in done.stderr:
         raise InputError(f"cannot read {path}: {done.stderr.decode(errors='replace').strip().splitlines()[-1]}")
