@@ -58,24 +58,17 @@ def _cells(path: Path, file: BinaryIO, data: Data) -> Cells | None:
     if stop == 1 or len(head) - outline.first < FEWEST_LINES:
         return None
     start, end = file.seek(sum(map(len, head[: outline.first]))), len(whole) - sum(map(len, tail[stop:]))
-    body: bytes | memoryview = memoryview(whole)[start:end]
-    if any(whole.find(mark, start, end) >= 0 for mark in (b"#", b"%")):
-        body = COMMENTS.sub(b"\n", body)
-    for header in (line for line in head[: outline.first] if lines_in(line)[0] in outline.repeated):
-        # One of its letters is far quicker to look for, and numbers have none.
-        if all(whole.find(part, start, end) >= 0 for part in (bytes([max(header)]), b"\n" + header)):
-            body = bytes(body).replace(b"\n" + header, b"\n\n")
+    body = _body(whole, start, end, [line for line in head[: outline.first] if lines_in(line)[0] in outline.repeated])
     shapes = shapes_of(itertools.chain(*outline.sample))
     marks = decimal_marks(shapes)
     decimal = data.decimal or ("," if marks == {","} else ".")
     grouping = grouping_mark(shapes, decimal) if data.decimal or len(marks) == 1 else None
-    frame = _parsed(file if start + len(body) == len(whole) else io.BytesIO(body), outline, decimal, grouping)
+    is_padded = outline.layout.separator != " " and whole.find(b" ", start, end) >= 0  # which slows pandas by a fifth
+    rows = file if start + len(body) == len(whole) else io.BytesIO(body)
+    frame = _parsed(rows, outline, decimal, grouping, is_padded)
     if frame is None or len(frame) != _count_lines(body):
         return None
-    columns = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind in "OM"]
-    texts = {k: (frame[k].fillna("") if frame[k].dtype == object else frame[k]).to_numpy() for k in columns}
-    frame[columns] = np.nan
-    values = np.require(frame.to_numpy(float), requirements="W")
+    values, texts = _numbers_and_texts(frame)
     if any(k >= outline.width for k in texts) or not np.isnan(values[:, outline.width :]).all():
         return None
     if grouping and not _is_well_grouped(body, texts, grouping, outline.layout.separator):
@@ -87,6 +80,25 @@ def _cells(path: Path, file: BinaryIO, data: Data) -> Cells | None:
         texts = {k: np.delete(cells, skipped) for k, cells in texts.items()}
     below = [line for line in last_lines[stop:] if not is_skipped(line)]
     return Cells(str(path), outline, values, texts, lines, below, text_facts(path, outline), marks=marks)
+
+
+def _body(whole: mmap.mmap | bytes, start: int, end: int, headers: list[bytes]) -> bytes | memoryview:
+    """The rows, with an empty line for each comment and repeated header."""
+    body: bytes | memoryview = memoryview(whole)[start:end]
+    if any(whole.find(mark, start, end) >= 0 for mark in (b"#", b"%")):
+        body = COMMENTS.sub(b"\n", body)
+    for header in headers:
+        # One of its letters is far quicker to look for, and numbers have none.
+        if all(whole.find(part, start, end) >= 0 for part in (bytes([max(header)]), b"\n" + header)):
+            body = bytes(body).replace(b"\n" + header, b"\n\n")
+    return body
+
+
+def _numbers_and_texts(frame: "pd.DataFrame") -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    columns = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind in "OM"]
+    texts = {k: (frame[k].fillna("") if frame[k].dtype == object else frame[k]).to_numpy() for k in columns}
+    frame[columns] = np.nan
+    return np.require(frame.to_numpy(float), requirements="W"), texts
 
 
 def _count_lines(body: bytes | memoryview) -> int:
@@ -101,7 +113,9 @@ def _is_well_grouped(body: bytes | memoryview, texts: dict[int, np.ndarray], mar
     return count_misplaced(body, mark, mark == separator) == count_misplaced(words.encode(), mark)
 
 
-def _parsed(body: BinaryIO, outline: Outline, decimal: str, grouping: str | None) -> "pd.DataFrame | None":
+def _parsed(
+    body: BinaryIO, outline: Outline, decimal: str, grouping: str | None, is_padded: bool
+) -> "pd.DataFrame | None":
     """A row for each line, with numbers or dates in the columns whose first cells are plainly such, and else text."""
     import pandas as pd
 
@@ -111,7 +125,8 @@ def _parsed(body: BinaryIO, outline: Outline, decimal: str, grouping: str | None
     shapes = ["\0".join(row).translate(ALIKE).split("\0") for row in outline.sample if row]
     for k, cells in enumerate(itertools.zip_longest(*shapes, fillvalue="")):
         words = {cell.strip() for cell in cells if not is_plain(cell.strip())}
-        if all(map(BLANK.fullmatch, words)):
+        # A column that begins empty may well hold remarks.
+        if all(map(BLANK.fullmatch, words)) and (any(cells) or k >= outline.width):
             blanks |= words
         else:
             kinds[k] = "M" if all(map(ISO_DATE.fullmatch, cells)) else "O"
@@ -129,7 +144,7 @@ def _parsed(body: BinaryIO, outline: Outline, decimal: str, grouping: str | None
             na_values=sorted(blanks),
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=separator != " ",
+            skipinitialspace=is_padded,
             encoding_errors="replace",
         )
     found = [dtype.kind.replace("i", "f") if isinstance(dtype, np.dtype) else "" for dtype in frame.dtypes]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hpcgcnn.io.tables.numerals import SPREADSHEET_ERRORS
 
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERRORS})[#%]+")
-EMPTY = re.compile(r"[\s,;|\x1a]*|(?=.*[,;|\t])[\s,;|\"]*|[-=_+|:\s]{4,}")
+EMPTY = re.compile(r"[\s,;|\x1a]*|(?=[\s\"]*[,;|\t])[\s,;|\"]*|[-=_+|:\s]{4,}")
 
 
 def rows_of(lines: Iterable[str], separator: str) -> Iterator[list[str]]:

@@ -23,6 +23,7 @@ LONGEST_NUMBER = 400
 PROBED_CELLS = 200  # a column without a number among so many holds text
 _DECORATION = re.compile(rf"{_GROUPING}|{_SYMBOLS}|\)")
 _DIGITS = re.compile(r"[-+.,\deE]*", re.ASCII)
+_LONG_RUN = re.compile("[01]{6,}")
 _ONES = str.maketrans("o023456789", "0" + "1" * 9)
 _PLAIN = str.maketrans("\u2212(d", "--e")
 ALIKE = str.maketrans("23456789", "1" * 8)  # cells that differ in these digits alone are read in the same way
@@ -58,7 +59,7 @@ def rough_value(cell: str) -> float:
 
 def shapes_of(cells: Iterable[str]) -> set[str]:
     """The few cells that differ in more than their digits."""
-    return set(map(str.strip, set("\0".join(cells).translate(ALIKE).split("\0"))))
+    return set(map(str.strip, set(_LONG_RUN.sub("11111", "\0".join(cells).translate(ALIKE)).split("\0"))))
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
