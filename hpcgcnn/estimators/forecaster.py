@@ -1,5 +1,6 @@
 """Forecasts of one series, at several horizons."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -170,7 +171,10 @@ class Forecaster(Estimator):
 
     def _stored(self) -> tuple[Tree, Summary]:
         series, model = self._seen, model_tree(self._fitted, self._seen)
-        forecast, ahead = report.outlook(self.model_, series, self._coverage(None))
+        values = np.full(len(self.model_.horizons), np.nan)
+        with suppress(InputError):  # the series may end in a long hole, and the model is worth saving all the same
+            values = self.model_.forecast_after(series.record)
+        forecast, ahead = report.outlook(self.model_, series, values, self._coverage(None))
         contents = {"model": model, **report.series_groups(series), "forecast": forecast, **self.details_}
         return contents, report.facts(series) | self.summary_ | ahead
 

@@ -55,9 +55,9 @@ def backtest_tree(backtest: Backtest, series: Series) -> Tree:
     return {**vars(backtest), **errors, **(series.timeline.dates(backtest.origins) if series.timeline else {})}
 
 
-def outlook(model: ForecastModel, series: Series, coverage: float) -> tuple[Tree, Summary]:
-    """The forecast past the end of the series."""
-    values, horizons = model.forecast_after(series.record), np.array(model.horizons)
+def outlook(model: ForecastModel, series: Series, values: np.ndarray, coverage: float) -> tuple[Tree, Summary]:
+    """The forecast `values` past the end of the series, with their times and intervals."""
+    horizons = np.array(model.horizons)
     lower, upper = model.interval(values, coverage)
     times = _times_tree(series, len(series.record) - 1 + horizons)
     table = {

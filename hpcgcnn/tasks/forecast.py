@@ -149,7 +149,8 @@ def _assessed(plan: Plan, deck: Deck, fitted: Fitted, judged: Judged | None, not
 
 
 def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], Summary]:
-    forecast, outlook = report.outlook(fitted.model, series, deck.fit.coverage)
+    values = fitted.model.forecast_after(series.record)
+    forecast, outlook = report.outlook(fitted.model, series, values, deck.fit.coverage)
     notes = series.notes + report.window_notes(fitted.model, series)
     summary = {"trend": report.verdict(series), **outlook, "notes": notes}
     return report.series_groups(series) | {"forecast": forecast}, summary

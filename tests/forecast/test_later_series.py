@@ -60,6 +60,14 @@ def test_dates_as_text_or_objects_count_as_they_do_in_a_file():
     assert linear(timed=False).fit(frame.assign(date="01/02/2024")).predict().index == [80]
 
 
+def test_a_model_is_saved_though_its_series_ends_in_a_hole(cli, tmp_path):
+    fitted = linear(lags=3).fit(np.r_[A, [np.nan] * 5])
+    fitted.save(tmp_path / "model.h5")
+    assert hpcgcnn.load(tmp_path / "model.h5").predict(A) == fitted.predict(A)
+    cli("show", "model.h5", "--json")
+    cli("plot", "model.h5")
+
+
 def test_a_test_series_is_scored_and_idle_settings_are_named():
     summary = linear(epochs=3, lags=12).fit(A[:60], test=A[40:]).summary_
     assert summary["test"][0]["rmse"] < 1 and "fit.epochs" in summary["notes"][0]
