@@ -5,7 +5,6 @@
 Seconds are from launch to exit, imports and files included; megabytes are the largest process's peak.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -16,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks import report
 
 SIZES = (1, 10)
 
@@ -101,4 +102,4 @@ def measure(case: Case, size: int) -> dict[str, tuple[float, int]]:
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:
         for size in SIZES:
-            print(json.dumps({"case": name, "size": size, **measure(CASES[name], size)}), flush=True)
+            report(case=name, size=size, **measure(CASES[name], size))

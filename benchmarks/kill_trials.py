@@ -4,7 +4,6 @@ python -m benchmarks.kill_trials [TRIALS]
 """
 
 import contextlib
-import json
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,8 @@ import h5py
 import numpy as np
 import psutil
 
-DECKS = Path(__file__).resolve().parent.parent / "input_decks"
+from benchmarks import DECKS, report
+
 # Checkpoints are so frequent that most of a run is spent writing.
 SIMULATION = ["simulate", "wei-billings", "lattice.shape=[301,257]", "run.steps=300", "output.every=5"]
 RUNS = {
@@ -87,4 +87,4 @@ if __name__ == "__main__":
         counts = dict(
             zip(("identical", "killed_after_a_checkpoint", "killed_while_writing"), tally.tolist(), strict=True)
         )
-        print(json.dumps({"run": name, "trials": total // len(commands) * len(commands), **counts}), flush=True)
+        report(run=name, trials=total // len(commands) * len(commands), **counts)

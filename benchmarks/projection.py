@@ -18,7 +18,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-DECKS = Path(__file__).resolve().parent.parent / "input_decks"
+from benchmarks import DECKS, report
+
 RANKS, RANKS_A_NODE = 4096, 128
 LATENCY, BANDWIDTH = 2e-6, 12.5e9  # seconds a hop, and bytes a second: 100 Gb/s InfiniBand
 CALL_SECONDS, COPY_RATE = 1e-5, 2e9  # Python's part in a message, and in packing each byte of it
@@ -131,5 +132,4 @@ def project(case: Case) -> dict[str, float]:
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:
-        figures = {key: float(f"{value:.3g}") for key, value in project(CASES[name]).items()}
-        print(json.dumps({"projection": name, "ranks": RANKS, **figures}), flush=True)
+        report(projection=name, ranks=RANKS, **project(CASES[name]))

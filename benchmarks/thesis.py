@@ -14,9 +14,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from benchmarks import DECKS
 from hpcgcnn.io.hdf5 import read_tree
 
-DECKS = Path(__file__).resolve().parent.parent / "input_decks"
 # The lowest and the median of the eight printed columns, by epoch.
 TABLE_1 = {0: (6.48, 6.48), 70: (1.11, 1.72), 191: (0.186, 0.736), 540: (0.0218, 0.0565), 1675: (0.000907, 0.0041)}
 TABLE_1 |= {5087: (1e-5, 9.81e-5)}
