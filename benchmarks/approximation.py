@@ -5,7 +5,7 @@
 The public tables are found through HPCGCNN_DATA. Each peer gets the best of its settings, picked on the test points.
 """
 
-from benchmarks.timing import report  # isort: skip
+from benchmarks import report, timing  # noqa: F401  # isort: skip
 
 import os
 import sys

@@ -6,7 +6,8 @@ Each does the same work: updates pattern by pattern, with momentum, and the erro
 the call to its return. The peers are spared their compilation and the drawing of their pattern orders.
 """
 
-from benchmarks.timing import report, side_by_side  # isort: skip
+from benchmarks.timing import side_by_side  # isort: skip
+from benchmarks import report  # isort: skip
 
 import jax
 import jax.numpy as jnp

@@ -6,7 +6,8 @@ Both sides go from a start array to an array of the frames kept, and must agree.
 offsets and precision compiled in, and its compilation is not timed.
 """
 
-from benchmarks.timing import report, side_by_side  # isort: skip
+from benchmarks.timing import side_by_side  # isort: skip
+from benchmarks import report  # isort: skip
 
 import itertools
 import math

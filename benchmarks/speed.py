@@ -3,7 +3,8 @@
 python -m benchmarks.speed [swarm] [network] [eq27]
 """
 
-from benchmarks.timing import Run, report, side_by_side  # isort: skip
+from benchmarks.timing import Run, side_by_side  # isort: skip
+from benchmarks import report  # isort: skip
 
 import sys
 import warnings

@@ -3,7 +3,7 @@
 python -m benchmarks.thesis [KEY=VALUE ...]
 """
 
-from benchmarks.timing import report  # isort: skip
+from benchmarks import report, timing  # noqa: F401  # isort: skip
 
 import subprocess
 import sys

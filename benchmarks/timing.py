@@ -1,6 +1,5 @@
 """Timing on one core. Import this before NumPy, so that every library starts with one thread."""
 
-import json
 import os
 import resource
 import time
@@ -33,9 +32,3 @@ def side_by_side(runs: Mapping[str, Run], repeats: int = 3) -> dict[str, float]:
     """
     turns = [{name: min(_timed(run), _timed(run)) for name, run in runs.items()} for _ in range(repeats)]
     return {name: min(turn[name] for turn in turns) for name in runs}
-
-
-def report(**figures: object) -> None:
-    """Print one JSON object on a line."""
-    rounded = {name: float(f"{v:.4g}") if isinstance(v, float) else v for name, v in figures.items()}
-    print(json.dumps(rounded), flush=True)

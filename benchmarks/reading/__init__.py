@@ -1,6 +1,7 @@
 """How long reading users' files takes, beside each format's own library. Import this before NumPy."""
 
-from benchmarks.timing import Run, report, side_by_side
+from benchmarks import report
+from benchmarks.timing import Run, side_by_side
 
 
 def compare(case: str, size: object, ours: Run, library: Run, repeats: int = 2) -> None:

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 import tifffile
 
-from benchmarks.timing import report
+from benchmarks import report
 
 SMALL, HUGE, TILE = (610_400, 64, 64), (25, 10_000, 10_000), 200
 Shape = tuple[int, int, int]
