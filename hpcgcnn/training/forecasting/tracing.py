@@ -1,5 +1,6 @@
 """Traces the thesis's networks, one set of trajectories for each F, B and size, and keeps their weights on the way."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from hpcgcnn.network import Network
+from hpcgcnn.parallel.dealing import deal
 from hpcgcnn.parallel.packing import pack, unpack
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.running.job import Job, Progress
-from hpcgcnn.running.round import Foresight, Round
 from hpcgcnn.series.record import Record
 from hpcgcnn.settings.sections import Fit
 from hpcgcnn.training.descent.trajectories import Trajectories, tanh_network
@@ -93,7 +94,7 @@ def traced(
 
 
 class _Tracing(Job):
-    """One round for each span of epochs. Only the latest is kept, so a checkpoint does not grow with the epochs."""
+    """Each step takes the pieces that lag a span of epochs further: as many of them as keep every rank busy."""
 
     def __init__(
         self,
@@ -106,43 +107,42 @@ class _Tracing(Job):
     ) -> None:
         self.driver, self.patterns, self.fit, self.marks, self.label = driver, patterns, fit, marks, label
         cost = max(ABREAST * piece.weights.shape[1] * len(own) for piece, own in zip(pieces, patterns, strict=True))
-        self._span = max(int(UPDATES_PER_ROUND // cost), 1)
+        self._last = int(marks[-1])
+        self._span = max(min(int(UPDATES_PER_ROUND // cost), math.ceil(self._last / driver.world.size)), 1)
+        self._pieces, self._epochs = pieces, [0] * len(pieces)
         self.at_marks: list[list[np.ndarray]] = [[] for _ in pieces]
-        self._begin(0, pieces)
-
-    def _begin(self, epoch: int, pieces: list[Trajectories]) -> None:
-        marks, until = self.marks, min(epoch + self._span, int(self.marks[-1]))
-        due = marks[((marks > epoch) | (epoch == 0)) & (marks <= until)]
-        work = [partial(_advanced, *pair, self.fit, due, until) for pair in zip(pieces, self.patterns, strict=True)]
-        label = f"{self.label}, to epoch {until}"
-        self._round = Round(self.driver.world, work, label, (), Foresight(), self.driver.interrupted)
-        self._epoch, self._until, self._pieces = epoch, until, pieces
 
     @property
     def done(self) -> bool:
-        return self._round.done
+        return min(self._epochs) == self._last
+
+    def _until(self, piece: int) -> int:
+        return min(self._epochs[piece] + self._span, self._last)
+
+    def _traced(self, piece: int) -> bytes:
+        due = self.marks[len(self.at_marks[piece]) : np.searchsorted(self.marks, self._until(piece), "right")]
+        return pack(_advanced(self._pieces[piece], self.patterns[piece], self.fit, due, self._until(piece)))
 
     def advance(self) -> None:
-        self._round.advance()
-        if not self._round.done:
-            return
-        results = [unpack(result or b"", tuple[Trajectories, list[np.ndarray]]) for result in self._round.results]
-        for earlier, (_, latest) in zip(self.at_marks, results, strict=True):
-            earlier += latest
-        if self._until < self.marks[-1]:
-            self._begin(self._until, [piece for piece, _ in results])
+        world = self.driver.world
+        behind = sorted((k for k, epoch in enumerate(self._epochs) if epoch < self._last), key=self._epochs.__getitem__)
+        chosen = behind[: max(len(behind) // world.size, 1) * world.size]
+        work = [partial(self._traced, piece) for piece in chosen]
+        for place, result in deal(world, work, (), lambda _: self.driver.interrupted()).items():
+            piece = chosen[place]
+            self._pieces[piece], latest = unpack(result, tuple[Trajectories, list[np.ndarray]])
+            self.at_marks[piece] += latest
+            self._epochs[piece] = self._until(piece)
 
     def progress(self) -> Progress:
-        return self._round.progress()
+        return Progress(f"{self.label}, epochs", sum(self._epochs), self._last * len(self._epochs))
 
     def snapshot(self) -> bytes:
-        return pack((self._epoch, self._pieces, self.at_marks, self._round.snapshot()))
+        return pack((self._epochs, self._pieces, self.at_marks))
 
     def restore(self, snapshot: bytes) -> None:
-        kind = tuple[int, list[Trajectories], list[list[np.ndarray]], bytes]
-        epoch, pieces, self.at_marks, of_round = unpack(snapshot, kind)
-        self._begin(epoch, pieces)
-        self._round.restore(of_round)
+        kind = tuple[list[int], list[Trajectories], list[list[np.ndarray]]]
+        self._epochs, self._pieces, self.at_marks = unpack(snapshot, kind)
 
 
 def _advanced(
