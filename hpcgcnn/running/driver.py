@@ -46,18 +46,25 @@ class Driver:
                 observer.after_step(self._jobs)
 
     def map(
-        self, kind: type[T] | Any, work: Sequence[Callable[[], T]], label: str, likely: Iterable[Work] = ()
+        self,
+        kind: type[T] | Any,
+        work: Sequence[Callable[[], T]],
+        label: str,
+        likely: Iterable[Work] = (),
+        costs: Sequence[float] | None = None,
     ) -> list[T]:
         """The result, of type `kind`, of each piece of work, on every rank. A piece takes a few seconds at most.
 
+        The pieces of the highest `costs` go first, so that the ranks end close together.
         Ranks that would otherwise wait take pieces from `likely`: partials that a later call may ask for, and will
         then find done. Their results must follow from their arguments, so that guessing changes nothing but the time.
         """
         spare = list(likely) if self.world.size > 1 and work else []
-        job = Round(self.world, work, label, spare, self._foresight, self.interrupted)
+        order = sorted(range(len(work)), key=lambda piece: -costs[piece] if costs else 0)
+        job = Round(self.world, [work[piece] for piece in order], label, spare, self._foresight, self.interrupted)
         self.complete(job)
         job.release()
-        return [unpack(result or b"", kind) for result in job.results]
+        return [unpack(result or b"", kind) for _, result in sorted(zip(order, job.results, strict=True))]
 
     def interrupted(self) -> bool:
         """For a step that can be cut short. Only rank 0 calls this."""

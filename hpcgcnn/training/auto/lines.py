@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
 
 from hpcgcnn.network import Activation
 from hpcgcnn.running.driver import Driver
@@ -26,7 +25,6 @@ LEAST_GAIN = 0.003  # in merit, for a line to go on
 KINK_PRICE, WEIGHT_PRICE, MOST_PRICE = 0.1, 0.04, 0.5
 KINK_GAIN = 0.05  # in information, for saturating units to be kept instead of tanh
 
-T = TypeVar("T")
 Start = tuple[Structure, Draft | None]  # None stands for every linear term
 
 
@@ -37,13 +35,6 @@ class Line:
     family: int
     activation: Activation
     merit: float = math.inf
-
-
-def last_first(
-    driver: Driver, kind: Any, work: Sequence[Callable[[], T]], label: str, likely: Iterable[Work]
-) -> list[T]:
-    """As `Driver.map`. The later pieces are the larger ones, and ranks end closer together if those go first."""
-    return driver.map(kind, work[::-1], label, likely)[::-1]
 
 
 def race(
@@ -62,7 +53,8 @@ def race(
     for stage, (width, count, lag) in enumerate(STAGES):
         lines = [line for line in lines if not line.merit > to_beat + lag][:width]
         work = [partial(_grown, shop, line, count, stage > 0, to_beat) for line in lines]
-        results = last_first(driver, tuple[Line, list[Candidate]], work, "pursuit", likely(found) if stage else ())
+        sizes = [line.draft.size for line in lines]
+        results = driver.map(tuple[Line, list[Candidate]], work, "pursuit", likely(found) if stage else (), sizes)
         found += itertools.chain.from_iterable(candidates for _, candidates in results)
         if any(candidate.is_exact for candidate in found):
             break

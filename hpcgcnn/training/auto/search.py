@@ -13,7 +13,7 @@ from hpcgcnn.training.auto.automata import tabulated_laws
 from hpcgcnn.training.auto.candidates import NEARLY_EXACT, Candidate, LongRun, Origin, Structure, Vocabulary
 from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES, mixed_laws, polynomial_laws
 from hpcgcnn.training.auto.lattice_workshop import LatticeWorkshop
-from hpcgcnn.training.auto.lines import Start, last_first, race, sowings
+from hpcgcnn.training.auto.lines import Start, race, sowings
 from hpcgcnn.training.auto.neighbourhoods import Neighbourhoods
 from hpcgcnn.training.auto.standings import Standings
 from hpcgcnn.training.auto.trainings import baselines, unrolled, unrounded
@@ -186,7 +186,8 @@ class Search:
         self._tried += structures
 
     def _add(self, work: Sequence[Training], label: str, likely: Iterable[Work] = ()) -> None:
-        self.standings.candidates += itertools.chain(*last_first(self.driver, list[Candidate], work, label, likely))
+        found = self.driver.map(list[Candidate], work, label, likely, range(len(work)))  # the later are the larger
+        self.standings.candidates += itertools.chain(*found)
 
     def _best_structure(self) -> Structure:
         structures = (c.structure for c in self.standings.regressions if c.structure.vocabulary != FROM_ZERO)

@@ -110,11 +110,11 @@ class Search:
         serving = [design for design in dict.fromkeys(designs) if any(map(design.serves, self.folds.horizons))]
         done = {design: len(trial.predictors) for (design, spent), trial in self.trials.items() if spent == effort}
         entries = [(design, start) for start in range(starts) for design in serving if start >= done.get(design, 0)]
+        costs = [self.menu.cost(design, effort.rows) for design, _ in entries]
         if not (self.menu.sizes or self.menu.starts):  # what the user asks for is not rationed
-            costs = np.cumsum([self.menu.cost(design, effort.rows) for design, _ in entries])
-            entries = entries[: np.searchsorted(costs, budget) + 1]
+            entries = entries[: np.searchsorted(np.cumsum(costs), budget) + 1]
         work = [partial(validated, self.folds, design, effort, self.seed, start) for design, start in entries]
-        for trial in filter(None, self.driver.map(Trial | None, work, label)):
+        for trial in filter(None, self.driver.map(Trial | None, work, label, costs=costs)):
             earlier = self.trials.get((trial.design, effort))
             self.trials[trial.design, effort] = earlier.merged(trial) if earlier else trial
 
