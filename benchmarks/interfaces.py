@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +86,10 @@ def timed(command: list[str], folder: str) -> tuple[float, int]:
     return round(time.perf_counter() - began, 2), round(usage.ru_maxrss * 1024 / 1e6)
 
 
+def _save(case: Case, size: int, path: Path) -> None:
+    np.save(path, case.data(size))
+
+
 def measure(case: Case, size: int) -> dict[str, tuple[float, int]]:
     ours = [sys.executable, "-m", "hpcgcnn"]
     command = [*ours, *case.command.split(), "-o", "result.h5", "--overwrite"]
@@ -95,7 +100,8 @@ def measure(case: Case, size: int) -> dict[str, tuple[float, int]]:
         "plot": [*ours, "plot", "result.h5"],
     }
     with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "a.npy"), case.data(size))
+        with ProcessPoolExecutor(1) as pool:  # a child's peak memory begins at its parent's, so ours must stay low
+            pool.submit(_save, case, size, Path(folder, "a.npy")).result()
         return {name: timed(words, folder) for name, words in ways.items()}
 
 

@@ -71,9 +71,9 @@ class Case:
     remainder: list | None = None
 
 
-def lattice(side: int, steps: int, stride: int) -> list:
+def lattice(side: int, steps: int, stride: int, writers: int = 1) -> list:
     settings = f"lattice.shape=[{side}, {side}]", f"run.steps={steps}", f"output.every={steps}"
-    return ["simulate", "wei-billings", *settings, f"output.stride={stride}"]
+    return ["simulate", "wei-billings", *settings, f"output.stride={stride}", f"output.writers={writers}"]
 
 
 def swarms(restarts: int, *more: str) -> list:
@@ -87,6 +87,9 @@ def trajectories(count: int, epochs: int) -> list:
 NOISY_FILM = ["run", DECKS / "wei_billings.toml", "fit.method=auto", "data.noise=0.05"]
 CASES = {
     "simulate": Case(lambda ranks: lattice(1024 * math.isqrt(ranks), 1000, 16), 200, lattice(4096, 1, 1)),
+    "simulate_256_writers": Case(
+        lambda ranks: lattice(1024 * math.isqrt(ranks), 1000, 16, max(ranks // 16, 1)), 200, lattice(256, 1, 1)
+    ),
     "identify_paper": Case(swarms, 20, swarms(RANKS, "fit.iterations=1", "fit.particles=2")),
     "trajectories": Case(lambda ranks: trajectories(8 * ranks, 100_000), 100, trajectories(8 * RANKS, 128)),
     "identify_default": Case(lambda _: NOISY_FILM),

@@ -17,6 +17,7 @@ CACHE_SHARE = 0.75
 # The choice of depth weighs these, in the unit of Program.cost: the time of one multiply-add for one cell.
 MEMORY_COST = 45.0  # of a value's trip to memory and back, at 8 bytes
 COPY_COST = 8.0  # of its copy to scratch and back
+SPILL_COST, SPILLED_BYTES = 12.0, 2**24  # of each step on a value, in scratch that exceeds the cache by this much
 CALL_COST, EXCHANGE_COST = 2e5, 2e6  # of a sweep's Python, and of its messages
 SWEEP_COST = 3e10  # about a second: a sweep is not interrupted
 DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024)
@@ -86,7 +87,16 @@ class Blocking:
         ]
         stepped = math.prod(1 + (depth - 1) * rim / t for t, rim in zip(tile, rims, strict=True))
         copied = math.prod(1 + 2 * depth * rim / t for t, rim in zip(tile, rims, strict=True))
-        return self.program.cost * stepped + ((traffic + COPY_COST * values) * copied + overhead) / depth
+        # A tile grows with its rim, and one that has outgrown the cache pays for that at every step.
+        cache = OUTER_CACHE_BYTES if self._reaching == 3 else USUAL_CACHE_BYTES
+        excess = max(math.prod(tile) * copied * self.scratch_planes * self.itemsize - cache, 0)
+        step = self.program.cost + SPILL_COST * values * min(excess / SPILLED_BYTES, 1)
+        return step * stepped + ((traffic + COPY_COST * values) * copied + overhead) / depth
+
+    @property
+    def _reaching(self) -> int:
+        """The number of axes that the law reaches along."""
+        return 1 + sum(size > 1 and reach > 0 for size, reach in zip(self.extent[:2], self.program.reach, strict=False))
 
     def tile(self, depth: int, cache: int | None = None) -> tuple[int, ...]:
         """The largest tile's shape."""
@@ -98,9 +108,10 @@ class Blocking:
             # Thin tiles are taken one z after another, so the few layers that the law reads stay in cache.
             x = self._part(nx, DIRECT_ROW_BYTES // self.itemsize if ny * nz > 1 else room, aligned=True)
             return 1, self._part(ny, room // (x * (2 * rz + 1))), x
-        reaching = 1 + (ny > 1 and ry > 0) + (nz > 1 and rz > 0)
-        x = self._part(nx, max(ROW_BYTES[reaching] // self.itemsize, 8 * depth * self.program.reach[2]), aligned=True)
-        if reaching == 3:
+        x = self._part(
+            nx, max(ROW_BYTES[self._reaching] // self.itemsize, 8 * depth * self.program.reach[2]), aligned=True
+        )
+        if self._reaching == 3:
             room = OUTER_CACHE_BYTES // (self.scratch_planes * self.itemsize)
         rows = room // (x + 2 * depth * self.program.reach[2])
         z = self._part(nz, max(math.isqrt(rows) - 2 * depth * rz, depth * rz)) if rz else 1
