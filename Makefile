@@ -41,7 +41,7 @@ $(BIN)/python:
 # Each stamp is an installation with the extras that its targets need.
 EXTRAS_demo := mpich
 EXTRAS_test := mpich,test,lint
-EXTRAS_bench := mpich,bench
+EXTRAS_bench := mpich,bench,video
 $(VENV)/.demo $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$(EXTRAS_$*)]"
 	touch $(VENV)/.demo $@
