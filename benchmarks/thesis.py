@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 
 from benchmarks import DECKS
-from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.trees import read_tree
 
 # The lowest and the median of the eight printed columns, by epoch.
 TABLE_1 = {0: (6.48, 6.48), 70: (1.11, 1.72), 191: (0.186, 0.736), 540: (0.0218, 0.0565), 1675: (0.000907, 0.0041)}

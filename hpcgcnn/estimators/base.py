@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
+from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import Summary, header, stored_deck
+from hpcgcnn.io.trees import Tree, write_tree
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.running.driver import Driver, reproducibly
 from hpcgcnn.running.progress import ProgressDisplay

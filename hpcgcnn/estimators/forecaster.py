@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.series_labels import Calendar, as_tables
-from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.report import forecasting as report
 from hpcgcnn.series.backtest import Backtest
 from hpcgcnn.series.memory import series_in_memory

@@ -14,8 +14,8 @@ from hpcgcnn.estimators.simulation import as_input, continued
 from hpcgcnn.io.films.assembly import FEW_RECORDINGS
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.sources import BY_DEFAULT
-from hpcgcnn.io.hdf5 import Tree, read_groups
 from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.io.trees import Tree, read_groups
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.footage import footage_of
 from hpcgcnn.lattice.model import NOT_OF_THE_LAW, LatticeModel

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Self
 import h5py
 
 from hpcgcnn.estimators.regressor import Regressor, Table
-from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.report import approximation as report
 from hpcgcnn.settings.declare import IDENTIFY
 from hpcgcnn.training import paper

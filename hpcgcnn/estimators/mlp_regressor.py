@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.regressor import Regressor, Table
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary, stored_summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.report import approximation as report
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import APPROXIMATE

@@ -10,7 +10,7 @@ import numpy as np
 from hpcgcnn.boxes import slabs, whole
 from hpcgcnn.export.geometry import Geometry
 from hpcgcnn.figures.values import tame
-from hpcgcnn.io.hdf5 import reading
+from hpcgcnn.io.failures import reading
 from hpcgcnn.io.scales import axes_of
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25

@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 
 from hpcgcnn.figures.values import is_even
-from hpcgcnn.io.hdf5 import read_array
 from hpcgcnn.io.results import stored_deck
 from hpcgcnn.io.scales import axes_of
+from hpcgcnn.io.trees import read_array
 from hpcgcnn.lattice.program import in_3d
 from hpcgcnn.settings.deck import per_axis
 

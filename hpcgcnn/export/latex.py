@@ -6,7 +6,7 @@ import numpy as np
 
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
 from hpcgcnn.export.typesetting import display, document, maths, symbols
-from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.law import CoupledMap, Form, Law, Term
 from hpcgcnn.lattice.stencil import Tap
 from hpcgcnn.network import Activation, Network

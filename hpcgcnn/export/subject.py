@@ -8,9 +8,9 @@ import h5py
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.frames import FRAMES
-from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import stored_deck, stored_summary
 from hpcgcnn.io.scales import axes_of
+from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.model import KIND, LatticeModel

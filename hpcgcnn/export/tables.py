@@ -7,10 +7,10 @@ import numpy as np
 
 from hpcgcnn.export.sheet import Column, Sheet, columns_in
 from hpcgcnn.io.frames import FRAMES
-from hpcgcnn.io.hdf5 import read_array, read_tree
 from hpcgcnn.io.quantities import stored_columns
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.io.scales import axes_of, is_bare_axis
+from hpcgcnn.io.trees import read_array, read_tree
 from hpcgcnn.report.skill import COMPARED
 from hpcgcnn.running.timing import timing_rows
 from hpcgcnn.series.backtest import BASELINES

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import writing
+from hpcgcnn.io.failures import writing
 from hpcgcnn.io.publishing import published
 
 

@@ -14,8 +14,8 @@ from hpcgcnn.figures.tables import table_plates
 from hpcgcnn.figures.templates import template_plates
 from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.figures.trust import trust_plates
-from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import model_group
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.lattice.model import KIND, LatticeModel
 from hpcgcnn.report.equation import as_printed
 

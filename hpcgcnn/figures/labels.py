@@ -14,9 +14,9 @@ from hpcgcnn.figures.style import plain
 from hpcgcnn.figures.ticks import round_ticks
 from hpcgcnn.figures.values import is_even
 from hpcgcnn.io.dates import dates_of
-from hpcgcnn.io.hdf5 import read_array
 from hpcgcnn.io.labels import Coordinate
 from hpcgcnn.io.quantities import stored_columns
+from hpcgcnn.io.trees import read_array
 
 REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 MIDNIGHT, WHOLE_MINUTE = " 00:00:00", ":00"

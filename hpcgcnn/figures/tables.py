@@ -12,8 +12,8 @@ from hpcgcnn.figures.surfaces import Fit, Points, surface_plates
 from hpcgcnn.figures.templates import template_plates
 from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.figures.trajectories import trajectory_plate
-from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import network_from_tree
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.training.approximation.model import candidates_group
 
 MOST_POINTS, MOST_VALUES = 20_000, 2**22  # of a set

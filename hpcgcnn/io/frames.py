@@ -17,7 +17,8 @@ import numpy as np
 
 from hpcgcnn.boxes import cut, whole
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import reading, whole_file, writing
+from hpcgcnn.io.failures import reading, writing
+from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import open_result
 from hpcgcnn.io.shards import ShardFiles, Sharding
 from hpcgcnn.io.workspace import Workspace

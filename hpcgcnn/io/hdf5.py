@@ -1,23 +1,17 @@
-"""HDF5 files that appear only when whole, and nested dictionaries as groups."""
+"""HDF5 files that appear only when whole."""
 
 import io
 import os
-import re
 import secrets
-import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import h5py
-import numpy as np
 
-from hpcgcnn.errors import HpcgcnnError, InputError
-from hpcgcnn.io.scales import SCALE_ATTRIBUTES, is_bare_axis, name_dimensions
-
-Tree = Mapping[str, Any]
+from hpcgcnn.io.failures import writing
+from hpcgcnn.io.scales import name_dimensions
 
 
 class _ForgivingFile(io.FileIO):
@@ -70,34 +64,6 @@ class NewFile:
             self._disk.close()
 
 
-def cause_of(error: Exception) -> str:
-    """The system's reason, where HDF5 has wrapped one in a long message of its own."""
-    number = getattr(error, "errno", None) or next(iter(re.findall(r"errno = (\d+)", str(error))), 0)
-    if int(number):
-        return os.strerror(int(number))
-    return "it is truncated" if "truncated file" in str(error) else str(error)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turns a failure to write, such as a full disk, into one message that names the file."""
-    try:
-        yield
-    except (OSError, RuntimeError) as error:
-        raise HpcgcnnError(f"cannot write {path}: {cause_of(error)}") from error
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns a missing, truncated or damaged file into one message that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, RuntimeError, KeyError, ValueError, EOFError, BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {cause_of(error)}") from error
-
-
 @contextmanager
 def whole_file(path: Path, scratch: Path | None = None) -> Iterator[h5py.File]:
     """A new file, written in `scratch` under a temporary name, that takes the place of `path` when whole."""
@@ -109,48 +75,3 @@ def whole_file(path: Path, scratch: Path | None = None) -> Iterator[h5py.File]:
             file.path.replace(path)
         finally:
             file.discard()
-
-
-def write_tree(group: h5py.Group, tree: Tree) -> None:
-    """Arrays become datasets, dictionaries groups, and numbers, text and lists of them attributes. None is left out.
-
-    A key such as "x:units" is an attribute of the dataset x.
-    """
-    for name, value in sorted(tree.items(), key=lambda item: ":" in item[0]):
-        dataset, _, attribute = name.rpartition(":")
-        if isinstance(value, Mapping):
-            write_tree(group.require_group(name), value)
-        elif isinstance(value, np.ndarray) and not dataset:
-            if value.dtype.kind == "U":
-                value = value.astype(h5py.string_dtype())
-            group[name] = value.astype(np.uint8) if value.dtype == bool else value
-        elif value is not None and (owner := group.get(dataset or ".")) is not None:
-            # netCDF has no booleans.
-            owner.attrs[attribute] = int(value) if isinstance(value, bool | np.bool_) else value
-
-
-def read_tree(group: h5py.Group) -> dict[str, Any]:
-    tree = _attributes(group)
-    for name, member in group.items():
-        if isinstance(member, h5py.Group):
-            tree[name] = read_tree(member)
-        elif not is_bare_axis(member):
-            tree[name] = read_array(member)
-            tree |= _attributes(member, f"{name}:")
-    return tree
-
-
-def read_array(dataset: h5py.Dataset) -> np.ndarray:
-    return np.array(dataset.asstr()[()].tolist(), str) if dataset.dtype == object else dataset[...]
-
-
-def _attributes(member: h5py.Group | h5py.Dataset, prefix: str = "") -> dict[str, Any]:
-    names = [name for name in member.attrs if name not in SCALE_ATTRIBUTES]
-    return {prefix + name: np.asarray(member.attrs[name]).tolist() for name in names}
-
-
-def read_groups(file: h5py.File, leave: Collection[str] = ()) -> dict[str, Any]:
-    """Each group at the root, as a tree."""
-    return {
-        name: read_tree(member) for name, member in file.items() if isinstance(member, h5py.Group) and name not in leave
-    }

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import writing
+from hpcgcnn.io.failures import writing
 
 
 def require_new(path: Path, overwrite: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 import h5py
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree, read_tree
+from hpcgcnn.io.trees import Tree, read_tree
 
 INPUT, TARGET = "input", "target"
 # Without a space, round brackets are as often a part of the name: CO(GT), f(x).

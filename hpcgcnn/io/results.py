@@ -15,7 +15,8 @@ import numpy as np
 import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree, reading
+from hpcgcnn.io.failures import reading
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.network import Activation, Network
 from hpcgcnn.settings.deck import as_toml, resolve
 from hpcgcnn.settings.parsing import parse_toml

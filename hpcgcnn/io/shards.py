@@ -10,7 +10,8 @@ import h5py
 import numpy as np
 
 from hpcgcnn.boxes import Box, cells_in, extent, overlap, slab_shape, whole
-from hpcgcnn.io.hdf5 import NewFile, reading, writing
+from hpcgcnn.io.failures import reading, writing
+from hpcgcnn.io.hdf5 import NewFile
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.slabs import Region, gather
 from hpcgcnn.parallel.world import share

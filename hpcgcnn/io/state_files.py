@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import writing
+from hpcgcnn.io.failures import writing
 from hpcgcnn.io.shards import Sharding
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.parallel.world import World

@@ -13,8 +13,10 @@ import numpy as np
 
 import hpcgcnn
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import cause_of, whole_file, write_tree
+from hpcgcnn.io.failures import cause_of
+from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import header, open_result, stored_deck
+from hpcgcnn.io.trees import write_tree
 from hpcgcnn.settings.deck import require_unchanged
 from hpcgcnn.settings.sections import Deck
 

@@ -12,9 +12,9 @@ from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import space_of, state_axes
 from hpcgcnn.io.dates import in_units
 from hpcgcnn.io.films.recording import Film
-from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.labels import UNEVEN
 from hpcgcnn.io.results import model_group, open_result
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.lattice.builtin import built_in
 from hpcgcnn.lattice.law import AnyLaw
 from hpcgcnn.lattice.model import KIND, LatticeModel

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.labels import Units
 from hpcgcnn.io.results import network_from_tree, network_tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.boundary import KINDS, Boundary
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.stencil import Stencil, Tap

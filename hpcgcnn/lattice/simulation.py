@@ -10,8 +10,8 @@ import numpy as np
 
 from hpcgcnn.boxes import SLAB_VALUES, Box, cells_in, extent
 from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
+from hpcgcnn.io.failures import writing
 from hpcgcnn.io.frames import FrameStore, Stored
-from hpcgcnn.io.hdf5 import writing
 from hpcgcnn.io.shards import ShardFiles, Sharding
 from hpcgcnn.io.state_files import STATE, StateFiles
 from hpcgcnn.io.workspace import Workspace

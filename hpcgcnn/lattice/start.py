@@ -12,9 +12,9 @@ from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.films.opening import open_drive, open_film
 from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.io.frames import RESTART_STATE, keeps_state
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.labels import Coordinate, Units, cf_tree
 from hpcgcnn.io.scales import MOST_COORDINATES
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
 from hpcgcnn.lattice.feed import Feed, FilmFeeds, begin_driven, feeds, fill_history, require_drive_feed

@@ -7,8 +7,8 @@ import numpy as np
 
 from hpcgcnn.boxes import cells_in
 from hpcgcnn.io.axes import space_of
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.labels import cf_tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.model import LatticeModel

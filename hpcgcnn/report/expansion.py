@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.statistics import unit_above
 from hpcgcnn.report.arithmetic import signed_sum, symbol, wrapped

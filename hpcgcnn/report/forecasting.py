@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.report.arithmetic import DIGITS, assignments, symbol
 from hpcgcnn.report.text import as_text, rows_of
 from hpcgcnn.series.backtest import BASELINES, Backtest

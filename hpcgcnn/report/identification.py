@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.io.axes import space_of
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.report.equation import equation, input_names, output_names

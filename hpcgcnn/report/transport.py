@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.law import Law
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.report.arithmetic import symbol

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.scoring import pooled
 from hpcgcnn.report.climate import TRAITS, Climate, departures
 from hpcgcnn.report.long_run import STEPS, LongRun

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import network_from_tree, network_tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.series.bending import lifted
 from hpcgcnn.series.intervals import PROBABILITIES, Intervals
 from hpcgcnn.series.predictor import Predictor

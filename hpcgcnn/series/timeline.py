@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.series.record import Record
 
 LONGEST_HOLE = 200  # missing steps that are kept as rows; a longer gap breaks the series

@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import reading
+from hpcgcnn.io.failures import reading
 from hpcgcnn.io.results import Summary, open_result, stored_summary
 from hpcgcnn.settings.parsing import parse_toml
 from hpcgcnn.studies.rows import Row

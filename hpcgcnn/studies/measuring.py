@@ -12,7 +12,7 @@ import h5py
 import psutil
 
 from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
-from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.studies.launchers import ranks_environment
 
 PHASE_FIGURES = ("minimum", "mean", "maximum", "messages", "bytes")

@@ -8,7 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from hpcgcnn.errors import HpcgcnnError, InputError
-from hpcgcnn.io.hdf5 import cause_of
+from hpcgcnn.io.failures import cause_of
 from hpcgcnn.io.results import open_result
 from hpcgcnn.settings.deck import as_toml
 from hpcgcnn.settings.sections import Deck

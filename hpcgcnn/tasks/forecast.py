@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report

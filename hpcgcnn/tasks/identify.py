@@ -11,8 +11,8 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import SPACE
 from hpcgcnn.io.films.opening import film_of_arrays, open_film
 from hpcgcnn.io.films.recording import Film
-from hpcgcnn.io.hdf5 import read_groups
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import read_groups
 from hpcgcnn.lattice.choice import ChosenLaw
 from hpcgcnn.lattice.drawing import draw
 from hpcgcnn.lattice.model import NOT_OF_THE_LAW

@@ -12,9 +12,10 @@ from typing import Any
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.frames import require_shards
-from hpcgcnn.io.hdf5 import Tree, whole_file, write_tree
+from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.publishing import require_new
 from hpcgcnn.io.results import Summary, header, open_result, stored_deck, stored_summary
+from hpcgcnn.io.trees import Tree, write_tree
 from hpcgcnn.io.workspace import Checkpoint, Workspace
 from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.world import World

@@ -9,10 +9,12 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.io.failures import writing
 from hpcgcnn.io.frames import FRAMES, RESTART_STATE, Stored, shard_names
-from hpcgcnn.io.hdf5 import whole_file, write_tree, writing
+from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.io.scales import label_axes
+from hpcgcnn.io.trees import write_tree
 from hpcgcnn.lattice.diagnostics import Table
 from hpcgcnn.lattice.lyapunov import Growth
 from hpcgcnn.lattice.simulation import Milestone, Simulation

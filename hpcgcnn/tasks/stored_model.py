@@ -10,9 +10,9 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.formats import SUFFIXES, arrays_in
 from hpcgcnn.io.frames import require_shards
-from hpcgcnn.io.hdf5 import read_tree
 from hpcgcnn.io.results import Summary, model_group, open_result, stored_deck, stored_summary
 from hpcgcnn.io.tables import workbooks
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.io.variables import chosen_names
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.timing import timing_rows

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.law import Law
 
 

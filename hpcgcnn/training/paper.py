@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.boundary import Boundary
 from hpcgcnn.lattice.footage import Footage
 from hpcgcnn.lattice.law import Law

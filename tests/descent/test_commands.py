@@ -8,7 +8,7 @@ import pytest
 
 import hpcgcnn
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import read_groups
+from hpcgcnn.io.trees import read_groups
 from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.deck import deck_of, resolve

@@ -7,7 +7,8 @@ import pytest
 import xarray as xr
 
 import hpcgcnn
-from hpcgcnn.io.hdf5 import read_tree, whole_file, write_tree
+from hpcgcnn.io.hdf5 import whole_file
+from hpcgcnn.io.trees import read_tree, write_tree
 from hpcgcnn.tasks.run import Run
 from tests.export.results import STORED, command
 

@@ -12,7 +12,7 @@ from hpcgcnn.figures.labels import time_ruler
 from hpcgcnn.figures.style import MASKED, styled
 from hpcgcnn.figures.templates import template_plates
 from hpcgcnn.figures.tiles import Tile
-from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.network import Activation, Network

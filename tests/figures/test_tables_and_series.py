@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import hpcgcnn
-from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.trees import read_tree
 from tests.figures.drawn import collisions, figure_of, line, plates_of
 
 

@@ -16,7 +16,7 @@ import hpcgcnn
 from hpcgcnn import InputError
 from hpcgcnn.io.films import recording
 from hpcgcnn.io.formats import access, npz, video
-from hpcgcnn.io.hdf5 import read_tree
+from hpcgcnn.io.trees import read_tree
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import deck_of

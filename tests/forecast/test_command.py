@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import hpcgcnn
-from hpcgcnn.io.hdf5 import read_groups
+from hpcgcnn.io.trees import read_groups
 from tests.forecast.examples import henon, seasonal
 
 QUICK = {

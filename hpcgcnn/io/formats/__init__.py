@@ -10,7 +10,7 @@ import h5py
 
 from hpcgcnn.errors import HpcgcnnError, InputError
 from hpcgcnn.io.arrays import StoredArray
-from hpcgcnn.io.hdf5 import cause_of
+from hpcgcnn.io.failures import cause_of
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf", ".mat")
 PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".pgm", ".ppm", ".jp2")

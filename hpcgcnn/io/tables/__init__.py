@@ -8,8 +8,8 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import markers
+from hpcgcnn.io.failures import reading
 from hpcgcnn.io.formats import ARRAY_SUFFIXES
-from hpcgcnn.io.hdf5 import reading
 from hpcgcnn.io.tables import arrays, workbooks
 from hpcgcnn.io.tables.bulk import bulk_cells
 from hpcgcnn.io.tables.calendars import DATE_NAME, completed, numbered_times

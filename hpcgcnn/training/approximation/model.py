@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import model_group, network_from_tree, network_tree
+from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.network import Network, stack_outputs
 from hpcgcnn.training.approximation.choice import Choice, Trial
 from hpcgcnn.training.approximation.examples import Examples

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.lattice.stencil import Stencil
 from hpcgcnn.training.auto.candidates import BASELINES, ESCAPING, Candidate, LongRun, Origin
 from hpcgcnn.training.auto.ladder import FINAL_SAMPLES, SAMPLES

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.measures import rmse
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.series.model import ForecastModel, Units

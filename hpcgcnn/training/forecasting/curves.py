@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpcgcnn.io.hdf5 import Tree
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.measures import rmse
 from hpcgcnn.series.model import ForecastModel
 from hpcgcnn.series.record import Record

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from hpcgcnn.io.hdf5 import Tree
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.series.model import ForecastModel
 from hpcgcnn.training.forecasting.designs import Design
 

@@ -7,8 +7,8 @@ from typing import Self
 import h5py
 import msgspec
 
-from hpcgcnn.io.hdf5 import Tree, read_tree
 from hpcgcnn.io.results import model_group, open_result, stored_deck
+from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.series.layout import Layout
 from hpcgcnn.series.model import KIND, ForecastModel
 from hpcgcnn.series.reading import Series
