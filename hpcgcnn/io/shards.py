@@ -42,8 +42,8 @@ class Sharding:
     def dataset_shape(self, frames: int, cells: Sequence[int]) -> tuple[int, ...]:
         return (frames, *[self.channels] * (self.channels > 1), *cells)
 
-    def slab(self, box: Box) -> tuple[int, ...]:
-        return slab_shape(extent(box), CHUNK_VALUES // self.channels)
+    def slab(self, box: Box, values: int = CHUNK_VALUES) -> tuple[int, ...]:
+        return slab_shape(extent(box), values // self.channels)
 
     def create(self, group: h5py.Group, name: str, frames: int, shard: int = 0) -> h5py.Dataset:
         box = self.boxes[shard]
@@ -62,7 +62,7 @@ class Sharding:
 
     def regions(self, ranks: int, slab_values: int = CHUNK_VALUES) -> list[Region]:
         return [
-            Region(box, slab_shape(extent(box), slab_values // self.channels), self.writer_of(shard, ranks))
+            Region(box, self.slab(box, slab_values), self.writer_of(shard, ranks))
             for shard, box in enumerate(self.boxes)
         ]
 

@@ -32,7 +32,7 @@ def slurm_seconds_left() -> float | None:
     return int(end) - time.time() if end.isdecimal() else None
 
 
-def _own_cores() -> int:
+def own_cores() -> int:
     """A bit for each core that this process may run on."""
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
     return sum(1 << core for core in cores)
@@ -57,7 +57,7 @@ class Placement:
     def of(cls, world: World) -> Self:
         """Every rank calls this, and rank 0's answer counts."""
         nodes = defaultdict(list)
-        for node, mask in world.gather((platform.node(), hex(_own_cores())), tuple[str, str]):
+        for node, mask in world.gather((platform.node(), hex(own_cores())), tuple[str, str]):
             nodes[node].append(int(mask, 16))
         for node, masks in nodes.items():
             if crowded := crowding(masks):

@@ -10,8 +10,7 @@ from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
 from hpcgcnn.settings.parsing import RANDOM
 from hpcgcnn.settings.sections import Deck
-
-TRAJECTORIES = 8  # where the deck leaves their number to the default method
+from hpcgcnn.training.approximation.search import TRAJECTORIES
 
 
 def _prime_factors(number: int) -> list[int]:

@@ -14,6 +14,7 @@ import psutil
 
 from hpcgcnn.errors import HpcgcnnError, InputError
 from hpcgcnn.parallel.launch import NO_MPI, SERIAL_VARIABLE, is_open_mpi, library, srun_plugins
+from hpcgcnn.running.allocation import own_cores
 
 PLACEHOLDER = "{ranks}"
 MOST_LOCAL_RANKS = 1024
@@ -63,9 +64,7 @@ def allocated_tasks() -> tuple[int, ...]:
 
 def available_ranks() -> int:
     """The tasks of this SLURM job, or else the cores that we may use."""
-    cores = psutil.cpu_count(logical=False) or 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
-    return sum(allocated_tasks()) or min(cores, allowed)
+    return sum(allocated_tasks()) or min(psutil.cpu_count(logical=False) or 1, own_cores().bit_count())
 
 
 def _answer(*command: str) -> str:
