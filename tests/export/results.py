@@ -12,8 +12,9 @@ from hpcgcnn.cli.launch import launch
 from hpcgcnn.export.formats import export
 from hpcgcnn.signals import StopRequest
 
-STORED = Path(__file__).parents[1] / "stored" / "0.1"
-RESULTS = sorted(path for path in STORED.glob("*.h5") if ".shard-" not in path.name)
+RELEASES = sorted((Path(__file__).parents[1] / "stored").glob("[0-9]*"))
+STORED = RELEASES[0]
+RESULTS = sorted(path for folder in RELEASES for path in folder.glob("*.h5") if ".shard-" not in path.name)
 AWKWARD_NAMES = [
     "=SUM(A1:A9)",
     '<b a="1">&amp;</b>',
