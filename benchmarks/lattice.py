@@ -23,7 +23,7 @@ import numpy as np
 
 import hpcgcnn
 from benchmarks.laws import network_model
-from hpcgcnn.network import Activation
+from hpcgcnn.model.network import Activation
 
 UNITS = 12
 ACTIVATIONS = {

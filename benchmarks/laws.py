@@ -3,11 +3,11 @@
 import numpy as np
 
 import hpcgcnn
-from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.boundary import Boundary
+from hpcgcnn.model.law import Law
+from hpcgcnn.model.network import Activation, Network
+from hpcgcnn.model.stencil import Stencil
+from hpcgcnn.simulation.model import LatticeModel
 
 
 def network_model(

@@ -17,7 +17,7 @@ import hpcgcnn
 from benchmarks import speed_peers
 from benchmarks.laws import network_model
 from hpcgcnn import kernels
-from hpcgcnn.network import Activation
+from hpcgcnn.model.network import Activation
 
 PARTICLES, RESTARTS = 100, 10
 PEER_ITERATIONS = 500

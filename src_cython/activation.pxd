@@ -2,7 +2,7 @@ from vector cimport (
     EXPONENT_BIAS, MANTISSA_BITS, REAL_BITS, real, vclamp, vec, vfma, vshift_into_exponent, vsplat
 )
 
-# The first four are the codes of hpcgcnn.network.Activation.
+# The first four are the codes of hpcgcnn.model.network.Activation.
 cdef enum:
     SATURATING
     TANH

@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from vector cimport real
 
-# The first four are the boundaries in the order of hpcgcnn.lattice.boundary.KINDS. Along an OPEN axis the plane
+# The first four are the boundaries in the order of hpcgcnn.model.boundary.KINDS. Along an OPEN axis the plane
 # itself holds the cells on both sides of the lattice's ends.
 cdef enum:
     PERIODIC

@@ -8,7 +8,7 @@ from activation cimport IDENTITY, activate
 from row cimport Rows
 from vector cimport LANES, REGISTERS, real, vclamp, vec, vfma, vload, vsplat, vstore
 
-# The codes of hpcgcnn.lattice.law.Form.
+# The codes of hpcgcnn.model.law.Form.
 cdef enum:
     SQUARES
     POOLED

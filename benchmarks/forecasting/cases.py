@@ -10,8 +10,8 @@ from scipy.integrate import odeint
 
 from benchmarks.accuracy.public import DATA_VARIABLE
 from benchmarks.accuracy.scoring import TRAIN_SHARE
+from hpcgcnn.forecast import generators
 from hpcgcnn.measures import rmse
-from hpcgcnn.series import generators
 
 ORIGINS = 200
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn import Forecaster
+from hpcgcnn.forecast.generators import FIRST_REVERSED, TREND_LENGTH, TREND_SCALES, trend_terms
+from hpcgcnn.forecast.methods import fit_series
+from hpcgcnn.forecast.record import Record
 from hpcgcnn.running.driver import Driver
-from hpcgcnn.series.generators import FIRST_REVERSED, TREND_LENGTH, TREND_SCALES, trend_terms
-from hpcgcnn.series.record import Record
 from hpcgcnn.settings.deck import deck_of
-from hpcgcnn.training.forecasting.methods import fit_series
 
 COUNTS = {"steady": 100, "jump": 50, "turn": 50}
 SCALE_FACTOR, MOST_NOISE, LATEST_REVERSAL = 1.5, 0.05, 350

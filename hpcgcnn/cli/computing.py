@@ -63,7 +63,7 @@ forecast = _fitting_command("forecast", "Forecast a series.")
 @computing
 def simulate(session: Session, law: str, **options: Any) -> None:
     """Run a built-in law, or the result of identify."""
-    from hpcgcnn.lattice.builtin import BUILT_IN
+    from hpcgcnn.model.builtin import BUILT_IN
 
     is_file = law.lower() not in BUILT_IN and (Path(law).suffix or Path(law).is_file())
     values = {"task": "simulate", "law.model" if is_file else "law.name": law}

@@ -12,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.series_labels import Calendar, as_tables
+from hpcgcnn.forecast.backtest import Backtest
+from hpcgcnn.forecast.fitted import Fitted
+from hpcgcnn.forecast.memory import series_in_memory
+from hpcgcnn.forecast.methods import fit_series, horizons_for, update_series
+from hpcgcnn.forecast.reading import Series
+from hpcgcnn.forecast.stored import Stored, model_tree
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.report import forecasting as report
-from hpcgcnn.series.backtest import Backtest
-from hpcgcnn.series.memory import series_in_memory
-from hpcgcnn.series.reading import Series
 from hpcgcnn.settings.deck import as_tuple, checked
 from hpcgcnn.settings.declare import FORECAST
-from hpcgcnn.training.forecasting.fitted import Fitted
-from hpcgcnn.training.forecasting.methods import fit_series, horizons_for, update_series
-from hpcgcnn.training.forecasting.stored import Stored, model_tree
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -11,20 +11,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.simulation import as_input, continued
+from hpcgcnn.identify.identification import Evidence, identify
 from hpcgcnn.io.films.assembly import FEW_RECORDINGS
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.sources import BY_DEFAULT
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.io.trees import Tree, read_groups
-from hpcgcnn.lattice.choice import ChosenLaw
-from hpcgcnn.lattice.footage import footage_of
-from hpcgcnn.lattice.model import NOT_OF_THE_LAW, LatticeModel
-from hpcgcnn.lattice.scoring import horizon_errors, pooled
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
-from hpcgcnn.training.identification import Evidence, identify
+from hpcgcnn.simulation.choice import ChosenLaw
+from hpcgcnn.simulation.footage import footage_of
+from hpcgcnn.simulation.model import NOT_OF_THE_LAW, LatticeModel
+from hpcgcnn.simulation.scoring import horizon_errors, pooled
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

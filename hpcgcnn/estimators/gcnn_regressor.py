@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Self
 
 import h5py
 
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.estimators.regressor import Regressor, Table
+from hpcgcnn.identify import paper
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.report import approximation as report
 from hpcgcnn.settings.declare import IDENTIFY
-from hpcgcnn.training import paper
-from hpcgcnn.training.approximation.model import TableModel
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -54,7 +54,7 @@ class GCNNRegressor(Regressor):
             if deck.fit.method == "paper":
                 network, self.curves_ = paper.fit_table(examples.x, examples.y, deck, driver)
             else:
-                from hpcgcnn.training import auto
+                from hpcgcnn.identify import auto
 
                 network, self.curves_ = auto.fit_table(examples.x, examples.y, deck, driver), {}
         self._adopt(TableModel(network, [], None, columns, flat))

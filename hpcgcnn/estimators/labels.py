@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.memory import UNITS
 from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
-from hpcgcnn.series.memory import UNITS
 
 OUTPUT = "output"  # the dimension along which a DataArray holds several targets
 

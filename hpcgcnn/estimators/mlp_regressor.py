@@ -10,6 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from hpcgcnn.approximate.examples import Examples
+from hpcgcnn.approximate.fitting import approximate, bytes_needed, idle_settings
+from hpcgcnn.approximate.model import Columns, TableModel
+from hpcgcnn.approximate.starts import checked_starts, read_starts
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.regressor import Regressor, Table
 from hpcgcnn.io.results import Summary, stored_summary
@@ -18,10 +22,6 @@ from hpcgcnn.report import approximation as report
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import APPROXIMATE
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.training.approximation.examples import Examples
-from hpcgcnn.training.approximation.fitting import approximate, bytes_needed, idle_settings
-from hpcgcnn.training.approximation.model import Columns, TableModel
-from hpcgcnn.training.approximation.starts import checked_starts, read_starts
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

@@ -8,16 +8,16 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hpcgcnn.approximate.examples import Examples
+from hpcgcnn.approximate.model import Columns, TableModel
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.labels import as_pandas, labelled_like, names_of
+from hpcgcnn.forecast.memory import UNITS
 from hpcgcnn.io.objects import is_pandas
 from hpcgcnn.io.results import Summary
-from hpcgcnn.network import Network
+from hpcgcnn.model.network import Network
 from hpcgcnn.report import approximation as report
-from hpcgcnn.series.memory import UNITS
-from hpcgcnn.training.approximation.examples import Examples
-from hpcgcnn.training.approximation.model import Columns, TableModel
 
 Table = Any  # an array, or an object of pandas or xarray, neither of which a user need have types for
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.estimators.labels import as_pandas
+from hpcgcnn.forecast.memory import time_index
+from hpcgcnn.forecast.reading import Series
 from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
-from hpcgcnn.series.memory import time_index
-from hpcgcnn.series.reading import Series
 
 LONGEST_MONTH = 31
 RECENT = 12  # labels that show how they go on

@@ -16,17 +16,17 @@ from hpcgcnn.io.films.continuation import Continuation
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.objects import is_array, is_dataframe, is_xarray
-from hpcgcnn.lattice.choice import ChosenLaw
-from hpcgcnn.lattice.drawing import as_frames
-from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.rollout import orbit, require_drive
-from hpcgcnn.lattice.statistics import extremes
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.resources import require_memory
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import SIMULATE
 from hpcgcnn.settings.sections import Deck
+from hpcgcnn.simulation.choice import ChosenLaw
+from hpcgcnn.simulation.drawing import as_frames
+from hpcgcnn.simulation.model import LatticeModel
+from hpcgcnn.simulation.rollout import orbit, require_drive
+from hpcgcnn.simulation.statistics import extremes
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

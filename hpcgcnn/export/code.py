@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.export.rule import rule_body
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
+from hpcgcnn.forecast import predictor
+from hpcgcnn.forecast.stored import Stored
 from hpcgcnn.io.results import network_tree
-from hpcgcnn.network import Network
+from hpcgcnn.model.network import Network
 from hpcgcnn.report.arithmetic import WIDTH
-from hpcgcnn.series import predictor
-from hpcgcnn.training.approximation.model import TableModel
-from hpcgcnn.training.forecasting.stored import Stored
 
 TEMPLATES = "hpcgcnn.export.standalone"
 

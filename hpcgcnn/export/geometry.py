@@ -10,8 +10,8 @@ from hpcgcnn.figures.values import is_even
 from hpcgcnn.io.results import stored_deck
 from hpcgcnn.io.scales import axes_of
 from hpcgcnn.io.trees import read_array
-from hpcgcnn.lattice.program import in_3d
 from hpcgcnn.settings.deck import per_axis
+from hpcgcnn.simulation.program import in_3d
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
 from hpcgcnn.export.typesetting import display, document, maths, symbols
+from hpcgcnn.forecast.predictor import MARGIN
+from hpcgcnn.forecast.stored import Stored
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.lattice.law import CoupledMap, Form, Law, Term
-from hpcgcnn.lattice.stencil import Tap
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.law import CoupledMap, Form, Law, Term
+from hpcgcnn.model.network import Activation, Network
+from hpcgcnn.model.stencil import Tap
 from hpcgcnn.report.arithmetic import DIGITS, UNIT_FORMS, right_sides, weighted_sum
 from hpcgcnn.report.equation import as_printed, boundary_in_words, indices
 from hpcgcnn.report.monomials import Polynomial
-from hpcgcnn.series.predictor import MARGIN
-from hpcgcnn.training.approximation.model import TableModel
-from hpcgcnn.training.forecasting.stored import Stored
 
 UNIT = "h"
 SATURATION = r"Here $\operatorname{sat}(z) = \max(-1, \min(1, z))$."

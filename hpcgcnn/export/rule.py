@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from hpcgcnn.lattice.law import AnyLaw, CoupledMap, Form, Law, Term
-from hpcgcnn.lattice.program import compiled
-from hpcgcnn.lattice.stencil import Tap
-from hpcgcnn.network import Activation
+from hpcgcnn.model.law import AnyLaw, CoupledMap, Form, Law, Term
+from hpcgcnn.model.network import Activation
+from hpcgcnn.model.stencil import Tap
 from hpcgcnn.report.arithmetic import UNBREAKABLE, wrapped
+from hpcgcnn.simulation.program import compiled
 
 INDENT = "    "
 

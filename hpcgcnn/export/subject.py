@@ -5,20 +5,20 @@ from typing import Self
 
 import h5py
 
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.model import KIND as FORECASTER
+from hpcgcnn.forecast.stored import Stored
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.frames import FRAMES
 from hpcgcnn.io.results import stored_deck, stored_summary
 from hpcgcnn.io.scales import axes_of
 from hpcgcnn.io.trees import Tree, read_tree
-from hpcgcnn.lattice.choice import ChosenLaw
-from hpcgcnn.lattice.law import AnyLaw
-from hpcgcnn.lattice.model import KIND, LatticeModel
+from hpcgcnn.model.law import AnyLaw
 from hpcgcnn.parallel.world import World
-from hpcgcnn.series.model import KIND as FORECASTER
 from hpcgcnn.settings.declare import SIMULATE
-from hpcgcnn.training.approximation.model import TableModel
-from hpcgcnn.training.forecasting.stored import Stored
+from hpcgcnn.simulation.choice import ChosenLaw
+from hpcgcnn.simulation.model import KIND, LatticeModel
 
 
 @dataclass(frozen=True, eq=False)

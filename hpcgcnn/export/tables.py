@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
+from hpcgcnn.approximate.model import TableModel, candidates_group
 from hpcgcnn.export.sheet import Column, Sheet, columns_in
+from hpcgcnn.forecast.backtest import BASELINES
 from hpcgcnn.io.frames import FRAMES
 from hpcgcnn.io.quantities import stored_columns
 from hpcgcnn.io.results import stored_summary
@@ -13,9 +15,7 @@ from hpcgcnn.io.scales import axes_of, is_bare_axis
 from hpcgcnn.io.trees import read_array, read_tree
 from hpcgcnn.report.skill import COMPARED
 from hpcgcnn.running.timing import timing_rows
-from hpcgcnn.series.backtest import BASELINES
 from hpcgcnn.settings.declare import APPROXIMATE, FORECAST, IDENTIFY, SIMULATE
-from hpcgcnn.training.approximation.model import TableModel, candidates_group
 
 Offer = Iterator[tuple[str, Sheet]]
 BACKTEST = ("truth", "forecast", "lower", "upper", *BASELINES)

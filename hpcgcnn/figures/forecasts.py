@@ -14,9 +14,9 @@ from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, panel_g
 from hpcgcnn.figures.ticks import log_scale, whole_ticks
 from hpcgcnn.figures.trajectories import draw_curves
 from hpcgcnn.figures.values import MOST_BINS, at_rows, drawable, thinned
+from hpcgcnn.forecast.backtest import BASELINES
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.io.trees import read_array
-from hpcgcnn.series.backtest import BASELINES
 
 LEAD_IN, SHORTEST_LEAD_IN = 4, 40  # points before the forecast: times the longest horizon, and at least
 MOST_ORIGINS = 300

@@ -16,8 +16,8 @@ from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.figures.trust import trust_plates
 from hpcgcnn.io.results import model_group
 from hpcgcnn.io.trees import read_tree
-from hpcgcnn.lattice.model import KIND, LatticeModel
 from hpcgcnn.report.equation import as_printed
+from hpcgcnn.simulation.model import KIND, LatticeModel
 
 
 def _law_plates(file: h5py.File) -> Iterator[Plate]:

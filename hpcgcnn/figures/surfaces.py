@@ -14,7 +14,7 @@ from hpcgcnn.figures.lines import legend_above
 from hpcgcnn.figures.plate import Plate, left_out, sentences
 from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, panel_grid, plain
 from hpcgcnn.figures.ticks import round_ticks
-from hpcgcnn.network import Network
+from hpcgcnn.model.network import Network
 
 CURVE_POINTS, SURFACE_SIDE = 400, 120
 EFFECT_POINTS, EFFECT_ROWS, MOST_EFFECTS = 40, 100, 6

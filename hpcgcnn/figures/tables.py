@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
+from hpcgcnn.approximate.model import candidates_group
 from hpcgcnn.figures.labels import columns_of, texts
 from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
 from hpcgcnn.figures.selection import selection_plates
@@ -14,7 +15,6 @@ from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.figures.trajectories import trajectory_plate
 from hpcgcnn.io.results import network_from_tree
 from hpcgcnn.io.trees import read_tree
-from hpcgcnn.training.approximation.model import candidates_group
 
 MOST_POINTS, MOST_VALUES = 20_000, 2**22  # of a set
 

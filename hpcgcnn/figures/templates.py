@@ -14,7 +14,7 @@ from hpcgcnn.figures.fields import Scale
 from hpcgcnn.figures.plate import Plate, left_out, numbered, sentences
 from hpcgcnn.figures.style import DIVERGING, GREY, INK, MINUS, WIDTH, plain
 from hpcgcnn.figures.tiles import Tile
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
 
 # In inches.
 LARGEST_CELL, SMALLEST_CELL, NUMBERED_CELL = 0.3, 0.055, 0.26

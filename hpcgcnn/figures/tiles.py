@@ -8,7 +8,7 @@ import numpy as np
 from hpcgcnn.figures.plate import sentences
 from hpcgcnn.figures.style import MINUS, plain
 from hpcgcnn.io.axes import space_of
-from hpcgcnn.lattice.model import LatticeModel
+from hpcgcnn.simulation.model import LatticeModel
 
 BLOCK_GAP = 0.6  # cells
 MOST_LISTED, LONGEST_CHANNEL = 12, 12  # names in a caption; and letters

@@ -17,7 +17,7 @@ from hpcgcnn import kernels
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.failures import reading
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.settings.deck import as_toml, resolve
 from hpcgcnn.settings.parsing import parse_toml
 from hpcgcnn.settings.sections import Deck

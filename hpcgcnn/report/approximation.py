@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from hpcgcnn.approximate.choice import Choice
+from hpcgcnn.approximate.examples import Examples, regions
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.io.quantities import Quantity, columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.measures import rmse
 from hpcgcnn.report.arithmetic import network_equation
 from hpcgcnn.report.text import rows_of
-from hpcgcnn.training.approximation.choice import Choice
-from hpcgcnn.training.approximation.examples import Examples, regions
-from hpcgcnn.training.approximation.model import TableModel
 
 TRAINING, TEST, OVERALL = "training", "test", "overall"
 LISTED = 64  # trajectories in a summary; the file has them all

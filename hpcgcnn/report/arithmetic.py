@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
 
 DIGITS = 12
 WIDTH = 110

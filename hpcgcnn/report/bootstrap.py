@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpcgcnn.lattice.sampling import Places
+from hpcgcnn.simulation.sampling import Places
 
 BLOCKS = 64  # few, so that each is long beside the correlation between cells
 LEAST_BLOCKS = 8

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hpcgcnn.lattice.boundary import PERIODIC, Boundary
+from hpcgcnn.model.boundary import PERIODIC, Boundary
 
 TRAITS = ("mean", "spread", "pace", "spectrum")
 MEAN_TOLERANCE = 0.2  # in spreads

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.io.axes import space_of
-from hpcgcnn.lattice.boundary import FIXED, Boundary
-from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.stencil import Tap
-from hpcgcnn.network import Network
+from hpcgcnn.model.boundary import FIXED, Boundary
+from hpcgcnn.model.network import Network
+from hpcgcnn.model.stencil import Tap
 from hpcgcnn.report.arithmetic import UNBREAKABLE, assignments, symbol
 from hpcgcnn.report.monomials import POWERS
+from hpcgcnn.simulation.model import LatticeModel
 
 AGREEMENT = 1e-9  # of a channel's range: how far rounding the printed numbers may move a prediction
 RESIDUE = 1e-15  # of a range

@@ -9,11 +9,11 @@ from hpcgcnn.boxes import cells_in
 from hpcgcnn.io.axes import space_of
 from hpcgcnn.io.labels import cf_tree
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.scene import Scene
-from hpcgcnn.lattice.scoring import forecasts
+from hpcgcnn.model.law import Law
+from hpcgcnn.simulation.footage import Footage
+from hpcgcnn.simulation.model import LatticeModel
+from hpcgcnn.simulation.scene import Scene
+from hpcgcnn.simulation.scoring import forecasts
 
 HORIZONS = (1, 5, 10, 20)
 STEPS_OF_A_LINE = 100  # a 1-D field is drawn against time, and needs every step

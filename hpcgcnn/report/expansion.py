@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.statistics import unit_above
+from hpcgcnn.model.law import Law
+from hpcgcnn.optimize.scaling import Scaling, between_scaled
 from hpcgcnn.report.arithmetic import signed_sum, symbol, wrapped
 from hpcgcnn.report.bootstrap import standard_errors
 from hpcgcnn.report.monomials import MOST_PRODUCTS, Polynomial, expand, tied
 from hpcgcnn.report.sample import Sample
+from hpcgcnn.simulation.statistics import unit_above
 from hpcgcnn.streams import stream
-from hpcgcnn.training.scaling import Scaling, between_scaled
 
 FAR = 5  # a channel whose middle is this many of its ranges from zero would give huge terms that cancel
 MOST_FREE = 300  # coefficients of one channel that are resampled

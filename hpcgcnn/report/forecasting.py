@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from hpcgcnn.forecast.backtest import BASELINES, Backtest
+from hpcgcnn.forecast.fitted import Fitted
+from hpcgcnn.forecast.model import ForecastModel
+from hpcgcnn.forecast.reading import Series
+from hpcgcnn.forecast.reversal import reversal
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
 from hpcgcnn.report.arithmetic import DIGITS, assignments, symbol
 from hpcgcnn.report.text import as_text, rows_of
-from hpcgcnn.series.backtest import BASELINES, Backtest
-from hpcgcnn.series.model import ForecastModel
-from hpcgcnn.series.reading import Series
-from hpcgcnn.training.forecasting.fitted import Fitted
-from hpcgcnn.training.forecasting.reversal import reversal
 
 CLEARLY_BETTER = 0.9  # a baseline is pointed out if its error is below this share of ours
 MOST_WRITTEN_WEIGHTS = 2000

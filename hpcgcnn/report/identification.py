@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from hpcgcnn.identify.fitted import Fitted
+from hpcgcnn.identify.identification import Evidence
 from hpcgcnn.io.axes import space_of
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.lattice.model import LatticeModel
 from hpcgcnn.report.equation import equation, input_names, output_names
 from hpcgcnn.report.example import example_tree
 from hpcgcnn.report.expansion import expansion_text, expansion_tree
@@ -19,8 +19,8 @@ from hpcgcnn.report.skill import held_out_skill
 from hpcgcnn.report.transport import transport_text, transport_tree
 from hpcgcnn.report.trust import Noise, Trust
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.training.fitted import Fitted
-from hpcgcnn.training.identification import Evidence
+from hpcgcnn.simulation.footage import Footage
+from hpcgcnn.simulation.model import LatticeModel
 
 
 def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: int) -> Tree:
@@ -38,7 +38,7 @@ def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: in
 def _noise(footage: Footage, fitted: Fitted, seed: int) -> Noise:
     if "noise" in fitted.summary:
         return Noise(np.array(fitted.summary["noise"], float), measured=True)
-    from hpcgcnn.training.auto import estimate_noise  # here, because it brings SciPy with it
+    from hpcgcnn.identify import estimate_noise  # here, because it brings SciPy with it
 
     return Noise(estimate_noise(fitted.law, footage, seed), measured=False)
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hpcgcnn.lattice.boundary import PERIODIC, Boundary
-from hpcgcnn.lattice.footage import Clip, Footage
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.rollout import rollout
+from hpcgcnn.model.boundary import PERIODIC, Boundary
+from hpcgcnn.model.law import Law
 from hpcgcnn.report.climate import Climate
+from hpcgcnn.simulation.footage import Clip, Footage
+from hpcgcnn.simulation.rollout import rollout
 from hpcgcnn.streams import stream
 
 STEPS = 1000

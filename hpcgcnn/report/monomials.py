@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
 
 POWERS = {Activation.SQUARE: 2, Activation.CUBE: 3}
 DEGREE = 3

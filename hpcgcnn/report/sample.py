@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.sampling import choose_places, pairs_at
+from hpcgcnn.model.law import Law
 from hpcgcnn.report.bootstrap import blocks_of
+from hpcgcnn.simulation.footage import Footage
+from hpcgcnn.simulation.sampling import choose_places, pairs_at
 from hpcgcnn.streams import stream
 
 MOST_CELLS = 20_000

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.scoring import ORIGINS, horizon_errors, pooled
+from hpcgcnn.model.law import Law
+from hpcgcnn.optimize.scaling import Scaling
 from hpcgcnn.report.long_run import MOST_WORK, work_per_cell
-from hpcgcnn.training.scaling import Scaling
+from hpcgcnn.simulation.footage import Footage
+from hpcgcnn.simulation.scoring import ORIGINS, horizon_errors, pooled
 
 COMPARED = ("model", "last_frame", "linear")
 MOST_STEPS = 100

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.stencil import Stencil
+from hpcgcnn.model.law import Law
+from hpcgcnn.model.stencil import Stencil
 from hpcgcnn.report.arithmetic import symbol
 from hpcgcnn.report.sample import Sample
 from hpcgcnn.report.text import as_text

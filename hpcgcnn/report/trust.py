@@ -7,10 +7,10 @@ import numpy as np
 
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.lattice.scoring import pooled
 from hpcgcnn.report.climate import TRAITS, Climate, departures
 from hpcgcnn.report.long_run import STEPS, LongRun
 from hpcgcnn.report.skill import COMPARED, Skill
+from hpcgcnn.simulation.scoring import pooled
 
 NOTHING = 0.95  # of the spread: a one-step error that the field's mean alone would nearly match
 BETTER = 0.98  # of a baseline's error

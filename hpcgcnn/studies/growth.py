@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
+from hpcgcnn.approximate.search import TRAJECTORIES
 from hpcgcnn.errors import InputError
-from hpcgcnn.lattice.start import Start
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
 from hpcgcnn.settings.parsing import RANDOM
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.training.approximation.search import TRAJECTORIES
+from hpcgcnn.simulation.start import Start
 
 
 def _prime_factors(number: int) -> list[int]:

@@ -7,6 +7,10 @@ from typing import Any
 import h5py
 import numpy as np
 
+from hpcgcnn.approximate.examples import Examples, regions
+from hpcgcnn.approximate.fitting import approximate, bytes_needed, idle_settings
+from hpcgcnn.approximate.model import TableModel, candidates_group
+from hpcgcnn.approximate.starts import read_starts
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity, stored_columns
 from hpcgcnn.io.results import Summary, open_result
@@ -17,10 +21,6 @@ from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.sections import Data, Deck
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.table_data import Points, inputs_in, matching_notes, of_test, read_examples, read_like, read_points
-from hpcgcnn.training.approximation.examples import Examples, regions
-from hpcgcnn.training.approximation.fitting import approximate, bytes_needed, idle_settings
-from hpcgcnn.training.approximation.model import TableModel, candidates_group
-from hpcgcnn.training.approximation.starts import read_starts
 
 EARLY_POINTS = 20_000  # of each set, at most, in an early result: every rank waits while it is scored
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import holds_no_frames
-from hpcgcnn.lattice.builtin import BUILT_IN
+from hpcgcnn.model.builtin import BUILT_IN
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.text import as_text
 from hpcgcnn.settings.deck import SETTINGS, Values, resolve

@@ -7,6 +7,12 @@ import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.backtest import Backtest
+from hpcgcnn.forecast.fitted import Fitted
+from hpcgcnn.forecast.methods import fit_series, horizons_for, require_fittable, shortfall, update_series
+from hpcgcnn.forecast.reading import Series, read_series
+from hpcgcnn.forecast.record import Record, evenly_thinned
+from hpcgcnn.forecast.stored import Stored, model_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
 from hpcgcnn.parallel.clock import Phase
@@ -14,16 +20,10 @@ from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
-from hpcgcnn.series.backtest import Backtest
-from hpcgcnn.series.reading import Series, read_series
-from hpcgcnn.series.record import Record, evenly_thinned
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.table_data import of_test
-from hpcgcnn.training.forecasting.fitted import Fitted
-from hpcgcnn.training.forecasting.methods import fit_series, horizons_for, require_fittable, shortfall, update_series
-from hpcgcnn.training.forecasting.stored import Stored, model_tree
 
 RECORD_COPIES = 40  # scaled, bent and filled, and the paper's patterns
 SEARCH_BYTES = 100e6

@@ -8,24 +8,24 @@ import numpy as np
 
 from hpcgcnn.boxes import whole
 from hpcgcnn.errors import InputError
+from hpcgcnn.identify.identification import Evidence, identify
 from hpcgcnn.io.axes import SPACE
 from hpcgcnn.io.films.opening import film_of_arrays, open_film
 from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import read_groups
-from hpcgcnn.lattice.choice import ChosenLaw
-from hpcgcnn.lattice.drawing import draw
-from hpcgcnn.lattice.model import NOT_OF_THE_LAW
-from hpcgcnn.lattice.rollout import orbit
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck, LawChoice
+from hpcgcnn.simulation.choice import ChosenLaw
+from hpcgcnn.simulation.drawing import draw
+from hpcgcnn.simulation.model import NOT_OF_THE_LAW
+from hpcgcnn.simulation.rollout import orbit
 from hpcgcnn.streams import stream
 from hpcgcnn.tasks.run import Run
-from hpcgcnn.training.identification import Evidence, identify
 
 SOURCE_SHAPE = (100, 100)
 FOOTAGE_COPIES = 5  # that a fit holds at its peak

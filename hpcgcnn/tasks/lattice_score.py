@@ -8,19 +8,19 @@ import numpy as np
 from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.io.films.opening import open_film
 from hpcgcnn.io.results import Summary
-from hpcgcnn.lattice.choice import ChosenLaw, read_model
-from hpcgcnn.lattice.drawing import as_frames
-from hpcgcnn.lattice.feed import Feed, FilmFeeds, begin_driven, fill_history, require_drive_feed
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.scoring import spread_origins
-from hpcgcnn.lattice.statistics import Moments
-from hpcgcnn.lattice.stepper import Stepper
+from hpcgcnn.model.law import Law
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.job import Progress
 from hpcgcnn.running.progress import ProgressDisplay
 from hpcgcnn.running.resources import require_memory
 from hpcgcnn.settings.sections import Deck
+from hpcgcnn.simulation.choice import ChosenLaw, read_model
+from hpcgcnn.simulation.drawing import as_frames
+from hpcgcnn.simulation.feed import Feed, FilmFeeds, begin_driven, fill_history, require_drive_feed
+from hpcgcnn.simulation.scoring import spread_origins
+from hpcgcnn.simulation.statistics import Moments
+from hpcgcnn.simulation.stepper import Stepper
 
 
 def score_on_film(deck: Deck, world: World) -> Summary:

@@ -8,12 +8,12 @@ import numpy as np
 
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.workspace import Workspace
-from hpcgcnn.lattice.blocking import SWEEP_COST
-from hpcgcnn.lattice.simulation import Simulation
-from hpcgcnn.lattice.start import Start
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_disk, require_memory
 from hpcgcnn.settings.sections import Deck
+from hpcgcnn.simulation.blocking import SWEEP_COST
+from hpcgcnn.simulation.simulation import Simulation
+from hpcgcnn.simulation.start import Start
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.simulation_result import adds_state, extend, publish
 

@@ -15,9 +15,9 @@ from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.io.scales import label_axes
 from hpcgcnn.io.trees import write_tree
-from hpcgcnn.lattice.diagnostics import Table
-from hpcgcnn.lattice.lyapunov import Growth
-from hpcgcnn.lattice.simulation import Milestone, Simulation
+from hpcgcnn.simulation.diagnostics import Table
+from hpcgcnn.simulation.lyapunov import Growth
+from hpcgcnn.simulation.simulation import Milestone, Simulation
 from hpcgcnn.tasks.run import Run
 
 # Each diagnostic's axes after that of the step. A file has no axis for a single channel.

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from hpcgcnn.approximate.examples import Examples
+from hpcgcnn.approximate.model import Columns
+from hpcgcnn.approximate.surfaces import surface
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import Table, read_table
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Data, Deck
-from hpcgcnn.training.approximation.examples import Examples
-from hpcgcnn.training.approximation.model import Columns
-from hpcgcnn.training.approximation.surfaces import surface
 
 
 @dataclass(frozen=True, eq=False)

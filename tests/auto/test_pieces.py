@@ -5,21 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.network import Activation
-from hpcgcnn.training.auto.correction import without_noise_bias
-from hpcgcnn.training.auto.draft import Draft
-from hpcgcnn.training.auto.film import Film
-from hpcgcnn.training.auto.forms import cell_forms, difference_forms
-from hpcgcnn.training.auto.samples import gather
-from hpcgcnn.training.auto.selection import Regression
-from hpcgcnn.training.auto.stencils import Reach, group_of, possible_symmetries
-from hpcgcnn.training.auto.terms import library
-from hpcgcnn.training.auto.units import SharedUnit, lattice_families
-from hpcgcnn.training.auto.unrolling import train_through_rollouts
-from hpcgcnn.training.auto.wild_values import without_wild_values
-from hpcgcnn.training.auto.windows import Windows
+from hpcgcnn.identify.correction import without_noise_bias
+from hpcgcnn.identify.draft import Draft
+from hpcgcnn.identify.film import Film
+from hpcgcnn.identify.forms import cell_forms, difference_forms
+from hpcgcnn.identify.samples import gather
+from hpcgcnn.identify.selection import Regression
+from hpcgcnn.identify.stencils import Reach, group_of, possible_symmetries
+from hpcgcnn.identify.terms import library
+from hpcgcnn.identify.units import SharedUnit, lattice_families
+from hpcgcnn.identify.unrolling import train_through_rollouts
+from hpcgcnn.identify.wild_values import without_wild_values
+from hpcgcnn.identify.windows import Windows
+from hpcgcnn.model.boundary import Boundary
+from hpcgcnn.model.network import Activation
+from hpcgcnn.simulation.footage import Footage
 from tests.auto.films import iterate, laplacian, logistic, smooth
 
 

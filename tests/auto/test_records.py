@@ -7,8 +7,8 @@ import pytest
 import hpcgcnn
 from hpcgcnn import GCNN
 from hpcgcnn.errors import InputError
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.training.auto import estimate_noise
+from hpcgcnn.identify import estimate_noise
+from hpcgcnn.simulation.footage import Footage
 from tests.auto.films import burgers, iterate, laplacian, logistic, noisy, smooth
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.accuracy import eq27
 from hpcgcnn import GCNN
-from hpcgcnn.network import Activation
+from hpcgcnn.model.network import Activation
 from tests.auto.films import burgers, iterate, laplacian, logistic, logistic_step, noisy, rmse, smooth
 
 

@@ -4,7 +4,7 @@ import os
 import time
 
 from hpcgcnn.cli import main
-from hpcgcnn.lattice.simulation import Simulation
+from hpcgcnn.simulation.simulation import Simulation
 
 advance = Simulation.advance
 

@@ -9,10 +9,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hpcgcnn
 from hpcgcnn import MLPRegressor
+from hpcgcnn.approximate import recipes, search
+from hpcgcnn.approximate.surfaces import surface
 from hpcgcnn.errors import InputError
 from hpcgcnn.settings.sections import Data
-from hpcgcnn.training.approximation import recipes, search
-from hpcgcnn.training.approximation.surfaces import surface
 
 X = np.random.default_rng(0).uniform(-1, 1, (120, 2))
 Y = np.sin(2 * X[:, 0]) * X[:, 1] + np.random.default_rng(1).normal(0, 0.02, 120)

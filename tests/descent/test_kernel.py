@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpcgcnn import kernels
+from hpcgcnn.optimize.descent.trajectories import Trajectories, tanh_network
 from hpcgcnn.parallel.packing import pack
 from hpcgcnn.settings.deck import deck_of
-from hpcgcnn.training.descent.trajectories import Trajectories, tanh_network
 
 
 def paper(**settings):

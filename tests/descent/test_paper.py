@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 import hpcgcnn
 from hpcgcnn import MLPRegressor
+from hpcgcnn.approximate.surfaces import surface
 from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.optimize.descent import curves, race
+from hpcgcnn.optimize.descent.trajectories import tanh_network
 from hpcgcnn.settings.sections import Data
-from hpcgcnn.training.approximation.surfaces import surface
-from hpcgcnn.training.descent import curves, race
-from hpcgcnn.training.descent.trajectories import tanh_network
 
 TRAINING, TEST, OVERALL = ((found.x, found.y[:, 0]) for found in surface(Data(source="saddle"), 0))
 

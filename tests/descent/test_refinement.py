@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
-from hpcgcnn.network import Network
-from hpcgcnn.training.least_squares import LevenbergMarquardt
-from hpcgcnn.training.refinement import NetworkSquares, flatten, per_weight, unflatten
+from hpcgcnn.model.network import Network
+from hpcgcnn.optimize.least_squares import LevenbergMarquardt
+from hpcgcnn.optimize.refinement import NetworkSquares, flatten, per_weight, unflatten
 
 
 def refine(network, x, y, decay=0.0, iterations=50, tolerance=1e-4, **options):

@@ -9,8 +9,8 @@ import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.export.code import module_of
 from hpcgcnn.export.subject import StoredLaw
-from hpcgcnn.lattice.rollout import orbit
-from hpcgcnn.network import Network
+from hpcgcnn.model.network import Network
+from hpcgcnn.simulation.rollout import orbit
 from tests.export.results import AWKWARD_NAMES, STORED, imported_by, module, simulated
 from tests.lattice.laws import random_case
 

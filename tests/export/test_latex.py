@@ -8,7 +8,7 @@ import pytest
 
 import hpcgcnn
 from hpcgcnn.export.formats import export
-from hpcgcnn.lattice.builtin import BUILT_IN
+from hpcgcnn.model.builtin import BUILT_IN
 from tests.export.results import AWKWARD_NAMES, STORED, module, simulated
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

@@ -13,9 +13,9 @@ from hpcgcnn.figures.style import MASKED, styled
 from hpcgcnn.figures.templates import template_plates
 from hpcgcnn.figures.tiles import Tile
 from hpcgcnn.io.trees import read_tree
-from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
+from hpcgcnn.model.stencil import Stencil
+from hpcgcnn.simulation.model import LatticeModel
 from tests.figures.drawn import collisions, figure_of, line, pictures, plates_of, shown
 
 QUICK = {"method": "paper", "max_units": 3, "iterations": 10, "restarts": 1}

@@ -14,13 +14,13 @@ from scipy.io import savemat
 
 import hpcgcnn
 from hpcgcnn import InputError
+from hpcgcnn.identify.identification import Evidence, identify
 from hpcgcnn.io.films import recording
 from hpcgcnn.io.formats import access, npz, video
 from hpcgcnn.io.trees import read_tree
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import deck_of
-from hpcgcnn.training.identification import Evidence, identify
 from tests.films import saving
 from tests.films.saving import coloured, folder, frames, opened
 

@@ -12,8 +12,8 @@ import xarray as xr
 from sklearn.base import clone
 
 import hpcgcnn
-from hpcgcnn.lattice import excerpt
 from hpcgcnn.report import example
+from hpcgcnn.simulation import excerpt
 from tests.conftest import ROOT
 from tests.films import saving
 from tests.films.saving import frames, opened

@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 import hpcgcnn
 from hpcgcnn import Forecaster, InputError
-from hpcgcnn.series.generators import mackey_glass
+from hpcgcnn.forecast.generators import mackey_glass
 from tests.forecast.examples import errors, henon, seasonal
 
 SERIES = seasonal(700)

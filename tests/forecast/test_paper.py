@@ -4,13 +4,13 @@ import pytest
 
 from hpcgcnn import Forecaster
 from hpcgcnn.errors import DivergenceError
+from hpcgcnn.forecast import tracing
+from hpcgcnn.forecast.designs import Design, Window
+from hpcgcnn.forecast.generators import mackey_glass, trend
+from hpcgcnn.forecast.record import Record
 from hpcgcnn.io.results import stored_summary
+from hpcgcnn.optimize.descent.trajectories import Trajectories
 from hpcgcnn.running.driver import Driver
-from hpcgcnn.series.generators import mackey_glass, trend
-from hpcgcnn.series.record import Record
-from hpcgcnn.training.descent.trajectories import Trajectories
-from hpcgcnn.training.forecasting import tracing
-from hpcgcnn.training.forecasting.designs import Design, Window
 
 SERIES = mackey_glass(3000)
 

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from hpcgcnn.series.generators import mackey_glass
-from hpcgcnn.series.record import Record
-from hpcgcnn.training.forecasting.arima import arima
-from hpcgcnn.training.forecasting.blending import greedy_shares
-from hpcgcnn.training.forecasting.correlation import correlation_time
-from hpcgcnn.training.forecasting.designs import Orders
-from hpcgcnn.training.forecasting.picking import picked_windows
-from hpcgcnn.training.forecasting.season import season
-from hpcgcnn.training.forecasting.traits import likeliest_bend
+from hpcgcnn.forecast.arima import arima
+from hpcgcnn.forecast.blending import greedy_shares
+from hpcgcnn.forecast.correlation import correlation_time
+from hpcgcnn.forecast.designs import Orders
+from hpcgcnn.forecast.generators import mackey_glass
+from hpcgcnn.forecast.picking import picked_windows
+from hpcgcnn.forecast.record import Record
+from hpcgcnn.forecast.season import season
+from hpcgcnn.forecast.traits import likeliest_bend
 from tests.forecast.examples import seasonal
 
 RANDOM = np.random.default_rng

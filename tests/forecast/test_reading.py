@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from hpcgcnn import InputError
-from hpcgcnn.series.memory import series_in_memory
-from hpcgcnn.series.reading import read_series
+from hpcgcnn.forecast.memory import series_in_memory
+from hpcgcnn.forecast.reading import read_series
 from hpcgcnn.settings.deck import deck_of
 
 

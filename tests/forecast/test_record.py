@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from hpcgcnn.series import generators
-from hpcgcnn.series.bending import bent, unbent
-from hpcgcnn.series.record import Record, evenly_thinned
+from hpcgcnn.forecast import generators
+from hpcgcnn.forecast.bending import bent, unbent
+from hpcgcnn.forecast.record import Record, evenly_thinned
 
 LAGS, OWN = np.arange(4), np.zeros(4, int)
 holed = st.lists(st.one_of(st.floats(-9, 9), st.just(np.nan)), min_size=2, max_size=30).map(np.array)

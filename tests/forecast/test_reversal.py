@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.forecasting.reversals import generated
 from hpcgcnn import Forecaster
-from hpcgcnn.series.generators import trend, trend_reversal
+from hpcgcnn.forecast.generators import trend, trend_reversal
 
 T = np.arange(300)
 NOISE = np.random.default_rng(0).normal(0, 0.1, 300)

@@ -4,13 +4,13 @@ from fastcan import FastCan
 
 import hpcgcnn
 from hpcgcnn import kernels
-from hpcgcnn.network import Activation
+from hpcgcnn.identify.pursuit import Pursuit
+from hpcgcnn.model.network import Activation
+from hpcgcnn.optimize.regression import ForwardRegression
+from hpcgcnn.optimize.swarm import Swarms
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import deck_of
-from hpcgcnn.training.pursuit import Pursuit
-from hpcgcnn.training.regression import ForwardRegression
-from hpcgcnn.training.swarm import Swarms
 from tests import reference
 
 QUICK = {"method": "paper", "max_units": 12, "iterations": 40, "restarts": 2}

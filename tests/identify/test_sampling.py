@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpcgcnn.io.films.opening import film_of_arrays
-from hpcgcnn.lattice import excerpt
-from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.footage import Clip, Footage, footage_of
-from hpcgcnn.lattice.sampling import choose_places, pairs_at
-from hpcgcnn.lattice.scoring import horizon_errors
+from hpcgcnn.model.boundary import Boundary
 from hpcgcnn.settings.sections import Data
+from hpcgcnn.simulation import excerpt
+from hpcgcnn.simulation.footage import Clip, Footage, footage_of
+from hpcgcnn.simulation.sampling import choose_places, pairs_at
+from hpcgcnn.simulation.scoring import horizon_errors
 from tests import reference
 from tests.lattice.laws import random_case
 

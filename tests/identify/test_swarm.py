@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpcgcnn import kernels
-from hpcgcnn.network import Activation
+from hpcgcnn.model.network import Activation
+from hpcgcnn.optimize import swarm
+from hpcgcnn.optimize.swarm import Swarms
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.streams import stream, stream_keys
-from hpcgcnn.training import swarm
-from hpcgcnn.training.swarm import Swarms
 from tests import reference
 
 

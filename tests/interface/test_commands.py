@@ -17,7 +17,7 @@ FAILING_RANK = """
 import sys
 from mpi4py import MPI
 from hpcgcnn.cli import main
-from hpcgcnn.training.swarm import Swarms
+from hpcgcnn.optimize.swarm import Swarms
 
 if MPI.COMM_WORLD.rank == int(sys.argv.pop(1)):
     Swarms.advance = lambda self: 1 / 0

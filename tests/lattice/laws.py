@@ -1,9 +1,9 @@
 import numpy as np
 
-from hpcgcnn.lattice.boundary import KINDS, Boundary
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.network import Network
+from hpcgcnn.model.boundary import KINDS, Boundary
+from hpcgcnn.model.law import Law
+from hpcgcnn.model.network import Network
+from hpcgcnn.model.stencil import Stencil
 
 
 def random_case(seed, longest=(300, 70, 20), steps=7):

@@ -9,7 +9,7 @@ from hpcgcnn.parallel.decomposition import rank_grid
 ON_EVERY_WORLD = """
 import numpy as np
 from mpi4py import MPI
-from hpcgcnn.lattice.rollout import orbit
+from hpcgcnn.simulation.rollout import orbit
 from hpcgcnn.parallel.failure import joined
 from tests.lattice.laws import random_case
 import hpcgcnn
@@ -29,7 +29,7 @@ with joined(MPI.COMM_WORLD) as everyone:
 """
 DIGEST = """
 import hashlib
-from hpcgcnn.lattice.rollout import orbit
+from hpcgcnn.simulation.rollout import orbit
 from tests.lattice.laws import random_case
 
 cases = [(*random_case(seed), precision) for seed in range(40) for precision in ("float64", "float32")]

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hpcgcnn
-from hpcgcnn.lattice import blocking
-from hpcgcnn.lattice.boundary import KINDS, Boundary
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.rollout import orbit, rollout
-from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.boundary import KINDS, Boundary
+from hpcgcnn.model.law import Law
+from hpcgcnn.model.network import Activation, Network
+from hpcgcnn.model.stencil import Stencil
+from hpcgcnn.simulation import blocking
+from hpcgcnn.simulation.rollout import orbit, rollout
 from tests import reference
 from tests.lattice.laws import random_case
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.model import LatticeModel
-from hpcgcnn.lattice.stencil import Stencil
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.identify.fitted import Fitted
+from hpcgcnn.identify.identification import linear_baseline
+from hpcgcnn.model.boundary import Boundary
+from hpcgcnn.model.law import Law
+from hpcgcnn.model.network import Activation, Network
+from hpcgcnn.model.stencil import Stencil
 from hpcgcnn.report.identification import assess
 from hpcgcnn.settings.deck import deck_of
-from hpcgcnn.training.fitted import Fitted
-from hpcgcnn.training.identification import linear_baseline
+from hpcgcnn.simulation.footage import Footage
+from hpcgcnn.simulation.model import LatticeModel
 
 CENTRE, SIDES, CORNERS = [4], [1, 3, 5, 7], [0, 2, 6, 8]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpcgcnn.network import Network
+from hpcgcnn.model.network import Network
 
 
 def run_as_python(text, **variables):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.arithmetic import WIDTH, network_equation
 from tests.report.reading import random_network, run_as_python
 

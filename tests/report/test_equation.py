@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 import hpcgcnn
 from benchmarks.accuracy.eq27 import orbit
-from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.footage import Clip, Footage
-from hpcgcnn.lattice.rollout import rollout
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.boundary import Boundary
+from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.arithmetic import network_equation
 from hpcgcnn.report.equation import equation
 from hpcgcnn.report.transport import transport_text
+from hpcgcnn.simulation.footage import Clip, Footage
+from hpcgcnn.simulation.rollout import rollout
 from tests.report.laws import eq27_law, in_other_units, model_of, periodic
 from tests.report.reading import random_network, step_by_text
 

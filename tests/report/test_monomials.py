@@ -7,11 +7,11 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from benchmarks.accuracy.coverage import TRUTH
 from benchmarks.accuracy.eq27 import orbit
-from hpcgcnn.lattice.sampling import Places
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.bootstrap import blocks_of, standard_errors
 from hpcgcnn.report.identification import readable_law
 from hpcgcnn.report.monomials import expand
+from hpcgcnn.simulation.sampling import Places
 from tests.report.laws import eq27_law, in_other_units, periodic, report_on
 from tests.report.reading import random_network
 

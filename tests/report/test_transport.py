@@ -4,10 +4,10 @@ from scipy.io import loadmat
 from scipy.linalg import expm
 
 import hpcgcnn
-from hpcgcnn.lattice.footage import Footage
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.identify.identification import linear_baseline
+from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.identification import readable_law
-from hpcgcnn.training.identification import linear_baseline
+from hpcgcnn.simulation.footage import Footage
 from tests.report.laws import periodic, report_on
 
 

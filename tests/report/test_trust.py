@@ -8,15 +8,15 @@ import pytest
 import hpcgcnn
 from benchmarks.accuracy.eq27 import orbit
 from hpcgcnn.io.results import as_json
-from hpcgcnn.lattice.boundary import Boundary
-from hpcgcnn.lattice.footage import Clip, Footage
-from hpcgcnn.lattice.law import Law
-from hpcgcnn.lattice.rollout import rollout
-from hpcgcnn.network import Activation, Network
+from hpcgcnn.model.boundary import Boundary
+from hpcgcnn.model.law import Law
+from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.climate import Climate
 from hpcgcnn.report.identification import readable_law
 from hpcgcnn.report.long_run import MOST_VALUES
 from hpcgcnn.report.text import as_text
+from hpcgcnn.simulation.footage import Clip, Footage
+from hpcgcnn.simulation.rollout import rollout
 from tests.report.laws import eq27_law, in_other_units, periodic, report_on
 
 pytestmark = pytest.mark.filterwarnings("error")

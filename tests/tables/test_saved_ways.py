@@ -11,7 +11,7 @@ import xarray as xr
 import xlwt
 
 from hpcgcnn import InputError
-from hpcgcnn.series.reading import read_series
+from hpcgcnn.forecast.reading import read_series
 from hpcgcnn.settings.deck import deck_of
 from tests.forecast.examples import seasonal
 

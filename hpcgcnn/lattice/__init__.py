@@ -1,1 +1,0 @@
-"""Stencils, boundaries, laws, and stepping them on a lattice that is cut among ranks."""

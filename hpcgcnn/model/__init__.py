@@ -1,0 +1,1 @@
+"""Laws and networks: what is stored, printed, exported and compiled."""

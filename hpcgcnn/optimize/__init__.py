@@ -1,0 +1,1 @@
+"""Optimisers that know nothing of films or series: swarms, descent, least squares and sparse regression."""

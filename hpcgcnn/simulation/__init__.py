@@ -1,0 +1,1 @@
+"""Stepping a law on a lattice that is decomposed among ranks."""

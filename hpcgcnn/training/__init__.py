@@ -1,1 +1,0 @@
-"""Trainers: arrays in, networks out."""

@@ -1,1 +1,0 @@
-"""Trainers of forecasters: a record in, a forecast model out."""
