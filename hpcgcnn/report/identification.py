@@ -38,7 +38,7 @@ def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: in
 def _noise(footage: Footage, fitted: Fitted, seed: int) -> Noise:
     if "noise" in fitted.summary:
         return Noise(np.array(fitted.summary["noise"], float), measured=True)
-    from hpcgcnn.identify import estimate_noise  # here, because it brings SciPy with it
+    from hpcgcnn.identify.noise import estimate_noise  # here, because it brings SciPy with it
 
     return Noise(estimate_noise(fitted.law, footage, seed), measured=False)
 

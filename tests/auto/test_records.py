@@ -7,7 +7,7 @@ import pytest
 import hpcgcnn
 from hpcgcnn import GCNN
 from hpcgcnn.errors import InputError
-from hpcgcnn.identify import estimate_noise
+from hpcgcnn.identify.noise import estimate_noise
 from hpcgcnn.simulation.footage import Footage
 from tests.auto.films import burgers, iterate, laplacian, logistic, noisy, smooth
 
