@@ -31,7 +31,7 @@ def dimensions(path):
 def test_every_kind_of_result_has_named_dimensions(python, tmp_path):
     python(MAKE)
     results = {path.stem: dimensions(path) for path in tmp_path.glob("*.h5") if ".shard-" not in path.name}
-    assert len(results) == 16
+    assert len(results) == 28
     for result, variables in results.items():
         for path, names in variables.items():
             assert not any(re.search(r"phony|_\d+$", name) for name in names), (result, path, names)
