@@ -23,10 +23,11 @@ def test_the_filter_of_a_noisy_walk_is_exponential_smoothing():
 
 
 def test_the_seasonal_filter_agrees_with_statsmodels():
-    statsmodels = pytest.importorskip("statsmodels.tsa.arima.model")
+    from statsmodels.tsa.arima.model import ARIMA
+
     moving = np.convolve([1, -0.4], [1, 0, 0, 0, -0.6])
     series = lfilter(moving, np.convolve([1, -1], [1, 0, 0, 0, -1]), RANDOM(1).normal(size=400))
-    theirs = statsmodels.ARIMA(series, order=(0, 1, 1), seasonal_order=(0, 1, 1, 4)).fit().forecast()
+    theirs = ARIMA(series, order=(0, 1, 1), seasonal_order=(0, 1, 1, 4)).fit().forecast()
     ours = arima([series], Orders(0, 1, 4), 64, constant=False)(series[None, :-65:-1])
     assert ours.item() == pytest.approx(theirs.item(), abs=0.05)
 
