@@ -9,7 +9,7 @@ import numpy as np
 
 from hpcgcnn.boxes import slabs, whole
 from hpcgcnn.export.geometry import Geometry
-from hpcgcnn.figures.values import tame
+from hpcgcnn.figures.values import before_blow_up
 from hpcgcnn.io.failures import reading
 from hpcgcnn.io.scales import axes_of
 
@@ -99,12 +99,12 @@ def _pictures(frames: h5py.Dataset, geometry: Geometry) -> Iterator[np.ndarray]:
 
 def write_animation(file: BinaryIO, frames: h5py.Dataset) -> None:
     """The channels side by side, each on its own scale, which is that of all its frames."""
-    from hpcgcnn.figures.gif import coloured, write_gif
+    from hpcgcnn.figures.animation import coloured, write_gif
 
     geometry = Geometry.of(frames)
     low, high = np.full((2, len(geometry.channels), 1, 1), [[[[np.inf]]], [[[-np.inf]]]])
     pictures = _pictures(frames, geometry)
-    for picture in tame(pictures) if "diverged_at_step" in frames.file.attrs else pictures:
+    for picture in before_blow_up(pictures) if "diverged_at_step" in frames.file.attrs else pictures:
         low = np.minimum(low, picture.min((1, 2), keepdims=True, initial=np.inf, where=np.isfinite(picture)))
         high = np.maximum(high, picture.max((1, 2), keepdims=True, initial=-np.inf, where=np.isfinite(picture)))
     halves = np.where(high > low, high / 2 - low / 2, 1.0)

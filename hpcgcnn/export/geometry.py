@@ -7,10 +7,7 @@ import h5py
 import numpy as np
 
 from hpcgcnn.figures.values import is_even
-from hpcgcnn.io.results import stored_deck
-from hpcgcnn.io.scales import axes_of
-from hpcgcnn.io.trees import read_array
-from hpcgcnn.settings.deck import per_axis
+from hpcgcnn.io.results import stored_cells, stored_channels, stored_deck
 from hpcgcnn.simulation.program import in_3d
 
 
@@ -36,26 +33,21 @@ class Geometry:
 
     @classmethod
     def of(cls, frames: h5py.Dataset) -> Self:
-        file, output = frames.file, stored_deck(frames.file).output
-        sizes = dict(zip(axes_of(frames), frames.shape, strict=True))
-        letters = [name for name in sizes if name not in ("step", "channel")]
-        dx = file["model/dx"][...] if "model/dx" in file else np.ones(len(letters))
+        file, cells = frames.file, stored_cells(frames)
+        dx = file["model/dx"][...] if "model/dx" in file else np.ones(len(cells))
         dt = float(file["model"].attrs.get("dt", 1.0)) if "model" in file else 1.0
-        spans = per_axis("output.region", output.region or ((0, 0),), len(letters))
-        strides = per_axis("output.stride", output.stride, len(letters))
 
-        def axis(name: str, physical: str, start: float, step: float) -> Axis:
+        def axis(physical: str, size: int, start: float, step: float) -> Axis:
             if physical not in file:
-                return Axis(sizes[name], start, step)
-            return Axis.of(file[physical], step) if is_even(file[physical][...]) else Axis(sizes[name], 0.0, 1.0)
+                return Axis(size, start, step)
+            return Axis.of(file[physical], step) if is_even(file[physical][...]) else Axis(size, 0.0, 1.0)
 
         space = tuple(
-            axis(letter, f"{letter}_position", span[0] * length, stride * length)
-            for letter, span, stride, length in zip(letters, spans, strides, dx.tolist(), strict=True)
+            axis(f"{letter}_position", len(along), along.start * length, along.step * length)
+            for (letter, along), length in zip(cells.items(), dx.tolist(), strict=True)
         )
-        names = file.get("channel", file.get("model/channel_names"))
-        channels = ("u",) if names is None else tuple(read_array(names).tolist()[: sizes.get("channel", 1)])
-        return cls(axis("step", "time", 0.0, output.every * dt), channels, space)
+        time = axis("time", len(frames), 0.0, stored_deck(file).output.every * dt)
+        return cls(time, tuple(stored_channels(file)), space)
 
     @property
     def shape_in_3d(self) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hpcgcnn.figures.labels import Ruler
+from hpcgcnn.figures.labels import PlotAxis
 from hpcgcnn.figures.style import DIVERGING, SEQUENTIAL, WIDTH, new_figure
 from hpcgcnn.figures.values import HUGE
 
@@ -24,9 +24,9 @@ OUTLYING = 0.001  # the share of errors that may lie beyond their scale
 GREY_IS_MISSING = "Grey cells are missing or masked."
 
 
-def _ends(ruler: Ruler) -> tuple[float, float]:
+def _ends(plot_axis: PlotAxis) -> tuple[float, float]:
     """The outer edges of the first and the last cell."""
-    places = ruler.places
+    places = plot_axis.places
     half = (places[-1] - places[0]) / (2 * len(places) - 2) if len(places) > 1 else 0.5
     return places[0] - half, places[-1] + half
 
@@ -34,13 +34,13 @@ def _ends(ruler: Ruler) -> tuple[float, float]:
 @dataclass(frozen=True, eq=False)
 class Plane:
     values: np.ndarray  # (row, column)
-    rows: Ruler
-    columns: Ruler
+    rows: PlotAxis
+    columns: PlotAxis
 
     @classmethod
-    def of(cls, values: np.ndarray, rulers: dict[str, Ruler]) -> Self:
+    def of(cls, values: np.ndarray, plot_axes: dict[str, PlotAxis]) -> Self:
         """From values with these two axes of space, in either order. x runs across the page, and z never does."""
-        (first, one), (second, other) = rulers.items()
+        (first, one), (second, other) = plot_axes.items()
         return cls(values, one, other) if first > second else cls(values.T, other, one)
 
     def upright(self) -> tuple[np.ndarray, tuple[float, float, float, float]]:
@@ -55,7 +55,7 @@ class Plane:
     @property
     def true_aspect(self) -> float:
         """Height over width: in space if both sides are even and have one unit, and else in cells."""
-        units = {ruler.quantity.unit.partition("_")[0] for ruler in (self.rows, self.columns)}
+        units = {plot_axis.quantity.unit.partition("_")[0] for plot_axis in (self.rows, self.columns)}
         if len(units) > 1 or not (self.rows.is_even and self.columns.is_even):
             return len(self.rows.values) / len(self.columns.values)
         left, right, bottom, top = self.upright()[1]
@@ -71,7 +71,7 @@ class Plane:
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     """Limits and colours that several pictures share."""
 
     low: float
@@ -98,7 +98,7 @@ class Scale:
         return cls(-limit or -1.0, limit or 1.0, DIVERGING)
 
     @property
-    def roomy(self) -> tuple[float, float]:
+    def padded_limits(self) -> tuple[float, float]:
         """As the limits of an axis, for curves."""
         room = (self.high - self.low) / 20
         return self.low - room, self.high + room
@@ -134,7 +134,7 @@ def field_figure(rows: int, columns: int, aspect: float, bars: int = 1, **option
     return figure, axes
 
 
-def draw_plane(axes: Axes, plane: Plane, scale: Scale, aspect: float | None = None) -> None:
+def draw_plane(axes: Axes, plane: Plane, scale: ColourScale, aspect: float | None = None) -> None:
     values, extent = plane.upright()
     reach = scale.high - scale.low
     bounded = np.clip(values, scale.low - reach, scale.high + reach, dtype=float)  # infinity is not missing

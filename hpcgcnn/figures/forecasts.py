@@ -7,11 +7,22 @@ import h5py
 import numpy as np
 from matplotlib.axes import Axes
 
-from hpcgcnn.figures.labels import Quantity, columns_of, steps_ahead
-from hpcgcnn.figures.lines import MOST_MARKED, draw_errors, legend_above, marks
-from hpcgcnn.figures.plate import Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, RED, SKY, new_figure, panel_grid, plain
-from hpcgcnn.figures.ticks import log_scale, whole_ticks
+from hpcgcnn.figures.axes import MOST_MARKED, draw_errors, legend_above, log_scale, marks, whole_ticks
+from hpcgcnn.figures.labels import PlottedQuantity, columns_of
+from hpcgcnn.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    SKY,
+    Illustration,
+    left_out,
+    new_figure,
+    panel_grid,
+    plain,
+    sentences,
+    steps_ahead,
+)
 from hpcgcnn.figures.trajectories import draw_curves
 from hpcgcnn.figures.values import MOST_BINS, at_rows, drawable, thinned
 from hpcgcnn.forecast.backtest import BASELINES
@@ -29,7 +40,7 @@ def _as_times(stamps: np.ndarray) -> np.ndarray:
     return stamps.astype(str).astype("datetime64[us]") if stamps.dtype.kind in "OU" else stamps
 
 
-class Series:
+class PlottedSeries:
     """The forecast column of /series, which is read only in part."""
 
     def __init__(self, file: h5py.File) -> None:
@@ -37,7 +48,11 @@ class Series:
         self.summary = stored_summary(file)
         self.quantity = columns_of(file, [self.summary["series"]])[0]
         is_dated = self.time is not None and self.time.dtype == object
-        self.clock = Quantity("row") if self.time is None else Quantity.of(self.time, "date" if is_dated else "time")
+        self.clock = (
+            PlottedQuantity("row")
+            if self.time is None
+            else PlottedQuantity.of(self.time, "date" if is_dated else "time")
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,7 +90,7 @@ def _draw_forecast(axes: Axes, times: np.ndarray, forecast: h5py.Group, is_close
     axes.plot(times, value, color=BLUE, marker=marker, label="forecast", **look)
 
 
-def _outlook(file: h5py.File, series: Series) -> Plate:
+def _forecast(file: h5py.File, series: PlottedSeries) -> Illustration:
     forecast, trend = file["forecast"], series.summary.get("trend", {})
     horizons = forecast["horizon"][...]
     ahead = _as_times(read_array(forecast["time"])) if "time" in forecast else len(series) - 1 + horizons
@@ -98,10 +113,10 @@ def _outlook(file: h5py.File, series: Series) -> Plate:
     figure.align_ylabels()
     legend_above(figure)
     caption = sentences("The series, with the forecast and its interval.", is_long and "Below: its end, enlarged.")
-    return Plate("forecast", f"Forecast of {plain(series.quantity.name)}", caption, figure)
+    return Illustration("forecast", f"Forecast of {plain(series.quantity.name)}", caption, figure)
 
 
-def _replay(group: h5py.Group, series: Series, name: str) -> Plate:
+def _past_forecasts(group: h5py.Group, series: PlottedSeries, name: str) -> Illustration:
     """Past forecasts at the shortest and the longest horizon, at the times that they were for."""
     horizons = group["horizons"][...]
     known = ~np.isnan(group["truth"][...])
@@ -132,10 +147,10 @@ def _replay(group: h5py.Group, series: Series, name: str) -> Plate:
         f"Forecasts in {SCORED[name]}, each at the time that it was for, beside what happened.",
         len(known) > MOST_ORIGINS and f"The last {MOST_ORIGINS} of {len(known):,} are drawn.",
     )
-    return Plate(name, f"Forecasts in {SCORED[name]}", caption, figure)
+    return Illustration(name, f"Forecasts in {SCORED[name]}", caption, figure)
 
 
-def _errors(file: h5py.File, series: Series, name: str) -> Plate:
+def _errors(file: h5py.File, series: PlottedSeries, name: str) -> Illustration:
     table = series.summary[name]
     column = {
         key: np.array([row.get(key) for row in table], float) for key in ("horizon", "rmse", "coverage", *BASELINES)
@@ -153,10 +168,10 @@ def _errors(file: h5py.File, series: Series, name: str) -> Plate:
         f"Left: the error in {SCORED[name]}, beside the baselines'.",
         f"Right: how often the interval held the true value; the dashed line is the stated {stated:g}%.",
     )
-    return Plate("errors" if name == "backtest" else "test-errors", "Error against horizon", caption, figure)
+    return Illustration("errors" if name == "backtest" else "test-errors", "Error against horizon", caption, figure)
 
 
-def _reversal(group: h5py.Group, series: Series) -> Plate:
+def _reversal(group: h5py.Group, series: PlottedSeries) -> Illustration:
     epochs, count = group["epochs"][...], min(len(group["horizon"]), MOST_NETWORKS)
     figure, grid = panel_grid(count, 3, 2.3, sharey=True)
     for index, axes in enumerate(grid):
@@ -178,13 +193,13 @@ def _reversal(group: h5py.Group, series: Series) -> Plate:
         "The thesis reads a reversed trend from a test error that, with the longer base step, bottoms out early.",
         left_out(len(group["horizon"]), "networks", MOST_NETWORKS),
     )
-    return Plate("reversal", "Reversal curves", caption, figure)
+    return Illustration("reversal", "Reversal curves", caption, figure)
 
 
-def forecast_plates(file: h5py.File) -> Iterator[Plate]:
-    yield _outlook(file, series := Series(file))
+def forecast_figures(file: h5py.File) -> Iterator[Illustration]:
+    yield _forecast(file, series := PlottedSeries(file))
     for name in (name for name in SCORED if name in file):
         yield _errors(file, series, name)
-        yield _replay(file[name], series, name)
+        yield _past_forecasts(file[name], series, name)
     if "curves" in file:
         yield _reversal(file["curves"], series)

@@ -1,37 +1,94 @@
-"""Which figures suit a result."""
+"""Which figures suit a result, and the HTML report of them: one file that needs no network and no scripts."""
 
+import base64
 from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
 
 import h5py
+import jinja2
 
-from hpcgcnn.figures.forecasts import forecast_plates
+from hpcgcnn.figures.forecasts import forecast_figures
 from hpcgcnn.figures.labels import channels_of
-from hpcgcnn.figures.plate import Plate
-from hpcgcnn.figures.prediction import prediction_plates
-from hpcgcnn.figures.selection import selection_plates
-from hpcgcnn.figures.simulation import simulation_plates
-from hpcgcnn.figures.tables import table_plates
-from hpcgcnn.figures.templates import template_plates
-from hpcgcnn.figures.tiles import Tile
-from hpcgcnn.figures.trust import trust_plates
-from hpcgcnn.io.results import model_group
+from hpcgcnn.figures.prediction import prediction_figures
+from hpcgcnn.figures.selection import selection_figures
+from hpcgcnn.figures.simulation import simulation_figures
+from hpcgcnn.figures.style import Illustration
+from hpcgcnn.figures.tables import table_figures
+from hpcgcnn.figures.templates import TemplateLayout, template_figures
+from hpcgcnn.figures.trust import trust_figures
+from hpcgcnn.io.results import Summary, model_group
 from hpcgcnn.io.trees import read_tree
 from hpcgcnn.report.equation import as_printed
+from hpcgcnn.report.text import entries
 from hpcgcnn.simulation.model import KIND, LatticeModel
 
+TRUST = ("trust", "useful_steps", "noise", "noise_at_most", "held_out_rmse", "long_run_against_data")
+# What a summary without `data` says of its input.
+ABOUT_THE_DATA = ("axes", "recordings", "series", "inputs", "target", "points", "missing", "rows", "law", "cells")
+TASKS = {"identify": "Identification", "simulate": "Simulation", "approximate": "Approximation", "forecast": "Forecast"}
+PLATFORM = ("platform", "python_version", "numpy_version", "format_version", "fingerprint")
+TIMING_FACTS = ("seconds", "nodes", "shared_cores")
 
-def _law_plates(file: h5py.File) -> Iterator[Plate]:
+
+def _law_figures(file: h5py.File) -> Iterator[Illustration]:
     model, channels = LatticeModel.from_tree(read_tree(file["model"])), channels_of(file)
-    yield from prediction_plates(file)
-    yield from trust_plates(file, channels)
-    yield from selection_plates(file, channels)
-    yield from template_plates(as_printed(model)[0], Tile.of_law(model), list(model.channel_names[: len(channels)]))
+    yield from prediction_figures(file)
+    yield from trust_figures(file, channels)
+    yield from selection_figures(file, channels)
+    yield from template_figures(
+        as_printed(model)[0], TemplateLayout.of_law(model), list(model.channel_names[: len(channels)])
+    )
 
 
-def plates(file: h5py.File) -> Iterator[Plate]:
+def illustrations(file: h5py.File) -> Iterator[Illustration]:
     """One at a time, so that only one figure is in memory. Call it inside `styled`."""
     if "diagnostics" in file:
-        return simulation_plates(file)
+        return simulation_figures(file)
     if "forecast" in file:
-        return forecast_plates(file)
-    return _law_plates(file) if model_group(file).attrs["kind"] == KIND else table_plates(file)
+        return forecast_figures(file)
+    return _law_figures(file) if model_group(file).attrs["kind"] == KIND else table_figures(file)
+
+
+@dataclass(frozen=True)
+class ReportImage:
+    title: str
+    caption: str
+    file_name: str
+    image: bytes  # PNG or GIF
+    inches: float  # its width
+
+    @property
+    def address(self) -> str:
+        kind = "gif" if self.file_name.endswith(".gif") else "png"
+        return f"data:image/{kind};base64,{base64.b64encode(self.image).decode()}"
+
+
+def _timing(file: h5py.File) -> Summary:
+    attributes = file["timing"].attrs if "timing" in file else {}
+    return {name: attributes[name] for name in TIMING_FACTS if name in attributes}
+
+
+def page(file: h5py.File, overview: Summary, images: list[ReportImage]) -> bytes:
+    """`overview` is what `show` prints."""
+    summary = dict(overview)
+
+    def take(keys: tuple[str, ...]) -> Summary:
+        return {key: summary.pop(key) for key in keys if key in summary}
+
+    data = summary.pop("data", None) or take(ABOUT_THE_DATA)
+    task, model, trust = summary.pop("task"), summary.pop("model", ""), take(TRUST)
+    provenance = summary.pop("provenance") | {name: file.attrs[name] for name in PLATFORM if name in file.attrs}
+    timing = take(("seconds_by_phase",)) | _timing(file)
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    parts = {"data": data, "summary": summary, "trust": trust, "timing": timing, "provenance": provenance}
+    return template.render(
+        name=Path(file.filename).name,
+        task=TASKS[task],
+        illustrations=images,
+        model=model,
+        deck=file.attrs["deck"],
+        **{name: list(entries(part)) for name, part in parts.items()},
+    ).encode(errors="replace")

@@ -10,12 +10,13 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.dates import date2num
 
+from hpcgcnn.figures.axes import round_ticks
 from hpcgcnn.figures.style import plain
-from hpcgcnn.figures.ticks import round_ticks
 from hpcgcnn.figures.values import is_even
 from hpcgcnn.io.dates import dates_of
 from hpcgcnn.io.labels import Coordinate
 from hpcgcnn.io.quantities import stored_columns
+from hpcgcnn.io.results import stored_channels
 from hpcgcnn.io.trees import read_array
 
 REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
@@ -24,7 +25,7 @@ SHORT_UNITS = {"degrees_north": "°N", "degrees_east": "°E", "1": ""}
 
 
 @dataclass(frozen=True)
-class Quantity:
+class PlottedQuantity:
     name: str
     unit: str = ""
 
@@ -40,10 +41,10 @@ class Quantity:
 
 
 @dataclass(frozen=True, eq=False)
-class Ruler:
+class PlotAxis:
     """The coordinates along one side of a picture: numbers or dates."""
 
-    quantity: Quantity
+    quantity: PlottedQuantity
     values: np.ndarray
     downward: bool = False  # whether they rise down the page, as the rows of an image do
     counts: bool = False  # whether they are whole numbers of cells or steps
@@ -86,30 +87,28 @@ def texts(dataset: h5py.Dataset) -> list[str]:
     return read_array(dataset).tolist()
 
 
-def channels_of(file: h5py.File) -> list[Quantity]:
-    """The channels of a simulation, or of a lattice law without its drive."""
-    model, frames = file.get("model"), file.get("frames")
-    if model is not None:
-        names = texts(model["channel_names"])[: len(model["bias"])]
-    else:
-        names = next((texts(file[path]) for path in ("channel", "diagnostics/channel") if path in file), ["u"])
+def channels_of(file: h5py.File) -> list[PlottedQuantity]:
+    """The channels of `stored_channels`, with their long names and units."""
+    model, frames, names = file.get("model"), file.get("frames"), stored_channels(file)
     known = {**getattr(model, "attrs", {}), **getattr(frames, "attrs", {})}
     long_names, units = (known.get(key, [""] * len(names)) for key in ("channel_long_names", "channel_units"))
     if len(set(long_names)) < len(names):
         long_names = names
-    return [Quantity(long or name, unit) for name, long, unit in zip(names, long_names, units, strict=False)]
+    return [PlottedQuantity(long or name, unit) for name, long, unit in zip(names, long_names, units, strict=False)]
 
 
-def columns_of(file: h5py.File, names: list[str]) -> list[Quantity]:
+def columns_of(file: h5py.File, names: list[str]) -> list[PlottedQuantity]:
     """The columns of a table or series. Results without /columns have only these names."""
-    return [Quantity(each.long_name, each.units) for each in stored_columns(file)] or list(map(Quantity, names))
+    return [PlottedQuantity(each.long_name, each.units) for each in stored_columns(file)] or list(
+        map(PlottedQuantity, names)
+    )
 
 
-def space_ruler(group: h5py.Group, axis: str, part: slice, cells: np.ndarray) -> Ruler:
+def space_axis(group: h5py.Group, axis: str, part: slice, cells: np.ndarray) -> PlotAxis:
     """For `part` of an axis: its positions if the group has them, and else the numbers of its `cells`."""
     if (positions := group.get(f"{axis}_position")) is None:
-        return Ruler(Quantity(axis, "cells"), cells, downward=True, counts=True)
-    return Ruler(Quantity.of(positions, axis), positions[part], positions.attrs.get("positive") == "down")
+        return PlotAxis(PlottedQuantity(axis, "cells"), cells, downward=True, counts=True)
+    return PlotAxis(PlottedQuantity.of(positions, axis), positions[part], positions.attrs.get("positive") == "down")
 
 
 def _dates(time: h5py.Dataset, part: slice | list[int]) -> list[str]:
@@ -120,17 +119,17 @@ def _dates(time: h5py.Dataset, part: slice | list[int]) -> list[str]:
     return to_the_second if len(set(to_the_second)) == len(dates) else [date.isoformat(" ") for date in dates]
 
 
-def time_ruler(group: h5py.Group, steps: str, part: slice, name: str) -> Ruler:
+def time_axis(group: h5py.Group, steps: str, part: slice, name: str) -> PlotAxis:
     """For `part` of the frames: their dates or times if the group has them, and else the dataset `steps`."""
     if (time := group.get("time")) is None:
-        return Ruler(Quantity(name), group[steps][part], counts=True)
+        return PlotAxis(PlottedQuantity(name), group[steps][part], counts=True)
     if time.attrs.get("calendar", "standard") in REAL_CALENDARS and (dates := _dates(time, part)):
         with suppress(ValueError):  # a leap day that only the Julian calendar has
-            return Ruler(Quantity("date"), np.array(dates, "datetime64[us]"))
-    return Ruler(Quantity.of(time, "time"), time[part])
+            return PlotAxis(PlottedQuantity("date"), np.array(dates, "datetime64[us]"))
+    return PlotAxis(PlottedQuantity.of(time, "time"), time[part])
 
 
-def moments(group: h5py.Group, frames: list[int]) -> list[str]:
+def time_stamps(group: h5py.Group, frames: list[int]) -> list[str]:
     """The date or time of each of these frames; empty where the group has none."""
     if (time := group.get("time")) is None:
         return [""] * len(frames)
@@ -138,10 +137,6 @@ def moments(group: h5py.Group, frames: list[int]) -> list[str]:
         ending = next((end for end in (MIDNIGHT, WHOLE_MINUTE) if all(date.endswith(end) for date in dates)), "")
         return [date.removesuffix(ending) for date in dates]
     return [f"t = {value:.6g} {plain(time.attrs.get('units', ''))}".strip() for value in time[frames]]
-
-
-def steps_ahead(horizon: int) -> str:
-    return f"{horizon:,} step{'s' if horizon > 1 else ''} ahead"
 
 
 def levels_of(file: h5py.File) -> list[float] | None:

@@ -8,10 +8,28 @@ import h5py
 import numpy as np
 from matplotlib.figure import Figure
 
-from hpcgcnn.figures.fields import WIDE, Plane, Scale, draw_plane, field_figure, label_outer, missing_note, set_apart
-from hpcgcnn.figures.labels import Quantity, channels_of, levels_of, moments, space_ruler, steps_ahead, time_ruler
-from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, numbered, sentences
-from hpcgcnn.figures.style import plain, rendered, styled
+from hpcgcnn.figures.fields import (
+    WIDE,
+    ColourScale,
+    Plane,
+    draw_plane,
+    field_figure,
+    label_outer,
+    missing_note,
+    set_apart,
+)
+from hpcgcnn.figures.labels import PlottedQuantity, channels_of, levels_of, space_axis, time_axis, time_stamps
+from hpcgcnn.figures.style import (
+    MOST_CHANNELS,
+    Illustration,
+    left_out,
+    numbered,
+    plain,
+    rendered,
+    sentences,
+    steps_ahead,
+    styled,
+)
 from hpcgcnn.io.publishing import published
 
 HISTORY_ASPECT, MOST_STACKED = 1.0, 2
@@ -22,8 +40,8 @@ BAR_ASPECT = 16  # length over thickness, beside a picture that is only just sta
 class Comparison:
     """One channel at one horizon; or, for a 1-D film, at all of them."""
 
-    quantity: Quantity
-    scale: Scale  # of the true and the predicted field
+    quantity: PlottedQuantity
+    scale: ColourScale  # of the true and the predicted field
     planes: list[Plane]  # true, predicted and error
     aspect: float
     date: str = ""
@@ -44,19 +62,19 @@ def _comparisons(file: h5py.File, channel: int) -> list[Comparison]:
     if len(space) == 3:
         fields = [field.take(_middle_layer(example), 1 + space.index("z")) for field in fields]
         space = space.replace("z", "")
-    rulers = {axis: space_ruler(example, axis, slice(None), example[axis][...]) for axis in space}
+    plot_axes = {axis: space_axis(example, axis, slice(None), example[axis][...]) for axis in space}
     if len(space) == 1:
-        times = time_ruler(example, "horizon", slice(None), "steps ahead")
-        planes = [Plane(field, times, rulers[space]) for field in fields]
-        return [Comparison(quantity, Scale.spanning([true], levels_of(file)), planes, HISTORY_ASPECT)]
-    aspect, middle = Plane.of(fields[0][0], rulers).aspect, int(np.abs(horizons - horizons[-1] / 2).argmin())
+        times = time_axis(example, "horizon", slice(None), "steps ahead")
+        planes = [Plane(field, times, plot_axes[space]) for field in fields]
+        return [Comparison(quantity, ColourScale.spanning([true], levels_of(file)), planes, HISTORY_ASPECT)]
+    aspect, middle = Plane.of(fields[0][0], plot_axes).aspect, int(np.abs(horizons - horizons[-1] / 2).argmin())
     shown = sorted({0, middle if aspect >= WIDE else 0, len(horizons) - 1})
-    scale = Scale.spanning(fields[0][shown], levels_of(file))
+    scale = ColourScale.spanning(fields[0][shown], levels_of(file))
     return [
         Comparison(
-            quantity, scale, [Plane.of(f[row], rulers) for f in fields], aspect, date, steps_ahead(horizons[row])
+            quantity, scale, [Plane.of(f[row], plot_axes) for f in fields], aspect, date, steps_ahead(horizons[row])
         )
-        for row, date in zip(shown, moments(example, shown), strict=True)
+        for row, date in zip(shown, time_stamps(example, shown), strict=True)
     ]
 
 
@@ -68,7 +86,7 @@ def _figure(rows: list[Comparison]) -> Figure:
     thinness = [2 * BAR_ASPECT * aspect / WIDE, BAR_ASPECT * aspect / WIDE] if is_stacked else [20, 20]
     for panels, row in zip(grid.reshape(-1, 3), rows, strict=True):
         _, predicted, errors = (plane.values for plane in row.planes)
-        error, titles = Scale.centred(errors), [("true", row.date), ("predicted", row.ahead), ("error",)]
+        error, titles = ColourScale.centred(errors), [("true", row.date), ("predicted", row.ahead), ("error",)]
         for panel, plane, scale, title in zip(panels, row.planes, (row.scale, row.scale, error), titles, strict=True):
             draw_plane(panel, plane, scale, aspect)
             panel.set_title(", ".join(filter(None, title)))
@@ -96,11 +114,13 @@ def _caption(example: h5py.Group, rows: list[Comparison]) -> str:
     )
 
 
-def prediction_plates(file: h5py.File) -> Iterator[Plate]:
+def prediction_figures(file: h5py.File) -> Iterator[Illustration]:
     shown = channels_of(file)[: MOST_CHANNELS if "example" in file else 0]
     for channel, quantity in enumerate(shown):
         rows, title = _comparisons(file, channel), f"True and predicted {plain(quantity.name)}"
-        yield Plate(numbered("fields", channel, len(shown)), title, _caption(file["example"], rows), _figure(rows))
+        yield Illustration(
+            numbered("fields", channel, len(shown)), title, _caption(file["example"], rows), _figure(rows)
+        )
 
 
 def write_picture(result: Path, picture: Path) -> bool:

@@ -6,11 +6,21 @@ import h5py
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from hpcgcnn.figures.labels import Quantity, texts
-from hpcgcnn.figures.lines import legend_above, marks
-from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
-from hpcgcnn.figures.style import COLOURS, GREY, INK, MARKERS, RED, new_figure, plain
-from hpcgcnn.figures.ticks import log_scale, whole_ticks
+from hpcgcnn.figures.axes import legend_above, log_scale, marks, whole_ticks
+from hpcgcnn.figures.labels import PlottedQuantity, texts
+from hpcgcnn.figures.style import (
+    COLOURS,
+    GREY,
+    INK,
+    MARKERS,
+    MOST_CHANNELS,
+    RED,
+    Illustration,
+    left_out,
+    new_figure,
+    plain,
+    sentences,
+)
 from hpcgcnn.figures.values import drawable
 
 ROUNDING = 1e-16  # of the spread: smaller errors are drawn here
@@ -18,7 +28,7 @@ WORST = 10.0  # times the spread: where the axes end
 CHOSEN = {"marker": "*", "markersize": 11, "markeredgecolor": "white", "markeredgewidth": 0.5, "linestyle": "none"}
 
 
-def _pursuit(curves: h5py.Group, outputs: Sequence[Quantity]) -> Plate:
+def _pursuit(curves: h5py.Group, outputs: Sequence[PlottedQuantity]) -> Illustration:
     shown = outputs[:MOST_CHANNELS]
     figure, grid = new_figure(len(shown), 2, 0.4 + 2.2 * len(shown))
     for (left, right), quantity, *rows in zip(grid, shown, curves["esr"], curves["apress"], strict=False):
@@ -40,10 +50,10 @@ def _pursuit(curves: h5py.Group, outputs: Sequence[Quantity]) -> Plate:
         "Its minimum sets the model's size.",
         left_out(len(outputs), "outputs"),
     )
-    return Plate("selection", "ESR and APRESS", caption, figure)
+    return Illustration("selection", "ESR and APRESS", caption, figure)
 
 
-def _candidates(group: h5py.Group) -> Plate:
+def _candidates(group: h5py.Group) -> Illustration:
     horizons, origins, sizes = (
         group["horizons"][...],
         np.array(texts(group["origin"])),
@@ -81,10 +91,10 @@ def _candidates(group: h5py.Group) -> Plate:
         "Size, reach and a long run count too, so the lowest point need not win.",
         lost and f"Off the scale: {lost:,} that blew up.",
     )
-    return Plate("selection", "The candidate laws", caption, figure)
+    return Illustration("selection", "The candidate laws", caption, figure)
 
 
-def selection_plates(file: h5py.File, outputs: Sequence[Quantity]) -> Iterator[Plate]:
+def selection_figures(file: h5py.File, outputs: Sequence[PlottedQuantity]) -> Iterator[Illustration]:
     if "curves/esr" in file:
         yield _pursuit(file["curves"], outputs)
     if "candidates/merit" in file:

@@ -1,4 +1,4 @@
-"""How every figure looks, and how one becomes a file."""
+"""How every figure looks, how it is captioned, and how it becomes a file."""
 
 import io
 import math
@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
@@ -14,6 +15,8 @@ import numpy as np
 from matplotlib import colormaps, font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+MOST_CHANNELS = 6  # of a field, or targets of a table, that get figures
 
 WIDTH = 7.0  # inches: both columns of a journal's page
 LONE_WIDTH, LEGEND_HEIGHT = 4.2, 0.4
@@ -62,6 +65,34 @@ SAVING: dict[str, dict[str, Any]] = {
     "pdf": {"metadata": {"CreationDate": None}},
     "svg": {"metadata": {"Date": None}},
 }
+
+
+@dataclass(frozen=True)
+class Illustration:
+    """What each drawing function yields."""
+
+    name: str  # in the file's name, so never the user's text
+    title: str
+    caption: str
+    content: Figure | bytes  # a figure, or an animated GIF
+    gif_inches: float = 0.0  # its width
+
+
+def numbered(name: str, index: int, count: int) -> str:
+    return name if count == 1 else f"{name}-{index + 1}"
+
+
+def sentences(*parts: object) -> str:
+    """A caption from the parts that apply."""
+    return " ".join(part for part in parts if part and isinstance(part, str))
+
+
+def left_out(count: int, what: str, most: int = MOST_CHANNELS) -> str:
+    return f"Of the {count:,} {what}, the first {most:,} are drawn." if count > most else ""
+
+
+def steps_ahead(horizon: int) -> str:
+    return f"{horizon:,} step{'s' if horizon > 1 else ''} ahead"
 
 
 @contextmanager

@@ -8,11 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from hpcgcnn.figures.labels import Quantity, texts
-from hpcgcnn.figures.lines import legend_above, marks
-from hpcgcnn.figures.plate import Plate, sentences
-from hpcgcnn.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, new_figure, plain
-from hpcgcnn.figures.ticks import log_scale, round_ticks, whole_ticks
+from hpcgcnn.figures.axes import legend_above, log_scale, marks, round_ticks, whole_ticks
+from hpcgcnn.figures.labels import PlottedQuantity, texts
+from hpcgcnn.figures.style import BLUE, GREEN, GREY, INK, ORANGE, RED, Illustration, new_figure, plain, sentences
 from hpcgcnn.figures.values import drawable, extremes
 
 LOOKS = {"converged": (BLUE, "o"), "slow": (GREEN, "s"), "trapped": (ORANGE, "^"), "diverged": (RED, "x")}
@@ -82,7 +80,7 @@ def _is_wide(errors: np.ndarray) -> bool:
     return bool(np.fmax.reduce(errors, initial=0) > WIDE_RANGE * np.fmin.reduce(errors, initial=np.inf) > 0)
 
 
-def _ends(axes: Axes, group: h5py.Group, labels: np.ndarray, quantity: Quantity) -> str:
+def _ends(axes: Axes, group: h5py.Group, labels: np.ndarray, quantity: PlottedQuantity) -> str:
     training, is_tested = drawable(group["training_rmse"][...]), "test_rmse" in group
     x, y = (training, drawable(group["test_rmse"][...])) if is_tested else (np.arange(len(training)), training)
     is_kept, winners = labels != "diverged", group["winners"][...]
@@ -104,7 +102,7 @@ def _ends(axes: Axes, group: h5py.Group, labels: np.ndarray, quantity: Quantity)
     return "Right: the last errors of those that did not diverge. Rings mark what the model is made of."
 
 
-def _sizes(axes: Axes, trials: h5py.Group, quantity: Quantity) -> str:
+def _sizes(axes: Axes, trials: h5py.Group, quantity: PlottedQuantity) -> str:
     hidden, errors, recipes = (
         trials["hidden"][...],
         trials["cross_validated_rmse"][...],
@@ -123,7 +121,7 @@ def _sizes(axes: Axes, trials: h5py.Group, quantity: Quantity) -> str:
     return "Right: the cross-validated error of each size and recipe that was tried."
 
 
-def trajectory_plate(group: h5py.Group, target: Quantity, name: str) -> Plate:
+def trajectory_figure(group: h5py.Group, target: PlottedQuantity, name: str) -> Illustration:
     labels = np.array(texts(group["labels"]))
     figure, ((left, right),) = new_figure(1, 2, 3.1, width_ratios=(3, 2))
     _training(left, group, labels)
@@ -139,4 +137,4 @@ def trajectory_plate(group: h5py.Group, target: Quantity, name: str) -> Plate:
         not group["training_rmse"][...].all() and "An error of zero is off the log scale.",
         beside,
     )
-    return Plate(name, f"Trajectories for {plain(target.name)}", caption, figure)
+    return Illustration(name, f"Trajectories for {plain(target.name)}", caption, figure)

@@ -7,11 +7,21 @@ import h5py
 import numpy as np
 from matplotlib.axes import Axes
 
-from hpcgcnn.figures.labels import Quantity
-from hpcgcnn.figures.lines import draw_errors, error_scale, legend_above
-from hpcgcnn.figures.plate import MOST_CHANNELS, Plate, left_out, sentences
-from hpcgcnn.figures.style import BLUE, GREY, INK, MINUS, new_figure, panel_grid, plain
-from hpcgcnn.figures.ticks import log_scale, round_ticks
+from hpcgcnn.figures.axes import draw_errors, error_scale, legend_above, log_scale, round_ticks
+from hpcgcnn.figures.labels import PlottedQuantity
+from hpcgcnn.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    MINUS,
+    MOST_CHANNELS,
+    Illustration,
+    left_out,
+    new_figure,
+    panel_grid,
+    plain,
+    sentences,
+)
 from hpcgcnn.figures.values import drawable
 from hpcgcnn.report.long_run import STEPS
 from hpcgcnn.report.skill import COMPARED, USEFUL
@@ -23,7 +33,7 @@ LABEL_ROOM = 0.3  # of the bars' length
 FAINTEST = 1e-12  # of a spectrum's peak
 
 
-def _skill(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
+def _skill(file: h5py.File, channels: Sequence[PlottedQuantity]) -> Illustration:
     group, shown = file["held_out"], channels[:MOST_CHANNELS]
     figure, grid = panel_grid(len(shown), 2, 2.5)
     for channel, (axes, quantity) in enumerate(zip(grid, shown, strict=True)):
@@ -44,10 +54,10 @@ def _skill(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
         "Above the useful limit, a prediction explains less than half of the variance.",
         left_out(len(channels), "channels"),
     )
-    return Plate("errors", "Error against horizon", caption, figure)
+    return Illustration("errors", "Error against horizon", caption, figure)
 
 
-def _statistics(axes: Axes, sides: dict[str, h5py.Group], channel: int, quantity: Quantity) -> None:
+def _statistics(axes: Axes, sides: dict[str, h5py.Group], channel: int, quantity: PlottedQuantity) -> None:
     """The mean is measured from the film's, so that all three share an axis."""
     for place, (side, group) in enumerate(sides.items()):
         mean, spread, pace = (group[name][channel] for name in ("mean", "spread", "pace"))
@@ -79,7 +89,7 @@ def _spectrum(axes: Axes, sides: dict[str, h5py.Group], name: str, channel: int,
         axes.text(0.5, 0.5, "no waves", ha="center", color=GREY, transform=axes.transAxes)
 
 
-def _long_run(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
+def _long_run(file: h5py.File, channels: Sequence[PlottedQuantity]) -> Illustration:
     run, shown = file["long_run"], channels[:MOST_CHANNELS]
     sides = {side: run[side] for side in SIDES if side in run}
     cells = dict(zip((axis for axis in file["model"].attrs["axes"] if axis in "zyx"), run["shape"], strict=True))
@@ -102,10 +112,10 @@ def _long_run(file: h5py.File, channels: Sequence[Quantity]) -> Plate:
         "The curves are the spectra in space.",
         left_out(len(channels), "channels"),
     )
-    return Plate("trust", "A long run against the film", caption, figure)
+    return Illustration("trust", "A long run against the film", caption, figure)
 
 
-def trust_plates(file: h5py.File, channels: Sequence[Quantity]) -> Iterator[Plate]:
+def trust_figures(file: h5py.File, channels: Sequence[PlottedQuantity]) -> Iterator[Illustration]:
     if "held_out" in file:
         yield _skill(file, channels)
     if "long_run" in file:

@@ -25,7 +25,7 @@ def is_even(coordinates: np.ndarray) -> bool:
     return count == 1 or bool(2 * (count - 1) * misses.max() < abs(last - first))
 
 
-def tame(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def before_blow_up(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Those frames of a run that diverged, from its first on, that are not blowing up."""
     limit = 0.0
     for frame in frames:

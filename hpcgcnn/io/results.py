@@ -16,9 +16,10 @@ import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.failures import reading
-from hpcgcnn.io.trees import Tree
+from hpcgcnn.io.scales import axes_of
+from hpcgcnn.io.trees import Tree, read_array
 from hpcgcnn.model.network import Activation, Network
-from hpcgcnn.settings.deck import as_toml, resolve
+from hpcgcnn.settings.deck import as_toml, per_axis, resolve
 from hpcgcnn.settings.parsing import parse_toml
 from hpcgcnn.settings.sections import Deck
 
@@ -77,6 +78,22 @@ def stored_deck(file: h5py.File) -> Deck:
 
 def stored_summary(file: h5py.File) -> Summary:
     return json.loads(file.attrs["summary"])
+
+
+def stored_channels(file: h5py.File) -> list[str]:
+    """The names of the channels of a simulation, or of a lattice law without its drive."""
+    if "model" in file:
+        return read_array(file["model/channel_names"]).tolist()[: len(file["model/bias"])]
+    return next((read_array(file[path]).tolist() for path in ("channel", "diagnostics/channel") if path in file), ["u"])
+
+
+def stored_cells(frames: h5py.Dataset) -> dict[str, range]:
+    """For each axis of space, the lattice's own numbers of the cells in `frames`. A very long axis stores none."""
+    output = stored_deck(frames.file).output
+    sizes = {axis: n for axis, n in zip(axes_of(frames), frames.shape, strict=True) if axis not in ("step", "channel")}
+    spans = per_axis("output.region", output.region or ((0, 0),), len(sizes))
+    layout = zip(sizes.items(), spans, per_axis("output.stride", output.stride, len(sizes)), strict=True)
+    return {axis: range(start, start + size * stride, stride) for (axis, size), (start, _), stride in layout}
 
 
 def model_group(file: h5py.File, *kinds: str) -> h5py.Group:

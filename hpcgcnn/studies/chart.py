@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from hpcgcnn.figures.axes import log_scale
 from hpcgcnn.figures.style import BLUE, COLOURS, GREY, new_figure, rendered, styled
-from hpcgcnn.figures.ticks import log_scale
 from hpcgcnn.studies.rows import Row
 
 LABELS = {"speed_up": "Speed-up", "efficiency": "Efficiency", "serial_fraction": "Serial fraction (Karp-Flatt)"}

@@ -11,8 +11,7 @@ import h5py
 
 from hpcgcnn.errors import HpcgcnnError, InputError, describe
 from hpcgcnn.figures.folder import fill
-from hpcgcnn.figures.gallery import plates
-from hpcgcnn.figures.page import Illustration, page
+from hpcgcnn.figures.gallery import ReportImage, illustrations, page
 from hpcgcnn.figures.style import SAVING, rendered, styled
 from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.tasks.stored_model import overview
@@ -34,16 +33,16 @@ def _own_faults() -> Iterator[None]:
 
 def _drawn(file: h5py.File, summary: Summary, stem: str, format: str) -> dict[str, bytes]:
     """The files by name, the report last."""
-    files, illustrations = {}, []
-    for plate in plates(file):
-        if isinstance(drawn := plate.content, bytes):
-            name, image, inches = f"{stem}-{plate.name}.gif", drawn, plate.gif_inches
+    files, images = {}, []
+    for illustration in illustrations(file):
+        if isinstance(drawn := illustration.content, bytes):
+            name, image, inches = f"{stem}-{illustration.name}.gif", drawn, illustration.gif_inches
             files[name] = image
         else:
-            name, image, inches = f"{stem}-{plate.name}.{format}", rendered(drawn, "png"), drawn.get_figwidth()
+            name, image, inches = f"{stem}-{illustration.name}.{format}", rendered(drawn, "png"), drawn.get_figwidth()
             files[name] = image if format == "png" else rendered(drawn, format)
-        illustrations.append(Illustration(plate.title, plate.caption, name, image, inches))
-    files[f"{stem}-report.html"] = page(file, summary, illustrations)
+        images.append(ReportImage(illustration.title, illustration.caption, name, image, inches))
+    files[f"{stem}-report.html"] = page(file, summary, images)
     return files
 
 

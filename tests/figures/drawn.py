@@ -6,19 +6,19 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from hpcgcnn.figures.gallery import plates
+from hpcgcnn.figures.gallery import illustrations
 from hpcgcnn.figures.style import lay_out, styled
 from hpcgcnn.io.results import open_result
 
 
-def plates_of(path):
+def illustrations_of(path):
     with open_result(path) as file, styled():
-        return {plate.name: plate for plate in plates(file)}
+        return {illustration.name: illustration for illustration in illustrations(file)}
 
 
 def figure_of(path, name):
     with open_result(path) as file, styled():
-        return next(plate.content for plate in plates(file) if plate.name == name)
+        return next(illustration.content for illustration in illustrations(file) if illustration.name == name)
 
 
 def pictures(figure):

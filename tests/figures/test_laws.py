@@ -8,15 +8,14 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 import hpcgcnn
-from hpcgcnn.figures.labels import time_ruler
+from hpcgcnn.figures.labels import time_axis
 from hpcgcnn.figures.style import MASKED, styled
-from hpcgcnn.figures.templates import template_plates
-from hpcgcnn.figures.tiles import Tile
+from hpcgcnn.figures.templates import TemplateLayout, template_figures
 from hpcgcnn.io.trees import read_tree
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.model.stencil import Stencil
 from hpcgcnn.simulation.model import LatticeModel
-from tests.figures.drawn import collisions, figure_of, line, pictures, plates_of, shown
+from tests.figures.drawn import collisions, figure_of, illustrations_of, line, pictures, shown
 
 QUICK = {"method": "paper", "max_units": 3, "iterations": 10, "restarts": 1}
 SETTINGS = [f"fit.{name}={value}" for name, value in QUICK.items()]
@@ -49,9 +48,9 @@ def test_dates_keep_fractions_of_a_second_and_a_julian_leap_day_stays_a_number(t
     with h5py.File(tmp_path / "times.h5", "w") as file:
         file["time"] = [0, 1, 2]
         file["time"].attrs["units"] = "milliseconds since 2020-01-01"
-        assert (np.diff(time_ruler(file, "", slice(None), "").values) == np.timedelta64(1, "ms")).all()
+        assert (np.diff(time_axis(file, "", slice(None), "").values) == np.timedelta64(1, "ms")).all()
         file["time"].attrs["units"] = "days since 1500-02-28"
-        assert time_ruler(file, "", slice(None), "").values.tolist() == [0, 1, 2]
+        assert time_axis(file, "", slice(None), "").values.tolist() == [0, 1, 2]
 
 
 def test_a_map_is_drawn_north_up_with_its_units_dates_and_mask(made, tmp_path):
@@ -65,8 +64,8 @@ def test_a_map_is_drawn_north_up_with_its_units_dates_and_mask(made, tmp_path):
     heat = (("time", "lat", "lon"), frames, {"units": "K", "long_name": "heat"})
     xr.Dataset({"sst": heat}, coordinates).to_netcdf(tmp_path / "sea.nc")
     path = made("identify", "sea.nc", *SETTINGS)
-    plate, example = plates_of(path)["fields"], tree(path, "example")
-    true, predicted, error = pictures(plate.content)[:3]
+    illustration, example = illustrations_of(path)["fields"], tree(path, "example")
+    true, predicted, error = pictures(illustration.content)[:3]
 
     day = int(true.axes.get_title().removeprefix("true, 2001-01-"))
     np.testing.assert_array_equal(shown(true), frames[day - 1, ::-1])
@@ -75,10 +74,10 @@ def test_a_map_is_drawn_north_up_with_its_units_dates_and_mask(made, tmp_path):
     np.testing.assert_array_equal(shown(error), expected - shown(true))
     assert true.get_clim() == predicted.get_clim() and error.get_clim()[0] == -error.get_clim()[1]
     assert list(true.get_extent()) == [-1, 31, -0.5, 9.5] and true.axes.get_box_aspect() == pytest.approx(10 / 32)
-    assert to_hex(true.to_rgba(true.get_array())[7, 5]) == MASKED and "Grey cells" in plate.caption
-    labels = {label.strip() for axes in plate.content.axes for label in (axes.get_xlabel(), axes.get_ylabel())}
+    assert to_hex(true.to_rgba(true.get_array())[7, 5]) == MASKED and "Grey cells" in illustration.caption
+    labels = {label.strip() for axes in illustration.content.axes for label in (axes.get_xlabel(), axes.get_ylabel())}
     assert labels == {"", "latitude [°N]", "longitude [°E]", "heat [K]", "error [K]"}
-    assert collisions(plate.content) == []
+    assert collisions(illustration.content) == []
 
     ahead = figure_of(made("predict", path, "sea.nc", "run.steps=3", name="ahead.h5"), "snapshots")
     assert pictures(ahead)[-1].axes.get_title() == "step 3, 2001-01-24"
@@ -102,14 +101,18 @@ def test_the_picture_beside_a_result_has_a_row_for_each_channel(made, tmp_path):
 
 
 def test_errors_and_the_long_run_are_those_of_the_result(released):
-    plates, held_out, run = plates_of(path := released / "identify.h5"), tree(path, "held_out"), tree(path, "long_run")
-    assert "fields" not in plates  # that release kept no example
-    (axes,) = plates["errors"].content.axes
+    figures, held_out, run = (
+        illustrations_of(path := released / "identify.h5"),
+        tree(path, "held_out"),
+        tree(path, "long_run"),
+    )
+    assert "fields" not in figures  # that release kept no example
+    (axes,) = figures["errors"].content.axes
     for label, name in {"law": "model", "last frame": "last_frame", "linear stencil": "linear"}.items():
         np.testing.assert_allclose(line(axes, label).get_ydata(), held_out[name], rtol=1e-12)
     assert line(axes, "law").get_xdata()[0] == 1
     assert line(axes, "useful limit").get_ydata()[0] == pytest.approx(held_out["spread"][0] / 2**0.5)
-    bars, along_x, _ = plates["trust"].content.axes
+    bars, along_x, _ = figures["trust"].content.axes
     assert [bar.get_width() for bar in bars.patches[1:3]] == [run["data"]["spread"][0], run["data"]["pace"][0]]
     np.testing.assert_array_equal(
         line(along_x, "film").get_xydata().T, [np.arange(1, 5) / 8, run["data"]["spectrum_x"][0]]
@@ -136,26 +139,26 @@ def templates(released, stencil, network, axes="tyx"):
     model = LatticeModel.from_tree(tree(released / "identify.h5", "model"))
     model = replace(model, law=replace(model.law, stencil=stencil), axes=axes, channel_names=("u", "drive"))
     with styled():
-        return list(template_plates(network, Tile.of_law(model), ["u"]))
+        return list(template_figures(network, TemplateLayout.of_law(model), ["u"]))
 
 
 @pytest.mark.parametrize("axes", ["tyx", "txy"])
 def test_a_template_puts_each_weight_at_its_cell(released, axes):
     stencil = Stencil.box((1, 1), lags=2, drive_channels=1)
-    (plate,) = templates(released, stencil, Network.linear(0, np.arange(1.0, 37)), axes)
-    squares = plate.content.axes[0].collections[0]
+    (illustration,) = templates(released, stencil, Network.linear(0, np.arange(1.0, 37)), axes)
+    squares = illustration.content.axes[0].collections[0]
     np.testing.assert_allclose(squares.get_array(), np.arange(1, 37) / 36)
     corners = np.array([path.vertices[0] for path in squares.get_paths()])
     offsets = np.array([tap.offset for tap in stencil.taps])[:, :: 1 if axes == "txy" else -1]
     places = offsets + 3.6 * np.array([(tap.lag, tap.channel) for tap in stencil.taps])
     np.testing.assert_allclose((corners - corners[0]) / 0.3, places - places[0], atol=1e-9)
-    assert {"linear", "36", "u", "drive", "t"} <= {text.get_text() for text in plate.content.axes[0].texts}
+    assert {"linear", "36", "u", "drive", "t"} <= {text.get_text() for text in illustration.content.axes[0].texts}
 
 
 def test_two_hundred_units_all_get_a_template(released):
     weights = np.random.default_rng(0).normal(size=(200, 50))
     network = Network.of_units(Activation.TANH, 0, weights, np.ones(200))
-    pages = [plate.content for plate in templates(released, Stencil.box((2, 2), lags=2), network)]
+    pages = [illustration.content for illustration in templates(released, Stencil.box((2, 2), lags=2), network)]
     titles = [text.get_text() for page in pages for text in page.axes[0].texts if "tanh" in text.get_text()]
     assert titles == [f"h{unit} tanh" for unit in range(1, 201)]
     assert collisions(pages[0]) == []

@@ -14,7 +14,7 @@ import pytest
 import hpcgcnn
 from hpcgcnn.errors import HpcgcnnError
 from hpcgcnn.figures.style import new_figure, rendered, styled
-from tests.figures.drawn import collisions, plates_of
+from tests.figures.drawn import collisions, illustrations_of
 
 LAW, RUN = "errors trust selection templates", "snapshots space-time animation diagnostics"
 FIGURES = {
@@ -33,7 +33,7 @@ FIGURES = {
 MARKUP = ['<script>alert("a")</script> & co', r"$\frac{x$", "=1+1", "_under_score"]
 
 
-class Page(HTMLParser):
+class TemplatePage(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.texts = [], []
@@ -51,16 +51,16 @@ class Page(HTMLParser):
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_each_kind_of_result_gets_its_figures_and_no_labels_collide(released, name):
-    plates = plates_of(released / f"{name}.h5")
-    assert list(plates) == FIGURES[name].split()
-    assert [found for plate in plates.values() for found in collisions(plate.content)] == []
+    figures = illustrations_of(released / f"{name}.h5")
+    assert list(figures) == FIGURES[name].split()
+    assert [found for illustration in figures.values() for found in collisions(illustration.content)] == []
 
 
 def test_the_report_stands_alone_and_holds_everything_in_order(cli, made, decks, tmp_path):
     made("run", decks / "quickstart.toml", "lattice.shape=[16,16]", "run.steps=20", "output.picture=false")
     *figures, report = (tmp_path / name for name in cli("plot", "result.h5", ranks=2).stdout.splitlines())
     assert report == tmp_path / "result-figures/result-report.html"
-    page = Page(report)
+    page = TemplatePage(report)
     assert " ".join(page.values("section", "id")) == "data summary figures model trust deck timing provenance"
     images = [base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in page.values("img", "src")]
     assert images == [path.read_bytes() for path in figures] and len(images) == 5
@@ -82,7 +82,7 @@ def test_users_text_stays_text(made, tmp_path):
     assert report.name == "b_x_y-report.html"
     texts = " ".join(text for path in figures for text in ElementTree.parse(path).getroot().itertext())
     assert all(" ".join(name.split()) in " ".join(texts.split()) for name in MARKUP)
-    page = Page(report)
+    page = TemplatePage(report)
     assert {result.name, *MARKUP[2:]} <= set(page.texts) and any(MARKUP[0] in text for text in page.texts)
     assert "script" not in dict(page.tags)
 

@@ -5,7 +5,7 @@ import pytest
 
 import hpcgcnn
 from hpcgcnn.io.trees import read_tree
-from tests.figures.drawn import collisions, figure_of, line, plates_of
+from tests.figures.drawn import collisions, figure_of, illustrations_of, line
 
 
 def tree(path, name):
@@ -29,14 +29,14 @@ def test_each_trajectory_is_a_curve_on_a_log_scale(released):
 
 def test_many_long_curves_are_thinned_and_end_where_they_stopped(made, decks):
     path = made("run", decks / "saddle.toml", "fit.trajectories=256", "fit.epochs=1000", "fit.target_rmse=0.01")
-    plates, candidates = plates_of(path), tree(path, "candidates")
-    axes = plates["trajectories"].content.axes[0]
+    figures, candidates = illustrations_of(path), tree(path, "candidates")
+    axes = figures["trajectories"].content.axes[0]
     ends = sorted(zip(candidates["epochs"], candidates["training_rmse"], strict=True))
     assert sorted(tuple(curve[-1]) for curve in curves_in(axes)) == ends and ends[0][0] < 1000
     assert all(len(curve) <= 201 and (np.diff(curve[:, 0]) > 0).all() for curve in curves_in(axes))
     assert all(lines.get_rasterized() for lines in axes.collections)
 
-    true, fitted, error = (axes.collections[0] for axes in plates["surfaces"].content.axes[:3])
+    true, fitted, error = (axes.collections[0] for axes in figures["surfaces"].content.axes[:3])
     x, y = np.meshgrid(*[np.linspace(-4, 4, 17)] * 2)
     model = hpcgcnn.load(path).network_
     np.testing.assert_allclose(true.get_array(), x**2 - y**2)
@@ -64,18 +64,21 @@ def test_one_input_gives_the_curve_and_its_errors(made, tmp_path):
 def test_of_many_inputs_the_influential_ones_are_drawn(made, tmp_path):
     x = np.random.default_rng(0).random((80, 9)) * np.logspace(0, 2, 9)
     np.save(tmp_path / "table.npy", np.c_[x, 10 * x[:, 2] + 0.2 * x[:, 7]])
-    plates = plates_of(made("approximate", "table.npy", "fit.hidden=2", "fit.trajectories=2", "fit.epochs=20"))
-    first, second, *others = plates["effects"].content.axes
+    figures = illustrations_of(made("approximate", "table.npy", "fit.hidden=2", "fit.trajectories=2", "fit.epochs=20"))
+    first, second, *others = figures["effects"].content.axes
     assert (first.get_xlabel(), second.get_xlabel(), len(others)) == ("x2", "x7", 4)
     assert np.polyfit(*first.lines[0].get_data(), 1)[0] == pytest.approx(10, rel=0.01)
-    surface = plates["surfaces"].content.axes[0]
+    surface = figures["surfaces"].content.axes[0]
     assert (surface.get_xlabel(), surface.get_ylabel()) == ("x2", "x7")
-    assert collisions(plates["effects"].content) == []
+    assert collisions(figures["effects"].content) == []
 
 
 def test_a_forecast_follows_its_series_at_its_dates(released):
-    plates, table = plates_of(path := released / "forecast.h5"), pd.read_csv(released / "series.csv", parse_dates=[0])
-    whole, close = plates["forecast"].content.axes
+    figures, table = (
+        illustrations_of(path := released / "forecast.h5"),
+        pd.read_csv(released / "series.csv", parse_dates=[0]),
+    )
+    whole, close = figures["forecast"].content.axes
     np.testing.assert_array_equal(line(whole, "series").get_xdata(), table["month"])
     np.testing.assert_array_equal(line(whole, "series").get_ydata(), table["level"])
     forecast = tree(path, "forecast")
@@ -84,19 +87,19 @@ def test_a_forecast_follows_its_series_at_its_dates(released):
     bars = np.array(close.collections[0].get_segments())
     np.testing.assert_array_equal(bars[..., 1].T, [forecast["lower"], forecast["upper"]])
 
-    for axes in plates["backtest"].content.axes:  # each value stands at the time that it was forecast for
+    for axes in figures["backtest"].content.axes:  # each value stands at the time that it was forecast for
         dates, values = line(axes, "series").get_data()
         np.testing.assert_array_equal(values, table.set_index("month")["level"][dates])
     backtest = tree(path, "backtest")
     for label, name in {"forecast": "forecast", "last value": "last_value", "linear": "linear"}.items():
         errors = np.sqrt(np.nanmean((backtest[name] - backtest["truth"]) ** 2, axis=0))
-        np.testing.assert_allclose(line(plates["errors"].content.axes[0], label).get_xydata().T, [[1, 3], errors])
+        np.testing.assert_allclose(line(figures["errors"].content.axes[0], label).get_xydata().T, [[1, 3], errors])
 
 
 def test_a_reversal_is_marked_and_has_its_curves(made, decks):
-    plates = plates_of(path := made("run", decks / "trend_reversal.toml", "fit.epochs=100"))
-    assert line(plates["forecast"].content.axes[0], "trend reverses").get_xdata()[0] == pytest.approx(210, abs=3)
-    (axes,), curves = plates["reversal"].content.axes, tree(path, "curves")
+    figures = illustrations_of(path := made("run", decks / "trend_reversal.toml", "fit.epochs=100"))
+    assert line(figures["forecast"].content.axes[0], "trend reverses").get_xdata()[0] == pytest.approx(210, abs=3)
+    (axes,), curves = figures["reversal"].content.axes, tree(path, "curves")
     np.testing.assert_array_equal(line(axes, "test").get_data(), [curves["epochs"], np.median(curves["test"][0], 0)])
     assert len(curves_in(axes)) == 16 and axes.get_xscale() == axes.get_yscale() == "log"
 

@@ -7,13 +7,12 @@ from functools import cached_property
 import h5py
 import numpy as np
 
-from hpcgcnn.figures.fields import Plane, Scale
-from hpcgcnn.figures.labels import Ruler, channels_of, levels_of, moments, space_ruler, time_ruler
-from hpcgcnn.figures.plate import sentences
-from hpcgcnn.figures.values import drawable, tame
+from hpcgcnn.figures.fields import ColourScale, Plane
+from hpcgcnn.figures.labels import PlotAxis, channels_of, levels_of, space_axis, time_axis, time_stamps
+from hpcgcnn.figures.style import sentences
+from hpcgcnn.figures.values import before_blow_up, drawable
 from hpcgcnn.io.frames import FRAMES
-from hpcgcnn.io.results import stored_deck
-from hpcgcnn.io.scales import axes_of
+from hpcgcnn.io.results import stored_cells
 from hpcgcnn.io.shards import CHUNK_VALUES
 
 DETAIL = 128  # cells along each side of a close view
@@ -34,11 +33,11 @@ class View:
         return max(part.step for part in self.shown.values())
 
 
-class Movie:
+class FrameReader:
     def __init__(self, file: h5py.File) -> None:
         self.file, self.frames, self.channels = file, file[FRAMES], channels_of(file)
-        sizes = zip(axes_of(self.frames), self.frames.shape, strict=True)
-        self.sizes: dict[str, int] = dict(list(sizes)[1 + (len(self.channels) > 1) :])
+        self._cells = stored_cells(self.frames)
+        self.sizes = {axis: len(cells) for axis, cells in self._cells.items()}
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -76,7 +75,7 @@ class Movie:
         stride += self.alternates and stride % 2
         return slice(0, len(self), stride)
 
-    def pace(self, times: slice) -> str:
+    def stride_note(self, times: slice) -> str:
         """What a caption says of frames from `times`."""
         flips = "The field flips between two patterns, of which one is shown." * self.alternates
         return sentences(times.step > 1 and f"One stored frame in {times.step:,} is drawn.", flips)
@@ -85,38 +84,29 @@ class Movie:
         cells = [view.shown.get(axis, size // 2) for axis, size in self.sizes.items()]
         return self.frames[(frames, *[channel] * (len(self.channels) > 1), *cells)]
 
-    @cached_property
-    def _cells(self) -> dict[str, range]:
-        """The lattice's own number for each stored cell. The file leaves these out of a very long axis."""
-        output, count = stored_deck(self.file).output, len(self.sizes)
-        starts = [start for start, _ in output.region] if output.region else [0] * count
-        strides = np.broadcast_to(output.stride, count).tolist()
-        layout = zip(self.sizes.items(), starts, strides, strict=True)
-        return {axis: range(start, start + size * stride, stride) for (axis, size), start, stride in layout}
-
-    def rulers(self, view: View) -> dict[str, Ruler]:
+    def plot_axes(self, view: View) -> dict[str, PlotAxis]:
         parts = view.shown.items()
-        return {axis: space_ruler(self.file, axis, part, np.array(self._cells[axis][part])) for axis, part in parts}
+        return {axis: space_axis(self.file, axis, part, np.array(self._cells[axis][part])) for axis, part in parts}
 
     def plane(self, frame: int, channel: int, view: View) -> Plane:
-        return Plane.of(self.read(frame, channel, view), self.rulers(view))
+        return Plane.of(self.read(frame, channel, view), self.plot_axes(view))
 
     def history(self, times: slice, channel: int, view: View) -> Plane:
         """One axis across the page, and time up it."""
-        (across,) = self.rulers(view).values()
+        (across,) = self.plot_axes(view).values()
         values = np.array([self.read(frame, channel, view) for frame in range(len(self))[times]])
-        return Plane(values, time_ruler(self.file, "step", times, "step"), across)
+        return Plane(values, time_axis(self.file, "step", times, "step"), across)
 
     def titles(self, frames: list[int], between: str = ", ") -> list[str]:
         """Each frame's step, and its date or time if it has one."""
         steps = (f"step {step:,}" for step in self.file["step"][frames])
-        return [between.join(filter(None, pair)) for pair in zip(steps, moments(self.file, frames), strict=True)]
+        return [between.join(filter(None, pair)) for pair in zip(steps, time_stamps(self.file, frames), strict=True)]
 
-    def scale(self, frames: list[np.ndarray]) -> Scale:
+    def scale(self, frames: list[np.ndarray]) -> ColourScale:
         """One scale for these frames, which begin with the first. Those that are blowing up have no say in it."""
         if "diverged_at_step" in self.file.attrs:
-            frames = list(tame(frames))
-        return Scale.spanning(frames, levels_of(self.file))
+            frames = list(before_blow_up(frames))
+        return ColourScale.spanning(frames, levels_of(self.file))
 
     def description(self, view: View) -> str:
         """Which cells a view shows, where that is not all of them."""
