@@ -59,7 +59,9 @@ def _npy_table(array: np.ndarray, path: Path, timed: bool) -> Table:
     faults = ["" if ok else f"column {k} does not hold real numbers" for k, ok in enumerate(usable)]
     dated = [k for k, name in enumerate(names) if timed and array[name].dtype.kind == "M" and array[name].ndim == 1][:1]
     times = array[names[dated[0]]].astype("datetime64[us]") if dated else None
-    return Table(str(path), names, np.column_stack(columns).astype(float), faults, [], times, tuple(dated), {}, facts)
+    texts = {k: array[name] for k, name in enumerate(names) if array[name].dtype.kind == "U" and array[name].ndim == 1}
+    values = np.column_stack(columns).astype(float)
+    return Table(str(path), names, values, faults, [], times, tuple(dated), {}, facts, texts)
 
 
 def _shape(array: StoredArray) -> tuple[int, ...]:

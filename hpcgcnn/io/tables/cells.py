@@ -54,7 +54,8 @@ class Cells:
                 f"{self.facts['file']}: the point in column {names[doubtful[0]] or doubtful[0]} was read as a decimal "
                 'point. If it stands between thousands, set data.decimal = ",".'
             )
-        return Table(self.source, names, self.values[:rows], faults, notes, times, tuple(columns), units, facts)
+        words = {k: cells[:rows] for k, cells in self.texts.items() if cells.dtype.kind != "M"}
+        return Table(self.source, names, self.values[:rows], faults, notes, times, tuple(columns), units, facts, words)
 
     def _place(self, row: int) -> str:
         return f"{self.line} {self.lines[row]}"

@@ -32,6 +32,7 @@ class Table:
     time_columns: tuple[int, ...] = ()
     units: dict[int, str] = field(default_factory=dict)  # of the columns that have them apart from their names
     facts: Summary = field(default_factory=dict)  # the file, the sheet, how it was parsed, and the type of its values
+    texts: dict[int, np.ndarray] = field(default_factory=dict)  # the cells as written, of columns that may hold text
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column}"
@@ -74,6 +75,12 @@ class Table:
             if self.faults[column]:
                 raise InputError(f"{self.source}, {self.faults[column]}")
         return np.ascontiguousarray(self.values[:, columns])
+
+    def text(self, column: int) -> np.ndarray:
+        """A column's cells as text, for categories. A missing value is empty."""
+        written = self.texts[column].tolist() if column in self.texts else [""] * len(self.values)
+        cells = zip(written, self.values[:, column].tolist(), strict=True)
+        return np.array([text or (f"{value:.15g}" if value == value else "") for text, value in cells], object)
 
     def numeric_columns(self) -> list[int]:
         """Those that hold measurements: not text, not times, and not the row numbers that pandas and R write."""
