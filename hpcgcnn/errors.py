@@ -45,3 +45,7 @@ def describe(error: BaseException) -> tuple[int, str]:
     if isinstance(error, OSError):
         return 1, str(error)
     return 1, "".join(traceback.format_exception(error)).rstrip()
+
+
+def changed_input(result: object, what: str) -> InputError:
+    return InputError(f"cannot resume {result}: {what} has changed, in one of the files that the deck names")

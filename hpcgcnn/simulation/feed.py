@@ -1,7 +1,6 @@
 """A film that rank 0 reads slab by slab, and hands to the ranks that step it."""
 
 import hashlib
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -31,34 +30,62 @@ class Outline:
     space: str  # the names of its axes
 
 
+class _FrameHash:
+    """The SHA-256 of a frame that arrives as slabs in C order. It does not depend on their size."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._channels = [hashlib.sha256(np.array(outline.shape, "<i8").data) for _ in range(outline.channels)]
+
+    def add(self, slab: np.ndarray) -> None:
+        for channel, values in zip(self._channels, slab, strict=True):
+            channel.update(np.ascontiguousarray(values, "<f8").data)
+
+    def digest(self) -> bytes:
+        return hashlib.sha256(b"".join(channel.digest() for channel in self._channels)).digest()
+
+
 class Feed:
     """One recording, which only rank 0 has. Every rank has its outline, and calls `fill` together."""
 
     def __init__(self, recording: Recording | None, outline: Outline) -> None:
         self.recording, self.outline = recording, outline
+        self.hashes = False  # whether `fill` hashes what it reads, so that `digest` need not read it again
+        self._digests: dict[int, bytes] = {}
 
     def fill(self, decomposition: Decomposition, time: int, target: np.ndarray) -> None:
-        """Give `target`, (channel, *block), the frame at `time`. An infinite value is missing."""
+        """Give `target`, (channel, *block), the frame at `time`, or the nearest. An infinite value is missing."""
+        time = self._nearest(time)
+        hashed = _FrameHash(self.outline) if self.hashes and time not in self._digests else None
 
         def read(box: Box) -> np.ndarray:
             values = self._read(time, box)
+            if hashed:
+                hashed.add(values)
             return np.where(np.isinf(values), np.nan, values)
 
         with np.errstate(over="ignore"):
             scatter(decomposition, read, target)
+        if hashed and self.recording is not None:
+            self._digests[time] = hashed.digest()
+
+    def _nearest(self, time: int) -> int:
+        return min(max(time, 0), self.outline.frames - 1)
 
     def _read(self, time: int, box: Box) -> np.ndarray:
-        """Part of the frame at `time`, or of the nearest that there is."""
         assert self.recording is not None
-        time = min(max(time, 0), self.outline.frames - 1)
         return self.recording.read(range(time, time + 1), box)[0]
 
-    def digest(self, times: Iterable[int]) -> str:
-        """A hash of these frames; of a spread of their slabs, if they are large. Only rank 0 calls this."""
-        digest = hashlib.sha256()
-        for time, box in itertools.product(times, _some_slabs(self.outline.shape)):
-            digest.update(self._read(time, box).tobytes())
-        return digest.hexdigest()
+    def digest(self, times: Iterable[int]) -> bytes:
+        """A hash of every value that `fill` gives for these times. Only rank 0 calls this."""
+        total = hashlib.sha256()
+        for time in map(self._nearest, times):
+            if time not in self._digests:
+                hashed = _FrameHash(self.outline)
+                for box in slabs(whole(self.outline.shape)):
+                    hashed.add(self._read(time, box))
+                self._digests[time] = hashed.digest()
+            total.update(self._digests[time])
+        return total.digest()
 
 
 def _some_slabs(shape: tuple[int, ...]) -> list[Box]:

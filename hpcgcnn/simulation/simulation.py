@@ -57,7 +57,7 @@ class Simulation(Job):
         output, diagnostics, precision = deck.output, deck.diagnostics, deck.run.precision
         self.decomposition, channels = Decomposition.of(start.shape, world), start.law.stencil.channels
         self.selection = _selection(output, start.shape)
-        stored_cut, self._stored_cells = self.decomposition.selected(self.selection)
+        stored_cut, self.stored_cells = self.decomposition.selected(self.selection)
         sharding = Sharding(stored_cut.shape, channels, precision, output.writers, output.compression)
         self.store = FrameStore(workspace, sharding, stored_cut, deck.run.steps // output.every + 1)
         self.state_sharding = Sharding(start.shape, channels, precision, output.writers)
@@ -146,7 +146,7 @@ class Simulation(Job):
             return slice(hits[0], None, interval // self._grain) if len(hits) else None
 
         if self.deck.output.frames and (stored := due(self.deck.output.every)):
-            self.store.append(cells_in(frames[stored], self._stored_cells))
+            self.store.append(cells_in(frames[stored], self.stored_cells))
         if measured := due(self.measure_every):
             more = {"lyapunov": np.array(exponents)[measured]} if self.twin else {}
             self.instruments.measure(steps[measured], frames[measured], more)
@@ -194,10 +194,12 @@ class Simulation(Job):
         finally:
             files.discard()
         growth = self.twin.growth if self.twin else None
-        return pack((Milestone(self.stepper.step, segments, self.instruments.table, growth), self._state))
+        step, table = self.stepper.step, self.instruments.table
+        return pack((Milestone(step, segments, table, growth), self._state, self.start.consumed(step, self.world)))
 
     def restore(self, snapshot: bytes) -> None:
-        milestone, self._state = unpack(snapshot, tuple[Milestone, StateFiles])
+        milestone, self._state, consumed = unpack(snapshot, tuple[Milestone, StateFiles, str])
+        self.start.require_consumed(consumed, milestone.step, self.world, self.workspace.result)
         sharding = replace(self.state_sharding, writers=self._state.count)
         is_shared = self._state.in_reach(self.workspace, sharding, self.world)
         readers = sharding.regions(self.world.size if is_shared else 1, SLAB_VALUES)

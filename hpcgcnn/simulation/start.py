@@ -1,5 +1,6 @@
 """What a simulation starts from: its law, its lattice, its first frames and its drive."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.boxes import Box
-from hpcgcnn.errors import InputError
+from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.films.opening import open_drive, open_film
 from hpcgcnn.io.films.recording import Film, Recording
@@ -26,7 +27,6 @@ from hpcgcnn.simulation.feed import Feed, FilmFeeds, begin_driven, feeds, fill_h
 from hpcgcnn.simulation.stepper import Stepper
 
 DEFAULT_SIDE, DEFAULT_DIMENSIONS = 128, 2
-DIGESTED_DRIVE_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Start:
             film, opened, drives, account = fed.recordings[-1], fed.film, fed.drives, fed.account
             shape = film.outline.shape
         drive = drives[-1] if drives else None
+        for feed in filter(None, (film, drive)):
+            feed.hashes = True
         start = cls(chosen, chosen.on(shape, deck.lattice), shape, film, drive, deck.seed, account, opened)
         require_drive_feed(start.law, start.drive, start.now + deck.run.steps)
         return start
@@ -86,15 +88,18 @@ class Start:
             time = Coordinate.even(model.dt, units.time_units).taken(steps)
         return cf_tree([dataset], last.units if last and any(last.units.channel_units) else units, "step", time, places)
 
-    def fingerprint(self, world: World) -> object:
-        """What --resume must find unchanged. The drive's later frames are left out, so that it may be lengthened."""
-        now, lags = self.now, self.law.stencil.lags
-        parts = (self.film, range(now + 1 - lags, now + 1)), (self.drive, range(now, now + DIGESTED_DRIVE_FRAMES))
-        return (
-            self.law,
-            self.shape,
-            world.from_root(lambda: [feed.digest(times) for feed, times in parts if feed], list[str]),
+    def consumed(self, steps: int, world: World) -> str:
+        """A hash of all that so many steps read of the film and the drive. The drive's later frames may change."""
+        first = self.now + 1 - self.law.stencil.lags
+        driven = range(first, self.now + steps) if self.drive and self.drive.outline.frames > 1 else range(1)
+        parts = (self.film, range(first, self.now + 1)), (self.drive, driven)
+        return world.from_root(
+            lambda: hashlib.sha256(b"".join(feed.digest(times) for feed, times in parts if feed)).hexdigest(), str
         )
+
+    def require_consumed(self, consumed: str, steps: int, world: World, result: Path) -> None:
+        if consumed != self.consumed(steps, world):
+            raise changed_input(result, "the start or the drive")
 
     def fill(self, stepper: Stepper) -> None:
         """Give the stepper step 0. A random start is uniform over a fitted law's range, or else over [0, 1)."""

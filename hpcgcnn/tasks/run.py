@@ -10,7 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-from hpcgcnn.errors import InputError
+from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.publishing import require_new
@@ -41,7 +41,7 @@ class Mode(Enum):
 class Finished:
     """A result that --resume found."""
 
-    fingerprint: str
+    fingerprint: str | None  # None for a simulation, which any later release checks against its contents
     summary: Summary
     goes_on: bool  # whether it is a simulation with steps still to take
 
@@ -109,7 +109,8 @@ class Run:
                 goes_on = steps != self.deck.run.steps
                 if goes_on and self.deck.task != SIMULATE:
                     raise InputError(f"cannot resume from {self.path}: run.steps was {earlier.run.steps}")
-                return None, Finished(file.attrs.get("fingerprint", ""), stored_summary(file), goes_on)
+                fingerprint = None if "restart" in file else file.attrs.get("fingerprint", "")
+                return None, Finished(fingerprint, stored_summary(file), goes_on)
         return None, None
 
     def require_new(self, path: Path) -> None:
@@ -126,10 +127,8 @@ class Run:
     def driver(self, data: object = None) -> Driver:
         """The driver for this run's jobs. `data` is what they work on: --resume is refused if that has changed."""
         self._fingerprint = fingerprint = hashlib.sha256(pack(data)).hexdigest()
-        if (earlier := self.checkpoint or self.finished) and earlier.fingerprint != fingerprint:
-            raise InputError(
-                f"cannot resume {self.path}: the data or the model has changed, in one of the files that the deck names"
-            )
+        if (earlier := self.checkpoint or self.finished) and earlier.fingerprint not in (fingerprint, None):
+            raise changed_input(self.path, "the data or the model")
         if self.finished and not self.finished.goes_on:
             raise _NothingLeft(self.finished.summary)
         if self.checkpoint is None:

@@ -15,7 +15,7 @@ from hpcgcnn.simulation.blocking import SWEEP_COST
 from hpcgcnn.simulation.simulation import Simulation
 from hpcgcnn.simulation.start import Start
 from hpcgcnn.tasks.run import Run
-from hpcgcnn.tasks.simulation_result import adds_state, extend, publish
+from hpcgcnn.tasks.simulation_result import adds_state, extend, publish, require_same_inputs
 
 BEST_COMPRESSION = 1000  # gzip's limit: a compressed run is refused only if it cannot possibly fit
 SMALLER_OUTPUT = "Store less with output.every, output.region, output.stride or output.frames"
@@ -69,8 +69,11 @@ def check(deck: Deck, world: World) -> Summary:
 
 def execute(run: Run) -> Summary:
     simulation = _planned(run.deck, run.world, run.workspace, resumes=run.checkpoint is not None)
-    driver = run.driver(simulation.start.fingerprint(run.world))
     simulation.allocate()
+    if run.finished:
+        require_same_inputs(simulation, run)
+    model = simulation.start.chosen.model  # the deck pins any other law, and the simulation checks its own data
+    driver = run.driver(model and model.tree())
     began = time.monotonic()
     try:
         if run.finished:

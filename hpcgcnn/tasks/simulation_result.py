@@ -1,5 +1,6 @@
 """A finished simulation's result file: writing it, and going on from it."""
 
+import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -8,15 +9,19 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from hpcgcnn.errors import InputError
+from hpcgcnn.boxes import cells_in, slabs, whole
+from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.failures import writing
 from hpcgcnn.io.frames import FRAMES, RESTART_STATE, Stored, shard_names
 from hpcgcnn.io.hdf5 import whole_file
-from hpcgcnn.io.results import Summary, open_result
+from hpcgcnn.io.results import Summary, open_result, stored_summary
 from hpcgcnn.io.scales import label_axes
-from hpcgcnn.io.trees import write_tree
+from hpcgcnn.io.trees import read_tree, write_tree
+from hpcgcnn.parallel.packing import pack
+from hpcgcnn.parallel.slabs import scatter
 from hpcgcnn.simulation.diagnostics import Table
 from hpcgcnn.simulation.lyapunov import Growth
+from hpcgcnn.simulation.model import LatticeModel
 from hpcgcnn.simulation.simulation import Milestone, Simulation
 from hpcgcnn.tasks.run import Run
 
@@ -47,6 +52,7 @@ def _last_frame_is_state(simulation: Simulation, step: int) -> bool:
 
 def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
     world, step, has_frames = run.world, simulation.stepper.step, run.deck.output.frames
+    consumed = simulation.start.consumed(step, world)
     replaced = world.on_root(lambda: _shards_of(run.path)) or []
     if has_frames:
         simulation.store.prepare()
@@ -60,7 +66,7 @@ def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
 
         def complete() -> None:
             with writing(run.path):
-                _describe(file, simulation, run, summary)
+                _describe(file, simulation, run, summary, consumed)
                 stack.close()
             run.workspace.clear()
             for name in set(replaced) - set(_shards_of(run.path)):
@@ -77,11 +83,12 @@ def _shards_of(path: Path) -> list[str]:
     return []
 
 
-def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summary) -> None:
+def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summary, consumed: str) -> None:
     start, step, model = simulation.start, simulation.stepper.step, simulation.start.chosen.model
     channel = {"channel": np.array(start.chosen.channel_names)} if len(start.chosen.channel_names) > 1 else {}
     restart = {
         "step": step,
+        "consumed": consumed,
         **(vars(simulation.twin.growth) if simulation.twin else {}),
     }
     contents = {
@@ -119,6 +126,58 @@ def _write_table(group: h5py.Group, table: Table, names: dict[str, np.ndarray]) 
 def _stored_table(group: h5py.Group, channels: int) -> Table:
     arrays = {name: group[name][...] for name in ("step", *MEASURED) if name in group}
     return {name: rows[:, None] if channels == 1 and MEASURED.get(name) else rows for name, rows in arrays.items()}
+
+
+def _is_stored_in(model: LatticeModel, file: h5py.File) -> bool:
+    """Both are written out by this release, so the format in which either was stored does not count."""
+    return pack(LatticeModel.from_tree(read_tree(file["model"])).tree()) == pack(model.tree())
+
+
+def require_same_inputs(simulation: Simulation, run: Run) -> None:
+    """Refuse a finished result that another fitted law, start or drive has made. The deck pins any other law."""
+    start = simulation.start
+
+    def read() -> tuple[int, str | None, int]:
+        with open_result(run.path) as file:
+            if start.chosen.model and not _is_stored_in(start.chosen.model, file):
+                raise changed_input(run.path, "the model")
+            if tuple(stored_summary(file)["cells"]) != start.shape:
+                raise changed_input(run.path, "the start")
+            return file["restart"].attrs["step"], file["restart"].attrs.get("consumed"), len(file.get(FRAMES, ()))
+
+    steps, consumed, frames = run.world.from_root(read, tuple[int, str | None, int])
+    if consumed is not None:
+        start.require_consumed(consumed, steps, run.world, run.path)
+    elif start.film or start.drive:
+        _require_replayed(simulation, run, steps, frames)
+
+
+def _require_replayed(simulation: Simulation, run: Run, steps: int, frames: int) -> None:
+    """For a result that has no hash of its inputs: compute again the stored frames that they act on.
+
+    Each frame follows from the stored one before it, so that rounding does not grow in a chaotic run.
+    """
+    start, stepper, store, every = simulation.start, simulation.stepper, simulation.store, run.deck.output.every
+    moves = start.drive is not None and start.drive.outline.frames > 1
+    acting = steps if moves else min(steps, start.drive is not None or stepper.program.lags > 1)
+    wanted = -(-acting // every) + 1
+    sharding, tolerance = replace(store.sharding, writers=1), np.finfo(stepper.precision).eps ** 0.5
+    start.fill(stepper)
+    start.begin(stepper, 0)
+    for frame in range(min(wanted, frames)):
+        stepper.advance(frame * every - stepper.step)
+        ours, theirs = (cells_in(level, simulation.stored_cells) for level in (stepper.field(), stepper.spare()))
+        scatter(store.decomposition, partial(sharding.read, [run.path], FRAMES, frame), theirs)
+        pairs = ((ours[slab], theirs[slab]) for slab in slabs(whole(ours.shape)))
+        agree = all(np.allclose(a, b, 0, tolerance * np.abs(np.nan_to_num(b)).max(), equal_nan=True) for a, b in pairs)
+        if run.world.maximum(np.array([int(not agree)]))[0]:
+            raise changed_input(run.path, "the start or the drive")
+        ours[...] = theirs
+    if (frames < wanted or not _stores_whole_frames(simulation)) and run.world.is_root:
+        warnings.warn(
+            f"{run.path} has no hash of its start and drive, so only its stored cells were checked against them",
+            stacklevel=1,
+        )
 
 
 def extend(simulation: Simulation, run: Run) -> None:
