@@ -39,12 +39,12 @@ class Segment:
 
 
 @dataclass
-class Stored:
+class StoredFrames:
     segments: list[Segment] = field(default_factory=list)
     run_id: str = field(default_factory=lambda: secrets.token_hex(6))
 
     @classmethod
-    def in_result(cls, file: h5py.File) -> "Stored":
+    def in_result(cls, file: h5py.File) -> "StoredFrames":
         """The frames of a finished run, as the beginning of a longer one."""
         require_shards(file)
         files = shard_names(file) or [Path(file.filename).name]
@@ -83,10 +83,10 @@ class FrameStore:
         self._shards = range(len(sharding.boxes))
         self._own = [shard for shard in self._shards if sharding.writer_of(shard, self.world.size) == self.world.rank]
         self._unclaimed: list[Path] = []  # shards in place whose result is not yet
-        self.resume(Stored())
+        self.resume(StoredFrames())
 
-    def resume(self, stored: Stored) -> None:
-        self.stored = self.world.broadcast(stored, Stored)
+    def resume(self, stored: StoredFrames) -> None:
+        self.stored = self.world.broadcast(stored, StoredFrames)
         self.world.on_root(self._require_segments)
         self.count = stored.segments[-1].stop if stored.segments else 0
         self._begin_segment()
@@ -108,7 +108,7 @@ class FrameStore:
         self.sharding.write(self.decomposition, frames, self.count, self._files.dataset, self.result)
         self.count += len(frames)
 
-    def close_segment(self) -> Stored:
+    def close_segment(self) -> StoredFrames:
         if self.count > self._first:
             self.world.together(writing(self.result)(self._files.finish))
             names = [os.path.relpath(path, self.result.parent) for path in self._files.paths]

@@ -11,7 +11,7 @@ import numpy as np
 from hpcgcnn.boxes import SLAB_VALUES, Box, cells_in, extent
 from hpcgcnn.errors import DivergenceError, HpcgcnnError, InputError
 from hpcgcnn.io.failures import writing
-from hpcgcnn.io.frames import FrameStore, Stored
+from hpcgcnn.io.frames import FrameStore, StoredFrames
 from hpcgcnn.io.shards import ShardFiles, Sharding
 from hpcgcnn.io.state_files import STATE, StateFiles
 from hpcgcnn.io.workspace import Workspace
@@ -38,7 +38,7 @@ class Milestone:
     """All of a simulation's state but its lattices."""
 
     step: int
-    stored: Stored
+    stored: StoredFrames
     table: Table
     growth: Growth | None
 

@@ -12,7 +12,7 @@ import numpy as np
 from hpcgcnn.boxes import cells_in, slabs, whole
 from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.failures import writing
-from hpcgcnn.io.frames import FRAMES, RESTART_STATE, Stored, shard_names
+from hpcgcnn.io.frames import FRAMES, RESTART_STATE, StoredFrames, shard_names
 from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import Summary, open_result, stored_summary
 from hpcgcnn.io.scales import label_axes
@@ -192,7 +192,7 @@ def extend(simulation: Simulation, run: Run) -> None:
                 )
             growth = Growth(restart["distance"], restart["logarithm"], restart["steps"]) if simulation.twin else None
             table = _stored_table(file["diagnostics"], simulation.start.law.stencil.channels)
-            milestone = Milestone(restart["step"], Stored.in_result(file), table, growth)
+            milestone = Milestone(restart["step"], StoredFrames.in_result(file), table, growth)
             if _last_frame_is_state(simulation, milestone.step):
                 return milestone, FRAMES, len(file[FRAMES]) - 1
             return milestone, RESTART_STATE if RESTART_STATE in file else None, 0
