@@ -13,6 +13,7 @@ from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.simulation import as_input, continued
 from hpcgcnn.identify.identification import Evidence, identify
 from hpcgcnn.io.films.assembly import FEW_RECORDINGS
+from hpcgcnn.io.films.likeness import with_directions
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.sources import BY_DEFAULT
 from hpcgcnn.io.results import Summary, stored_summary
@@ -93,7 +94,9 @@ class GCNN(Estimator):
         self.n_units_, self.boundary_ = law.network.n_units, law.boundary.kinds
         self.radius_, self.lags_ = max(law.stencil.reach), law.stencil.lags
 
-    def predict(self, frames: ArrayLike, steps: int = 1, *, drive: ArrayLike | None = None) -> Any:
+    def predict(
+        self, frames: ArrayLike, steps: int = 1, *, drive: ArrayLike | None = None, allow_unlike: bool = False
+    ) -> Any:
         """The `steps` frames that follow the last one given, with the film's axes. The lattice may be of any size.
 
         `drive` has a frame for each frame given and for the steps after them, or one frame that is held still.
@@ -105,15 +108,17 @@ class GCNN(Estimator):
                 deck_of(SIMULATE, steps=steps, missing=self.get_params()["missing"]),
                 ChosenLaw.fitted(self.model_),
             )
-            film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes))
+            film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes), allow_unlike)
             later = continued(chosen, film, deck, world)[1:]
             return as_input(frames, film, later, film.recordings[-1].film_axes, np.arange(1, steps + 1), self.model_)
 
-    def score(self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None) -> float:
+    def score(
+        self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None, allow_unlike: bool = False
+    ) -> float:
         """The one-step RMSE on a film, negated so that higher is better."""
         check_is_fitted(self)
         deck, chosen = self._deck(), ChosenLaw.fitted(self.model_)
-        film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes))
+        film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes), allow_unlike)
         errors = horizon_errors([self.model_.law], footage_of(film, deck.seed), 1)
         return -float(pooled(errors)[0, 0]) if errors.size else np.nan
 
@@ -126,4 +131,5 @@ class GCNN(Estimator):
         return self.report_, self.summary_
 
     def _restore(self, file: h5py.File) -> None:
-        self._adopt(read_groups(file, NOT_OF_THE_LAW), stored_summary(file))
+        contents = read_groups(file, NOT_OF_THE_LAW)
+        self._adopt(contents | {"model": with_directions(contents["model"], file)}, stored_summary(file))

@@ -47,6 +47,7 @@ def simulate(
     parameters: Mapping[str, Any] | None = None,
     terms: Sequence[Mapping[str, Any]] | None = None,
     drive: ArrayLike | None = None,
+    allow_unlike: bool = False,
     precision: str = "float64",
     depth: int | None = None,
     comm: "Intracomm | None" = None,
@@ -81,7 +82,7 @@ def simulate(
         else:
             raise InputError("law must be a built-in name, a path, or a fitted GCNN with no parameters or terms")
         start = initial if is_array(initial) else np.asarray(initial)  # a list here is not recordings
-        film = chosen.suited(film_of_arrays(start, drive, deck.data, chosen.guess_axes, "initial"))
+        film = chosen.suited(film_of_arrays(start, drive, deck.data, chosen.guess_axes, "initial"), allow_unlike)
         frames, axes = continued(chosen, film, deck, world), f"t{film.recordings[0].film_axes.replace('t', '')}"
         return as_input(start, film, frames, axes, np.arange(len(frames)) * deck.output.every, chosen.model)
 
@@ -91,7 +92,7 @@ def as_input(
 ) -> Any:
     """The frames that come `steps` after a film, with these axes, as the kind of object that the film was given as."""
     last, original = film.recordings[-1], recordings_in(given)[-1]
-    frames = as_given(frames, axes, last.space)
+    frames = as_given(np.flip(frames, tuple(2 + last.space.index(a) for a in last.reversed)), axes, last.space)
     if not (is_xarray(original) or is_dataframe(original)):
         return frames
     time = film.later_stamps(steps, model.dt, model.units.time_units) if model else None

@@ -15,7 +15,7 @@ NUMERIC_KINDS = "biufc"
 IMAGINARY_SHARE = 1e-6  # up to this share of the largest value, an imaginary part is rounding error
 FILLS, PACKING = ("_FillValue", "missing_value"), ("scale_factor", "add_offset")
 LIMITS = ("valid_range", "valid_min", "valid_max")
-DESCRIPTIONS = ("units", "long_name", "standard_name", "calendar", "axis")
+DESCRIPTIONS = ("units", "long_name", "standard_name", "calendar", "axis", "positive")
 REFERENCES = ("coordinates", "bounds", "climatology", "ancillary_variables", "cell_measures", "grid_mapping")
 TEXTS = frozenset((*DESCRIPTIONS, *REFERENCES, "flag_meanings", "_Unsigned"))
 NUMBERS = frozenset((*FILLS, *PACKING, *LIMITS))
@@ -87,6 +87,13 @@ class StoredArray:
 
         shape, labels = self.shape[:axis] + self.shape[axis + 1 :], self.labels[:axis] + self.labels[axis + 1 :]
         return replace(self, shape=shape, labels=labels, fetch=fetch)
+
+    def flipped(self, axis: int) -> Self:
+        def fetch(box: Box) -> np.ndarray:
+            mirrored = slice(self.shape[axis] - box[axis].stop, self.shape[axis] - box[axis].start)
+            return np.flip(self.fetch((*box[:axis], mirrored, *box[axis + 1 :])), axis)
+
+        return replace(self, fetch=fetch)
 
     def read(self, box: Box | None = None) -> np.ndarray:
         """A part, in float64, with NaN where values are missing."""

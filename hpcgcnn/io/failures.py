@@ -1,12 +1,11 @@
 """A failure to read or to write a file, as one message that names it."""
 
+import dis
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 from hpcgcnn.errors import HpcgcnnError, InputError
 
@@ -28,12 +27,31 @@ def writing(path: Path) -> Iterator[None]:
         raise HpcgcnnError(f"cannot write {path}: {cause_of(error)}") from error
 
 
+def _is_our_mistake(error: Exception) -> bool:
+    """Whether our own code tripped or called a library wrongly. Otherwise a library, or a check, refused the bytes."""
+    if isinstance(error, OSError | EOFError | MemoryError):
+        return False
+    steps, step = [], error.__traceback__
+    while step:
+        steps.append(step)
+        step = step.tb_next
+    are_ours = [step.tb_frame.f_globals.get("__name__", "").startswith("hpcgcnn.") for step in steps]
+    if not are_ours[-1]:  # a compiled function refuses its arguments in a frame of its own
+        return isinstance(error, ImportError | NameError) or (isinstance(error, TypeError) and are_ours[-2])
+    is_check = dis.opname[steps[-1].tb_frame.f_code.co_code[steps[-1].tb_lasti]] == "RAISE_VARARGS"
+    return type(error).__module__ == "builtins" and not (is_check and isinstance(error, ValueError))
+
+
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns a missing, truncated or damaged file into one message that names it."""
+def reading(path: Path | str) -> Iterator[None]:
+    """Turns a missing, truncated or damaged file into one message that names it. Libraries raise anything for those."""
     try:
         yield
-    except InputError:
-        raise
-    except (OSError, RuntimeError, KeyError, ValueError, EOFError, BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {cause_of(error)}") from error
+    except Exception as error:
+        if isinstance(error, HpcgcnnError) or _is_our_mistake(error):
+            raise
+        if isinstance(error, MemoryError):
+            raise InputError(f"cannot read {path}: it is damaged, or needs more memory than there is") from None
+        is_worded = isinstance(error, OSError | ValueError | RuntimeError | EOFError) and str(error)
+        cause = cause_of(error) if is_worded else f"it is truncated or damaged ({error})"
+        raise InputError(f"cannot read {path}: {cause}") from error

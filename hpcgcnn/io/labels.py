@@ -7,6 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 UNEVEN = 0.25  # steps within this share of the usual one are even, as months are
+_LENGTHS = {
+    1e-9: "nm nanometer nanometers",
+    1e-6: "µm μm um micron microns micrometer micrometers",
+    1e-3: "mm millimeter millimeters",
+    1e-2: "cm centimeter centimeters",
+    1.0: "m meter meters metre metres",
+    1e3: "km kilometer kilometers kilometre kilometres",
+}
+METRES = {name: metres for metres, names in _LENGTHS.items() for name in names.split()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +46,11 @@ class Coordinate:
     def taken(self, indices: np.ndarray) -> Self:
         return replace(self, values=self.at(indices))
 
+    @property
+    def direction(self) -> int:
+        """1 if it rises, -1 if it falls, and 0 if the file does not say."""
+        return 0 if self.counts_cells else int(np.sign(self.step))
+
     def steps_by(self, step: float) -> bool:
         return abs(abs(self.step) - step) <= UNEVEN * step
 
@@ -59,6 +73,14 @@ class Units:
     space_units: tuple[str, ...] = ()
     space_long_names: tuple[str, ...] = ()
     time_units: str = ""
+    space_directions: tuple[int, ...] = ()
+    overruled_steps: tuple[float, ...] = ()  # the file's own dt and dx, where data.dt or data.dx replaced them
+
+    def place(self, axis: int, step: float) -> Coordinate:
+        """Positions along an axis of a lattice that comes from no film."""
+        units, name = (texts[axis] if texts else "" for texts in (self.space_units, self.space_long_names))
+        direction = self.space_directions[axis] if self.space_directions else 0
+        return Coordinate(np.zeros(1), step * (direction or 1), units, name, counts_cells=not direction)
 
     def tree(self) -> dict[str, Any]:
         return {

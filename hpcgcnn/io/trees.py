@@ -11,6 +11,11 @@ from hpcgcnn.io.scales import SCALE_ATTRIBUTES, is_bare_axis
 Tree = Mapping[str, Any]
 
 
+class _StoredTree(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise ValueError(f"it lacks {name}")
+
+
 def write_tree(group: h5py.Group, tree: Tree) -> None:
     """Arrays become datasets, dictionaries groups, and numbers, text and lists of them attributes. None is left out.
 
@@ -30,13 +35,13 @@ def write_tree(group: h5py.Group, tree: Tree) -> None:
 
 
 def read_tree(group: h5py.Group) -> dict[str, Any]:
-    tree = _attributes(group)
+    tree = _StoredTree(_attributes(group))
     for name, member in group.items():
         if isinstance(member, h5py.Group):
             tree[name] = read_tree(member)
         elif not is_bare_axis(member):
             tree[name] = read_array(member)
-            tree |= _attributes(member, f"{name}:")
+            tree.update(_attributes(member, f"{name}:"))
     return tree
 
 

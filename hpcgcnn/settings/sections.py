@@ -61,6 +61,9 @@ class Data(TableData, SeriesData):
         None, "Distance between cells, before data.bin", LATTICE
     )
     dt: Positive | None = setting(None, "Time between frames", LATTICE)
+    allow_unlike: bool = setting(
+        False, "Apply a law to a film of another quantity, unit or step than its own", LATTICE, may_change=True
+    )
     source: str | None = setting(None, "A built-in law, surface or series to generate in place of data.path", FITTING)
     noise: NonNegative = setting(0.0, "Standard deviation of the noise added to data.source", FITTING)
 

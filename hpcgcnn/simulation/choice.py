@@ -1,18 +1,14 @@
 """The law that the settings name, before the lattice that it will run on is known."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
-
-from hpcgcnn.errors import InputError, RangeWarning
+from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import space_of, state_axes
-from hpcgcnn.io.dates import in_units
+from hpcgcnn.io.films.likeness import FittedFilm, with_directions
 from hpcgcnn.io.films.recording import Film
-from hpcgcnn.io.labels import UNEVEN
 from hpcgcnn.io.results import model_group, open_result
 from hpcgcnn.io.trees import read_tree
 from hpcgcnn.model.builtin import built_in
@@ -28,7 +24,7 @@ def read_model(path: str | Path, world: World) -> LatticeModel:
 
     def read() -> LatticeModel:
         with open_result(Path(path)) as file:
-            return LatticeModel.from_tree(read_tree(model_group(file, KIND)))
+            return LatticeModel.from_tree(with_directions(read_tree(model_group(file, KIND)), file))
 
     return world.from_root(read, LatticeModel)
 
@@ -77,7 +73,7 @@ class ChosenLaw:
         law = self.build(len(shape))
         return replace(law, boundary=law.boundary.overridden(settings))
 
-    def suited(self, film: Film) -> Film:
+    def suited(self, film: Film, allow_unlike: bool) -> Film:
         """The film, with its axes and channels in the law's order; or a refusal."""
         recording = film.recordings[0]
         channels, dimensions = len(self.channel_names), self.dimensions or len(recording.shape)
@@ -86,14 +82,7 @@ class ChosenLaw:
                 f"{self.name} is {dimensions}-D with {channels} channel(s), but {recording.name} has "
                 f'{recording.channels} on cells {recording.shape}, if its axes are "{recording.axes}" (data.axes)'
             )
-        film = film.matched(space_of(self.model.axes) if self.model else recording.space, self.channel_names)
-        if self.model is None:
-            return film
-        own, found_units = self.model.units, film.recordings[0].units
-        dt = film.dt and in_units(film.dt, found_units.time_units, own.time_units)
-        steps: dict[str, tuple[Any, Any]] = {"dx": (self.model.dx, film.dx), "dt": (self.model.dt, dt)}
-        for name, (fitted, found) in steps.items():
-            if fitted and found and not np.allclose(found, fitted, rtol=UNEVEN, atol=0):
-                message = f"{self.name} was fitted with {name} = {fitted}, but {recording.name} has {found}"
-                warnings.warn(message, RangeWarning, stacklevel=3)
-        return film
+        if (model := self.model) is None:
+            return film.matched(recording.space, self.channel_names)
+        fitted = FittedFilm(space_of(model.axes), self.channel_names, model.units, model.dx, model.dt)
+        return fitted.conform(film, self.name, allow_unlike)

@@ -78,8 +78,7 @@ class Start:
         units, places, time = model.units if model else Units(), {}, None
         is_listed = max(len(range(along.stop)[along]) for along in cells) <= MOST_COORDINATES
         for axis, step in enumerate(model.dx or () if model and is_listed else ()):
-            names = [texts[axis] if texts else "" for texts in (units.space_units, units.space_long_names)]
-            places[self.axes[axis]] = Coordinate.even(step, *names).taken(np.r_[cells[axis]])
+            places[self.axes[axis]] = units.place(axis, step).taken(np.r_[cells[axis]])
         if last is not None and is_listed:
             places |= {self.axes[last.space.index(letter)]: own for letter, own in last.positions(cells).items()}
         if model and self.opened:  # a built-in law's step has nothing to do with the film's
@@ -130,7 +129,7 @@ def _initial_film(deck: Deck, chosen: ChosenLaw) -> Film:
     data = replace(deck.data, path=deck.data.path or deck.lattice.initial)
     if data.variable is None and data.drive is None and isinstance(data.path, str) and keeps_state(Path(data.path)):
         data = replace(data, variable=RESTART_STATE)  # its frames may be steps apart, or end early
-    film = chosen.suited(open_film(data, chosen.guess_axes, key))
+    film = chosen.suited(open_film(data, chosen.guess_axes, key), data.allow_unlike)
     recording = film.recordings[-1]
     if shape and shape != recording.shape:
         raise InputError(f"lattice.shape is {list(shape)}, but {recording.name} has cells {list(recording.shape)}")

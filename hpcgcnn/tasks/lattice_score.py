@@ -28,7 +28,7 @@ def score_on_film(deck: Deck, world: World) -> Summary:
     model = read_model(deck.law.model, world).overridden(deck.lattice)
     chosen, stencil = ChosenLaw.fitted(model, deck.law.model), model.law.stencil
 
-    fed = FilmFeeds.of(world, lambda: chosen.suited(open_film(deck.data, chosen.guess_axes)))
+    fed = FilmFeeds.of(world, lambda: chosen.suited(open_film(deck.data, chosen.guess_axes), deck.data.allow_unlike))
     films, drives = fed.recordings, fed.drives
     origins, horizon = spread_origins(
         [range(stencil.lags, feed.outline.frames) for feed in films], max(deck.run.steps, 1)

@@ -130,7 +130,8 @@ def _stored_table(group: h5py.Group, channels: int) -> Table:
 
 def _is_stored_in(model: LatticeModel, file: h5py.File) -> bool:
     """Both are written out by this release, so the format in which either was stored does not count."""
-    return pack(LatticeModel.from_tree(read_tree(file["model"])).tree()) == pack(model.tree())
+    stored = {"space_directions": model.units.space_directions} | read_tree(file["model"])  # 0.2 stored none
+    return pack(LatticeModel.from_tree(stored).tree()) == pack(model.tree())
 
 
 def require_same_inputs(simulation: Simulation, run: Run) -> None:

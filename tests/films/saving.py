@@ -73,7 +73,8 @@ def animation(path, film, **options):
 def video(path, film, codec="ffv1", pixels="gray", times=None, options=None, **container):
     with av.open(str(path), "w", options=container) as file:
         stream = file.add_stream(codec, rate=30, options=options)
-        stream.height, stream.width, stream.pix_fmt = *film.shape[1:3], pixels
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *film.shape[1:3], pixels
         given = "rgb24" if film.ndim == 4 else "gray" if film.dtype == np.uint8 else "gray16le"
         for time, values in zip(times or range(len(film)), film, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(values), given)

@@ -2,16 +2,19 @@
 
 import json
 import struct
+import types
 import zipfile
 import zlib
 from io import BytesIO
 
+import av
 import h5py
 import numpy as np
 import pytest
 import tifffile
 
 from hpcgcnn import InputError
+from hpcgcnn.io.failures import reading
 from tests.films import saving
 from tests.films.saving import frames
 from tests.films.test_formats import FILM, FORMATS
@@ -157,3 +160,13 @@ def test_a_damaged_frame_in_a_folder_is_named(tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:-60])
     with pytest.raises(InputError, match=r"shot7\.PNG"):
         frames(tmp_path / "shots")
+
+
+@pytest.mark.parametrize(
+    "mistake", [lambda *_: {}["key"], lambda *_: np.zeros(3).reshape(2), lambda path: av.open(path, unknown=1)]
+)
+def test_a_mistake_of_ours_is_not_blamed_on_the_file(mistake, tmp_path):
+    ours = types.FunctionType(mistake.__code__, globals() | {"__name__": "hpcgcnn.reader"})
+    with pytest.raises((KeyError, ValueError, TypeError)) as raised, reading(tmp_path):
+        ours(tmp_path)
+    assert not isinstance(raised.value, InputError)

@@ -161,7 +161,7 @@ def test_a_model_reads_new_data_by_its_names_and_as_it_read_its_own(cli, tmp_pat
         cli("score", "law.h5", *case, 'data.variable=["v","u"]', "run.steps=2", "--json").stdout for case in cases
     ]
     cli("identify", "time_last.npz", "data.variable=v", *QUICK, "-o", "timed.h5")
-    warned = cli("score", "timed.h5", "time_last.npz", "data.variable=v", "data.dt=3", ranks=2).stderr
-    assert warned.count("was fitted with dt = 1.0, but v in") == 1
+    refused = cli("score", "timed.h5", "time_last.npz", "data.variable=v", "data.dt=3", ranks=2, code=2).stderr
+    assert refused.count("its dt is 3, not 1") == 1
     errors = [json.loads(score)["rmse"] for score in scores]
     assert errors[0] == errors[1] == errors[2] and errors[0][0]["model"] < 0.2

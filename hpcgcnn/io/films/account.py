@@ -69,6 +69,7 @@ def account_of(film: Film, read: Iterable[np.ndarray]) -> dict[str, Any]:
         "units": ", ".join(dict.fromkeys(units.channel_units)) if any(units.channel_units) else None,
         "dx": film.dx
         and _sizes(f"{step:g} {unit}".strip() for step, unit in zip(film.dx, units.space_units, strict=True)),
+        "reversed": ", ".join(sorted({letter for each in film.recordings for letter in each.reversed})),
         "unevenly_spaced": ", ".join(letter for letter, place in first.places.items() if not place.is_even),
         "dt": film.dt and f"{film.dt:g} {units.time_units}".strip(),
         "time": _span(film),

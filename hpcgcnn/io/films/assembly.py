@@ -106,7 +106,7 @@ def _stepping_by(own: Coordinate | None, step: float) -> Coordinate:
     """The user's step. If it is about the file's own, the file's units and its first value hold too."""
     if own and own.steps_by(step):
         return replace(own, values=own.values[:1], step=float(np.copysign(step, own.step)))
-    return Coordinate.even(step)
+    return Coordinate(np.zeros(1), step * own.direction) if own and own.direction else Coordinate.even(step)
 
 
 def _reduced(recording: Recording, data: Data) -> Recording:
@@ -114,7 +114,13 @@ def _reduced(recording: Recording, data: Data) -> Recording:
     reduced = replace(recording, box=box, bins=per_axis("data.bin", data.bin, len(box)))
     if 0 in reduced.shape:
         raise InputError(f"data.bin = {data.bin} leaves no cell of {recording.name}")
+    own = {"t": abs(recording.stamps.step)} if data.dt and recording.stamps else {}
     if data.dx:
+        widths = dict(zip(recording.space, reduced.bins, strict=True))
+        own |= {letter: abs(place.step) * widths[letter] for letter, place in recording.places.items()}
         steps = zip(recording.space, per_axis("data.dx", data.dx, len(box)), strict=True)
         reduced = replace(reduced, places={a: _stepping_by(recording.places.get(a), step) for a, step in steps})
-    return replace(reduced, stamps=_stepping_by(recording.stamps, data.dt)) if data.dt else reduced
+    stamps = recording.stamps
+    if data.dt:
+        stamps = _stepping_by(stamps, data.dt) if stamps and stamps.steps_by(data.dt) else Coordinate.even(data.dt)
+    return replace(reduced, stamps=stamps, overruled=own)

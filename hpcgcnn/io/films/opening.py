@@ -60,7 +60,7 @@ def _film(sources: list[Source], drive_sources: list[Source], data: Data, guess:
     film = Film(recordings, drives, names, dx if all(dx) else None, dt or None, origin)
     for recording, drive in zip(recordings, drives, strict=False):
         _require_same_times(recording, drive)
-    return _split_at_gaps(film)
+    return _split_at_gaps(film.directed({letter: place.direction for letter, place in first.places.items()}))
 
 
 def _require_same_times(recording: Recording, drive: Recording) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -33,6 +33,8 @@ class Recording:
     stamps: Coordinate | None = None  # of the stored frames, which `times` indexes
     places: dict[str, Coordinate] = field(default_factory=dict)  # of the stored cells, by the letter of their axis
     breaks: tuple[int, ...] = ()  # where nothing is stamped: the frames before which some are known to be missing
+    reversed: str = ""  # the axes of space that are read against their stored direction
+    overruled: dict[str, float] = field(default_factory=dict)  # the file's own steps, where settings replace them
 
     @classmethod
     def of(cls, parts: Sequence[Sequence[StoredArray]], axes: str, missing: tuple[float, ...] = ()) -> Self:
@@ -78,6 +80,8 @@ class Recording:
             tuple(place.units for place in places),
             tuple(place.long_name for place in places),
             self.stamps.step_units if self.stamps else "",
+            tuple(place.direction for place in places),
+            tuple(self.overruled.get(letter, 0.0) for letter in f"t{self.space}"),
         )
 
     def positions(self, cells: Box) -> dict[str, Coordinate]:
@@ -137,6 +141,26 @@ class Recording:
             self, space=space, box=tuple(self.box[i] for i in order), bins=tuple(self.bins[i] for i in order)
         )
 
+    def directed(self, directions: Mapping[str, int]) -> Self:
+        """With each axis reversed whose coordinate runs against its direction here."""
+        recording = self
+        for letter, place in self.places.items():
+            if place.direction * directions.get(letter, 0) < 0:
+                recording = recording._flipped(letter)
+        return recording
+
+    def _flipped(self, letter: str) -> Self:
+        stored, axis, place = self.axes.index(letter), self.space.index(letter), self.places[letter]
+        size, box = self.parts[0][0].shape[stored], list(self.box)
+        box[axis] = slice(size - box[axis].start - self.shape[axis] * self.bins[axis], size - box[axis].start)
+        return replace(
+            self,
+            parts=tuple(tuple(array.flipped(stored) for array in part) for part in self.parts),
+            box=tuple(box),
+            places=self.places | {letter: replace(place.taken(np.arange(size)[::-1]), step=-place.step)},
+            reversed=self.reversed.replace(letter, "") if letter in self.reversed else self.reversed + letter,
+        )
+
     def between_gaps(self) -> list[Self]:
         """The stretches in which no frame is missing."""
         ends = [0, *self._after_gaps(), len(self)]
@@ -191,6 +215,17 @@ class Film:
         if step and not last.stamps.steps_by(step):
             return continued(replace(last.stamps.taken(np.array(last.times[-1:])), step=step), range(1), steps)
         return continued(last.stamps, last.times, steps) if last.stamps.step else None
+
+    def directed(self, directions: Mapping[str, int]) -> "Film":
+        """With its axes running these ways. A drive with no coordinates of its own turns with its recording."""
+        recordings = [each.directed(directions) for each in self.recordings]
+        drives = [
+            replace(drive, places=own.places | {a: p for a, p in drive.places.items() if p.direction}).directed(
+                {letter: place.direction for letter, place in turned.places.items()}
+            )
+            for drive, own, turned in zip(self.drives, self.recordings, recordings, strict=False)
+        ]
+        return replace(self, recordings=recordings, drives=drives)
 
     def matched(self, space: str, channel_names: Sequence[str]) -> "Film":
         """With its axes and its channels in a law's order, where their names are the law's."""

@@ -10,6 +10,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import LIMITS, StoredArray
 from hpcgcnn.io.axes import SPACE, cf_letter, checked_axes, film_axes, labelled_axes, letter_of
 from hpcgcnn.io.formats import arrays_in
+from hpcgcnn.io.frames import FRAMES, RESTART_STATE
 from hpcgcnn.io.labels import Coordinate
 from hpcgcnn.io.ordering import in_natural_order
 from hpcgcnn.io.variables import are_numbered, chosen_names, plausible_names
@@ -105,7 +106,9 @@ class Source:
             attributes = {key: value for key, value in self.vectors[name].attributes.items() if key not in LIMITS}
             values = replace(self.vectors[name], attributes=attributes).read().ravel()
             units, calendar = attributes.get("units", ""), attributes.get("calendar", "")
-            return Coordinate.of(values, units, long_name_of(name, self.vectors[name]), calendar)
+            found = Coordinate.of(values, units, long_name_of(name, self.vectors[name]), calendar)
+            rows = self.vectors.get("y_position")  # a simulation marks so the positions that only count its cells
+            return replace(found, counts_cells=letter != "t" and bool(rows and "positive" in rows.attributes))
         return None
 
 
@@ -113,4 +116,5 @@ def long_name_of(name: str, array: StoredArray) -> str:
     """What to write on a figure. An array that says nothing of itself is called whatever the law calls it."""
     given = array.attributes
     fallback = name.rpartition("/")[2].removesuffix("_position") if given.get("units") else ""
+    fallback = "" if name in (FRAMES, RESTART_STATE) else fallback
     return given.get("long_name") or given.get("standard_name", "").replace("_", " ") or fallback

@@ -1,16 +1,14 @@
 """The arrays in a user's file. Each format has a module, which is loaded with its library only when it is used."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import h5py
 
-from hpcgcnn.errors import HpcgcnnError, InputError
+from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import StoredArray
-from hpcgcnn.io.failures import cause_of
+from hpcgcnn.io.failures import reading
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf", ".mat")
 PICTURE_SUFFIXES = (".tif", ".tiff", ".btf", ".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".pgm", ".ppm", ".jp2")
@@ -25,21 +23,6 @@ SIGNATURES = {
     "pictures": (b"\x89PNG", b"GIF8", b"\xff\xd8\xff"),
     "hdf5": (b"\x89HDF",),
 }
-
-
-@contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    """Turns whatever a library raises on a damaged file, which may be anything, into one message that names it."""
-    try:
-        yield
-    except HpcgcnnError:
-        raise
-    except MemoryError:
-        raise InputError(f"cannot read {path}: it is damaged, or needs more memory than there is") from None
-    except Exception as error:
-        is_worded = isinstance(error, OSError | ValueError | RuntimeError | EOFError) and str(error)
-        cause = cause_of(error) if is_worded else f"it is truncated or damaged ({error})"
-        raise InputError(f"cannot read {path}: {cause}") from error
 
 
 def _format_of(path: Path) -> str:
@@ -62,6 +45,6 @@ def _format_of(path: Path) -> str:
 
 def arrays_in(path: Path) -> dict[str, StoredArray]:
     """Every array of numbers in a file, by name, from the headers alone. A format's only array has no name."""
-    with decoding(path):
+    with reading(path):
         arrays = importlib.import_module(f"{__name__}.{_format_of(path)}").arrays_in(path)
-    return {name: replace(array, fetch=decoding(path)(array.fetch)) for name, array in arrays.items()}
+    return {name: replace(array, fetch=reading(path)(array.fetch)) for name, array in arrays.items()}

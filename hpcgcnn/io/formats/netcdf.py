@@ -15,7 +15,7 @@ from hpcgcnn.io.arrays import NETCDF_FILL, NUMERIC_KINDS, StoredArray, cf_attrib
 from hpcgcnn.io.formats.access import TRUNCATED
 
 WORD = 4  # everything in the file is padded to this many bytes
-TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 4, 6: 8, 7: 1, 8: 2, 9: 4, 10: 8, 11: 8}
+TYPE_BYTES = {0: 0, 1: 1, 2: 1, 3: 2, 4: 4, 5: 4, 6: 8, 7: 1, 8: 2, 9: 4, 10: 8, 11: 8}
 MOST_ENTRIES = 2**16
 WRONG_SIZE = f"{TRUNCATED}, or declares a wrong size"
 
@@ -63,15 +63,15 @@ def _require_whole(file: IO[bytes], size: int) -> None:
 
     def skip_attributes() -> None:
         for _ in named_entries():
-            skip(TYPE_BYTES[number(WORD)])
+            skip(TYPE_BYTES[number(WORD, max(TYPE_BYTES))])
 
     records, lengths = number(), [number(most=math.inf) for _ in named_entries()]  # the records' axis has length 0
     skip_attributes()
     variables = []
     for _ in named_entries():
-        shape = [lengths[number()] for _ in range(number(most=MOST_ENTRIES))]
+        shape = [lengths[number(most=len(lengths) - 1)] for _ in range(number(most=MOST_ENTRIES))]
         skip_attributes()
-        own = TYPE_BYTES[number(WORD)] * math.prod(filter(None, shape))
+        own = TYPE_BYTES[number(WORD, max(TYPE_BYTES))] * math.prod(filter(None, shape))
         number(most=math.inf)
         variables.append((number(WORD if version == 1 else 8, math.inf), own, 0 in shape))
     in_records = [own for _, own, is_record in variables if is_record]

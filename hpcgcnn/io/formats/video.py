@@ -29,23 +29,24 @@ def _opened(path: Path) -> Any:
     except ImportError:
         raise InputError(f"{path} is a video, which needs the extra hpcgcnn[video]: pip install av") from None
     try:
-        return av.open(str(path.absolute()), container_options=OPTIONS, metadata_errors="ignore")
+        return av.open(str(path.absolute()), container_options=OPTIONS)
     except (av.FFmpegError, OSError):
         raise ValueError("it is truncated or damaged, or is not a video") from None
 
 
 def arrays_in(path: Path) -> dict[str, StoredArray]:
     with _opened(path) as container:
-        if not container.streams.video or container.streams.video[0].format is None:
+        if not container.streams.video or container.streams.video[0].codec_context.format is None:
             raise ValueError("it holds no video that can be decoded")
         stream = container.streams.video[0]
         (ticks, can_seek), rate = _ticks(container, stream), float(stream.guessed_rate or stream.average_rate or 0)
         seconds = np.array(ticks) * float(stream.time_base) if None not in ticks else np.arange(len(ticks)) / rate
         _require_whole(stream, len(ticks), seconds[-1], rate)
-        samples, is_lossy = stream.format.components, not stream.format.is_rgb
-        is_grey, is_deep = len(samples) <= 2 and not stream.format.has_palette, samples[0].bits > 8
+        codec = stream.codec_context
+        samples, is_lossy = codec.format.components, not codec.format.is_rgb
+        is_grey, is_deep = len(samples) <= 2 and not codec.format.has_palette, samples[0].bits > 8
         pixels = ("gray16le" if is_deep else "gray") if is_grey else ("rgb48le" if is_deep else "rgb24")
-        frame, dtype = (stream.height, stream.width, *[3] * (not is_grey)), np.dtype("<u2" if is_deep else "u1")
+        frame, dtype = (codec.height, codec.width, *[3] * (not is_grey)), np.dtype("<u2" if is_deep else "u1")
     seconds -= seconds[0]
     if rate and np.abs(seconds * rate - np.round(seconds * rate)).max() < UNEVEN:  # containers round to milliseconds
         seconds = np.round(seconds * rate) / rate

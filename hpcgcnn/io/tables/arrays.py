@@ -11,7 +11,8 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import StoredArray
 from hpcgcnn.io.axes import cf_letter
 from hpcgcnn.io.dates import as_numpy
-from hpcgcnn.io.formats import arrays_in, decoding
+from hpcgcnn.io.failures import reading
+from hpcgcnn.io.formats import arrays_in
 from hpcgcnn.io.formats.access import TRUNCATED
 from hpcgcnn.io.formats.npy import OBJECTS, layout_in
 from hpcgcnn.io.labels import Coordinate
@@ -25,11 +26,11 @@ MAX_BYTES = 2**33
 
 def array_table(path: Path, data: Data, timed: bool) -> Table:
     if path.suffix.lower() != ".npy":
-        with decoding(path):
+        with reading(path):
             return _side_by_side(path, _chosen(path, arrays_in(path), data), timed)
     if data.variable is not None:
         raise InputError(f"data.variable has no effect on {path}, which holds one array")
-    with decoding(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         layout = layout_in(file)
         if layout.dtype.hasobject or file.tell() + layout.bytes > path.stat().st_size:
             raise ValueError(OBJECTS if layout.dtype.hasobject else TRUNCATED)
