@@ -31,7 +31,7 @@ class Columns:
     feature_columns: list[int] = field(default_factory=list)
     target_columns: list[int] = field(default_factory=list)
     table_width: int = 0
-    missing: list[float] = field(default_factory=list)
+    missing: list[float | str] = field(default_factory=list)
     decimal: Literal[".", ","] | None = None
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from hpcgcnn.estimators.labels import as_pandas
 from hpcgcnn.forecast.memory import time_index
 from hpcgcnn.forecast.reading import Series
+from hpcgcnn.io.dates import in_months
 from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
 
-LONGEST_MONTH = 31
 RECENT = 12  # labels that show how they go on
 
 
@@ -72,11 +72,8 @@ class Calendar:
         zone, local = self.labels.tz, self.labels.tz_localize(None)
         last = local[-1]
         if unit == "M":
-            days = np.minimum(
-                LONGEST_MONTH if (local.day == local.days_in_month).all() else local.day.max(), stamps.days_in_month
-            )
-            stamps += pd.to_timedelta(days - 1, "D")
-        if unit != "us":
+            stamps = pd.DatetimeIndex(in_months(list(local), (12 * stamps.year + stamps.month - 1).tolist()))
+        elif unit != "us":
             stamps += last - last.normalize()
         if zone and not (local.hour == last.hour).all():  # shorter steps than days were counted in UTC
             return stamps.tz_localize("UTC").tz_convert(zone).as_unit(self.labels.unit)

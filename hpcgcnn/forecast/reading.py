@@ -7,7 +7,6 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.forecast.generators import GENERATORS
-from hpcgcnn.forecast.layout import Layout
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.timeline import Timeline, continued, on_even_steps
 from hpcgcnn.io.folders import files_named
@@ -23,10 +22,34 @@ PLAIN_SUFFIXES = (*TEXT_SUFFIXES, ".npy")
 MOST_COLUMNS = 200
 
 
+@dataclass(frozen=True)
+class SeriesColumns:
+    """Which columns of a table make the series. The one that is forecast comes first."""
+
+    columns: list[str | int]  # each one's name, or else its number
+    places: list[int]
+    width: int  # of the table
+
+    def found_in(self, table: Table, part: slice) -> list[int]:
+        """By name where both have names. Else by place: in a table like the first, or in one of these columns alone."""
+        numeric = table.numeric_columns()
+        if any(table.names) and all(isinstance(column, str) for column in self.columns):
+            is_the_only_series = len(numeric) == len(self.columns) == 1 and self.columns[0] not in table.names
+            return numeric if is_the_only_series else table.indices(self.columns[part], "a column of the model")
+        if len(table.names) == self.width:
+            return self.places[part]
+        if len(numeric) == len(self.columns) and self.places == sorted(self.places):
+            return numeric[part]
+        raise InputError(
+            f"{table.source} has {len(table.names)} columns, and the model reads {self.places} of {self.width}. "
+            "Lay it out alike, or give both the same names"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     record: Record
-    layout: Layout
+    layout: SeriesColumns
     timeline: Timeline | None
     notes: list[str]
     units: list[str] = field(default_factory=list)  # of each column, where the file gives them apart from the names
@@ -58,7 +81,7 @@ class Series:
         return replace(self, record=self.record.until(stop).since(start), timeline=timeline)
 
 
-def _chosen(table: Table, data: Data, fitted: Layout | None) -> list[int]:
+def _chosen(table: Table, data: Data, fitted: SeriesColumns | None) -> list[int]:
     """The table's data.column, and then its data.inputs. Those that are not set are a fitted model's, if given."""
     if data.column is not None:
         target = table.indices(data.column, "data.column")
@@ -78,7 +101,7 @@ def series_of(table: Table, data: Data, fitted: Series | None = None) -> Series:
     chosen = _chosen(table, data, fitted.layout if fitted else None)
     if len(chosen) > MOST_COLUMNS:
         raise InputError(f"data.inputs: {len(chosen)} columns, where at most {MOST_COLUMNS} are accepted")
-    values, layout = table.take(chosen), Layout([table.names[k] or k for k in chosen], chosen, len(table.names))
+    values, layout = table.take(chosen), SeriesColumns([table.names[k] or k for k in chosen], chosen, len(table.names))
     if np.isnan(values[:, 0]).all():
         raise InputError(f"{table.source}: every value of {table.label(chosen[0])} is missing")
     notes = list(table.notes)
@@ -159,4 +182,4 @@ def _generated(data: Data, seed: int) -> Series:
     values = GENERATORS[name](data.length) if data.length else GENERATORS[name]()
     noise = stream(seed, "noise").normal(0, data.noise, len(values))
     understood = {"source": name, "rows": len(values), "column": "x", "type": "float64", "missing_cells": 0}
-    return Series(Record.of(values + noise), Layout(["x"], [0], 1), None, [], understood=understood)
+    return Series(Record.of(values + noise), SeriesColumns(["x"], [0], 1), None, [], understood=understood)

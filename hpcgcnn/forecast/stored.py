@@ -9,9 +9,8 @@ import msgspec
 
 from hpcgcnn.forecast.designs import Design
 from hpcgcnn.forecast.fitted import Fitted
-from hpcgcnn.forecast.layout import Layout
 from hpcgcnn.forecast.model import KIND, ForecastModel
-from hpcgcnn.forecast.reading import Series
+from hpcgcnn.forecast.reading import Series, SeriesColumns
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.timeline import Timeline
 from hpcgcnn.io.results import model_group, open_result, stored_deck
@@ -35,7 +34,7 @@ class Stored:
     def read(cls, file: h5py.File) -> Self:
         tree = read_tree(model_group(file, KIND))
         designs = msgspec.json.decode(tree["designs"], type=list[Design])
-        layout = msgspec.json.decode(tree["layout"], type=Layout)
+        layout = msgspec.json.decode(tree["layout"], type=SeriesColumns)
         record = Record(file["series/values"][...], file["series/starts"][...]).until(tree["points"])
         series = Series(record, layout, Timeline(**tree["timeline"]) if "timeline" in tree else None, [])
         return cls(ForecastModel.from_tree(tree), designs, tree["searched"], series, stored_deck(file))

@@ -43,9 +43,13 @@ def cf_attributes(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @np.errstate(over="ignore")
-def markers(missing: float | tuple[float, ...]) -> np.ndarray:
-    """The values that data.missing stands for. One that was stored in float32 is not the float64 that is written."""
-    return np.union1d(np.array(missing, float), np.array(missing, np.float32))
+def markers(missing: float | str | tuple[float | str, ...]) -> np.ndarray:
+    """The numbers that data.missing stands for. One that was stored in float32 is not the float64 that is written."""
+    numbers = []
+    for code in np.ravel(missing):
+        with suppress(ValueError):  # a word, which only text can hold
+            numbers.append(float(code))
+    return np.union1d(numbers, np.array(numbers, np.float32))
 
 
 @dataclass(frozen=True)

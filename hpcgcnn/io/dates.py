@@ -18,6 +18,7 @@ _SPELLINGS = {
 }
 SECONDS = {name: seconds for seconds, names in _SPELLINGS.items() for name in names.split()}
 SHORTEST_MONTH = 28 * SECONDS["day"]
+LONGEST_MONTH = 31  # days
 REAL_CALENDARS = ("", "standard", "gregorian", "proleptic_gregorian")
 RECENT = 48  # stamps that set the pace of those to come: for months, a whole cycle of leap years
 
@@ -93,6 +94,15 @@ def _by_months(dates: list[Any], steps: np.ndarray) -> list[Any]:
     at_end = all(date.day == date.daysinmonth for date in dates)
     if len(set(np.diff(counts))) != 1 or not (at_end or {min(date.day, 28) for date in dates} == {dates[0].day}):
         return []
-    later = (counts[-1] + (counts[-1] - counts[-2]) * steps).tolist()
-    firsts = [dates[-1].replace(year=count // 12, month=count % 12 + 1, day=1) for count in later]
-    return [first.replace(day=first.daysinmonth if at_end else dates[-1].day) for first in firsts]
+    return in_months(dates, (counts[-1] + (counts[-1] - counts[-2]) * steps).tolist())
+
+
+def in_months(dates: list[Any], months: list[int]) -> list[Any]:
+    """Monthly dates, of cftime or of pandas, on their day in other months, which count from January of the year 0."""
+    day = LONGEST_MONTH if all(date.day == _month_length(date) for date in dates) else max(date.day for date in dates)
+    firsts = [dates[-1].replace(year=month // 12, month=month % 12 + 1, day=1) for month in months]
+    return [first.replace(day=min(day, _month_length(first))) for first in firsts]
+
+
+def _month_length(date: Any) -> int:
+    return date.days_in_month if hasattr(date, "days_in_month") else date.daysinmonth

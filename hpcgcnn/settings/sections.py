@@ -52,7 +52,10 @@ class Data(TableData, SeriesData):
     axes: str | None = setting(None, 'Axis order from t, c, z, y and x, such as "tcyx"', LATTICE)
     drive: str | tuple[str, ...] | None = setting(None, "A second film that drives the first", LATTICE, is_path=True)
     drive_variable: str | tuple[str, ...] | None = setting(None, "As data.variable, for the drive", LATTICE)
-    missing: Number | tuple[Number, ...] = setting((), "Values that stand for a missing one, such as -999")
+    missing: Number | str | tuple[Number | str, ...] = setting(
+        (), 'Values or texts that stand for a missing one, such as -999 or "MM"'
+    )
+    time_format: str | None = setting(None, 'A strptime pattern, such as "%Y-%j", for a column or for files\' names')
     crop: Region | None = setting(None, "The cells to read, as [start, stop] for each axis of space", LATTICE)
     bin: Count | Annotated[tuple[Count, ...], PerAxis] = setting(
         1, "Cells along each axis to average into one", LATTICE

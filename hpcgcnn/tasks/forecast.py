@@ -161,7 +161,8 @@ def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
     data = deck.data
     require_unset(deck, ["data.variable" if data.path is None else "data.noise"], "this series")
     if stored:
-        unset = [name for name in ("missing", "decimal", "day_first", "header") if getattr(data, name) in (None, ())]
+        inherited = "missing", "decimal", "day_first", "header", "time_format"
+        unset = [name for name in inherited if getattr(data, name) in (None, ())]
         data = replace(data, **{name: getattr(stored.deck.data, name) for name in unset})
         data = replace(data, timed=data.timed and stored.deck.data.timed)
     return world.from_root(lambda: read_series(data, deck.seed, stored.series if stored else None), Series)

@@ -29,7 +29,7 @@ class Recording:
     times: range
     box: Box  # the cells that are kept
     bins: tuple[int, ...]  # and how many of them are averaged into one, along each axis
-    missing: tuple[float, ...] = ()
+    missing: tuple[float | str, ...] = ()
     stamps: Coordinate | None = None  # of the stored frames, which `times` indexes
     places: dict[str, Coordinate] = field(default_factory=dict)  # of the stored cells, by the letter of their axis
     breaks: tuple[int, ...] = ()  # where nothing is stamped: the frames before which some are known to be missing
@@ -37,7 +37,7 @@ class Recording:
     overruled: dict[str, float] = field(default_factory=dict)  # the file's own steps, where settings replace them
 
     @classmethod
-    def of(cls, parts: Sequence[Sequence[StoredArray]], axes: str, missing: tuple[float, ...] = ()) -> Self:
+    def of(cls, parts: Sequence[Sequence[StoredArray]], axes: str, missing: tuple[float | str, ...] = ()) -> Self:
         first = parts[0][0]
         for array in itertools.chain(*parts):
             if array.shape != first.shape:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class Table:
     units: dict[int, str] = field(default_factory=dict)  # of the columns that have them apart from their names
     facts: Summary = field(default_factory=dict)  # the file, the sheet, how it was parsed, and the type of its values
     texts: dict[int, np.ndarray] = field(default_factory=dict)  # the cells as written, of columns that may hold text
+
+    def part(self, rows: np.ndarray | slice) -> "Table":
+        """These rows alone: one series of a long table, say."""
+        texts = {k: cells[rows] for k, cells in self.texts.items()}
+        return replace(
+            self, values=self.values[rows], texts=texts, times=None if self.times is None else self.times[rows]
+        )
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column}"
