@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from hpcgcnn import MLPRegressor
-from hpcgcnn.approximate.surfaces import surface
+from hpcgcnn.approximate.examples import surface
 from hpcgcnn.io.tables import read_table
 from hpcgcnn.settings.sections import Data
 

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hpcgcnn.approximate.choice import Choice
 from hpcgcnn.approximate.examples import Examples
+from hpcgcnn.approximate.model import NetworkEnsemble
 from hpcgcnn.measures import rmse
-from hpcgcnn.optimize.descent.candidates import Candidates, by_size, errors_of, padded
-from hpcgcnn.optimize.descent.curves import labels, recorded_epochs
-from hpcgcnn.optimize.descent.race import Race, Team
+from hpcgcnn.optimize.descent.candidates import Candidates, by_size, errors_of, labels, padded, recorded_epochs
+from hpcgcnn.optimize.descent.parallel import ParallelDescent, TrajectoryBatch
 from hpcgcnn.optimize.descent.trajectories import Trajectories, hidden_count, random_weights
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.running.driver import Driver
@@ -25,7 +24,7 @@ def _in_data_units(weights: np.ndarray, inputs: int, scale: float) -> np.ndarray
     return weights * np.concatenate([on_inputs, np.ones(hidden), np.tile(on_inputs, hidden)])
 
 
-class Entries:
+class StartingPoints:
     """Rank 0's list of the trajectories: each start, at each input scale, as often as `fit.repeats` says."""
 
     def __init__(self, training: Examples, deck: Deck, starts: np.ndarray | None) -> None:
@@ -50,30 +49,36 @@ class Entries:
         self.starting_rmse = errors_of(self._weights(self.sets), training.x, training.y[:, 0])
 
     def _weights(self, sets: list[tuple[Trajectories, float]]) -> np.ndarray:
-        return padded([_in_data_units(entered.weights, self.inputs, scale) for entered, scale in sets])
+        return padded([_in_data_units(trajectories.weights, self.inputs, scale) for trajectories, scale in sets])
 
-    def teams(self, points: int) -> list[Team]:
-        return [Team(entered, scale, np.zeros((len(entered), points))) for entered, scale in self.sets]
+    def batches(self, length: int) -> list[TrajectoryBatch]:
+        return [
+            TrajectoryBatch(trajectories, scale, np.zeros((len(trajectories), length)))
+            for trajectories, scale in self.sets
+        ]
 
-    def standing(self, race: Race) -> Choice:
-        sets = [(team.trajectories, team.scale) for team in race.teams]
-        counts, errors = [len(entered) for entered, _ in sets], np.concatenate([entered.errors for entered, _ in sets])
-        at = race.marks if race.done else np.r_[race.marks[race.marks < race.epoch], race.epoch]
-        curves = np.concatenate([team.curves[:, : len(at)] for team in race.teams])
-        curves[:, np.searchsorted(at, race.epoch) :] = errors[:, None]
+    def ensemble(self, descent: ParallelDescent) -> NetworkEnsemble:
+        sets = [(batch.trajectories, batch.scale) for batch in descent.batches]
+        counts = [len(trajectories) for trajectories, _ in sets]
+        errors = np.concatenate([trajectories.errors for trajectories, _ in sets])
+        at = descent.curve_epochs
+        if not descent.done:
+            at = np.r_[at[at < descent.epoch], descent.epoch]
+        curves = np.concatenate([batch.curves[:, : len(at)] for batch in descent.batches])
+        curves[:, np.searchsorted(at, descent.epoch) :] = errors[:, None]
         candidates = Candidates(
             weights=self._weights(sets),
-            hidden=np.repeat([entered.hidden for entered, _ in sets], counts),
+            hidden=np.repeat([trajectories.hidden for trajectories, _ in sets], counts),
             input_scale=np.repeat([scale for _, scale in sets], counts),
             start=self.numbers,
-            epochs=np.concatenate([entered.epochs for entered, _ in sets]),
+            epochs=np.concatenate([trajectories.epochs for trajectories, _ in sets]),
             starting_rmse=self.starting_rmse,
             labels=labels(curves, at, self.starting_rmse, self.target, self.spread),
             curves=curves,
             curve_epochs=at,
             starts=self.starts,
         )
-        return Choice.by_training_error(candidates, self.inputs)
+        return NetworkEnsemble.by_training_error(candidates, self.inputs)
 
 
 def trajectory_count(deck: Deck, starts: np.ndarray | None) -> int:
@@ -82,29 +87,29 @@ def trajectory_count(deck: Deck, starts: np.ndarray | None) -> int:
     return distinct * len(as_tuple(fit.input_scales)) * fit.repeats
 
 
-def race(
+def train(
     training: Examples,
     deck: Deck,
     driver: Driver,
     starts: np.ndarray | None,
-    early: Callable[[Choice | None], None] | None,
-) -> Choice | None:
+    early: Callable[[NetworkEnsemble | None], None] | None,
+) -> NetworkEnsemble | None:
     """`starts` is a padded table of the user's own. `early` is called now and then, on every rank.
 
-    Only rank 0 gets the standing: it grows with the trajectories, and so with the ranks.
+    Only rank 0 gets the ensemble: it grows with the trajectories, and so with the ranks.
     """
-    world, marks = driver.world, recorded_epochs(deck.fit.epochs or 1, trajectory_count(deck, starts))
-    entries = Entries(training, deck, starts) if world.is_root else None
+    world, curve_epochs = driver.world, recorded_epochs(deck.fit.epochs or 1, trajectory_count(deck, starts))
+    points = StartingPoints(training, deck, starts) if world.is_root else None
 
-    def standing(job: Race) -> Choice | None:
+    def ensemble(job: ParallelDescent) -> NetworkEnsemble | None:
         with world.clock.during(Phase.SERIAL):
-            return entries.standing(job) if entries else None
+            return points.ensemble(job) if points else None
 
-    def report(job: Race) -> None:
+    def report(job: ParallelDescent) -> None:
         if early:
-            early(standing(job))
+            early(ensemble(job))
 
-    teams = entries.teams(len(marks)) if entries else []
-    job = Race(world, teams, training.x, training.y[:, 0], deck.fit, marks, report)
+    batches = points.batches(len(curve_epochs)) if points else []
+    job = ParallelDescent(world, batches, training.x, training.y[:, 0], deck.fit, curve_epochs, report)
     driver.complete(job)
-    return standing(job)
+    return ensemble(job)

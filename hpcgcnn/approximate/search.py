@@ -1,4 +1,4 @@
-"""The default method: size and recipe by cross-validation, a refit on every row, and the mean of the trajectories."""
+"""The default method: size and strategy by cross-validation, a refit on every row, and the mean of the trajectories."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcgcnn.approximate import recipes
-from hpcgcnn.approximate.choice import Choice, Trial
+from hpcgcnn.approximate import strategies
 from hpcgcnn.approximate.examples import Examples
-from hpcgcnn.approximate.recipes import GROWN, LINEAR, SHARP, Trained
+from hpcgcnn.approximate.model import NetworkEnsemble, ValidationScore
+from hpcgcnn.approximate.strategies import GROWN, LINEAR, SHARP, TrainedNetwork
 from hpcgcnn.errors import InputError
 from hpcgcnn.measures import rmse
-from hpcgcnn.optimize.descent.candidates import Candidates, padded
-from hpcgcnn.optimize.descent.curves import labels
+from hpcgcnn.optimize.descent.candidates import Candidates, labels, padded
 from hpcgcnn.optimize.descent.trajectories import tanh_network, weight_count
 from hpcgcnn.optimize.refinement import flatten
 from hpcgcnn.optimize.scaling import Scaling, between_scaled, unscaled
@@ -22,22 +21,22 @@ from hpcgcnn.settings.deck import as_tuple
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.streams import stream
 
-BOTH = "both"  # trajectories take the two recipes in turn
+BOTH = "both"  # trajectories take the two strategies in turn
 TRAJECTORIES, FEWEST_FOLDS = 8, 5
 FEWEST_ROWS = 5
 SIZES = (2, 4, 8, 16, 32, 64, 128)
 WEIGHTS_PER_ROW = 4  # at most, with the first size always tried
-FAIR_TRIAL = 16  # units that a recipe gets before it can be dropped: fewer cannot follow a wave at all
+FEWEST_UNITS = 16  # that a strategy gets before it can be dropped: fewer cannot follow a wave at all
 GAIN = 0.98  # a size must reach this share of the error so far to count as progress
-AMPLE_STEPS, STRONG_GAIN = 30, 0.88  # a size whose refit must be hurried is tried only while the error falls fast
-BEHIND = 1.03  # a recipe this far above the other is dropped, unless it is catching up
+AMPLE_STEPS, STRONG_GAIN = 30, 0.88  # a size whose refit must be cut short is tried only while the error falls fast
+BEHIND = 1.03  # a strategy this far above the other is dropped, unless it is catching up
 SIMPLER_WINS = 1.002
 EXACT = 1e-6  # of the target's spread
 PROBES, NEIGHBOURHOOD, NEIGHBOURS = 256, 2048, 4
 NORMAL_QUARTILES, NARROWEST = 1.349, 1 / 3  # in standard deviations
 FINAL_EFFORT = 2.5  # the networks that are kept get this many times the work
 MOST_ROWS = 100_000  # that one network is trained or validated on
-STRAGGLER = 1.5  # times the median training error: left out of the mean
+OUTLYING = 1.5  # times the median training error: left out of the mean
 
 
 def _to_the_bulk(x: np.ndarray) -> Scaling:
@@ -56,7 +55,7 @@ def _between_neighbours(x: np.ndarray) -> np.ndarray:
     return (rows + others[distances.argsort(1, kind="stable")[np.arange(len(rows)), ranks]]) / 2
 
 
-class Search:
+class SizeSearch:
     """Each trajectory holds out its own fold, so the networks that validate a size are those that get averaged."""
 
     def __init__(self, training: Examples, deck: Deck, driver: Driver) -> None:
@@ -71,7 +70,7 @@ class Search:
         self.fold_of_row = np.arange(len(training)) % self.folds
         self.probes = _between_neighbours(self.scaled.x)
         self.rows = min(len(training), MOST_ROWS)
-        self.tried: dict[Trial, list[Trained]] = {}
+        self.tried: dict[ValidationScore, list[TrainedNetwork]] = {}
 
     def _share(self, allowed: np.ndarray, trajectory: int) -> Examples:
         """The allowed rows; or, of too many, a stretch that starts elsewhere for each trajectory."""
@@ -80,75 +79,75 @@ class Search:
             rows = rows.take(len(rows) * trajectory // self.count + np.arange(MOST_ROWS), mode="wrap")
         return self.scaled[rows]
 
-    def _train(self, recipe: str, hidden: int, trajectory: int) -> tuple[Trained, np.ndarray]:
+    def _train(self, strategy: str, hidden: int, trajectory: int) -> tuple[TrainedNetwork, np.ndarray]:
         """The network, and its errors on the rows that it held out."""
         is_held_out = self.fold_of_row == trajectory % self.folds
         training, held_out = self._share(~is_held_out, trajectory), self._share(is_held_out, trajectory)
-        random = stream(self.seed, recipe, hidden, trajectory)
-        if recipe == LINEAR:
-            trained = recipes.linear(training, self.fit)
-        elif recipe == GROWN:
-            smaller = self.tried[self._trials(LINEAR, GROWN)[-1]][trajectory]
-            trained = recipes.grown(smaller, hidden, training, self.fit, random)
+        random = stream(self.seed, strategy, hidden, trajectory)
+        if strategy == LINEAR:
+            trained = strategies.linear(training, self.fit)
+        elif strategy == GROWN:
+            smaller = self.tried[self._scores(LINEAR, GROWN)[-1]][trajectory]
+            trained = strategies.grown(smaller, hidden, training, self.fit, random)
         else:
-            base = self.tried[self._trials(LINEAR)[0]][trajectory]
-            trained = recipes.sharp(base, hidden, training, held_out, self.fit, random)
+            base = self.tried[self._scores(LINEAR)[0]][trajectory]
+            trained = strategies.sharp(base, hidden, training, held_out, self.fit, random)
         return trained, trained.network(held_out.x) - held_out.y
 
-    def _trials(self, *kinds: str) -> list[Trial]:
-        return [trial for trial in self.tried if trial.recipe in kinds]
+    def _scores(self, *names: str) -> list[ValidationScore]:
+        return [score for score in self.tried if score.strategy in names]
 
-    def validate(self, kinds: Sequence[str], hidden: int) -> None:
-        work = [functools.partial(self._train, kind, hidden, k) for kind in kinds for k in range(self.count)]
-        results = self.driver.map(tuple[Trained, np.ndarray], work, f"validating {hidden} units")
+    def validate(self, names: Sequence[str], hidden: int) -> None:
+        work = [functools.partial(self._train, name, hidden, k) for name in names for k in range(self.count)]
+        results = self.driver.map(tuple[TrainedNetwork, np.ndarray], work, f"validating {hidden} units")
         trained = [[one for one, _ in results[k : k + self.count]] for k in range(0, len(work), self.count)]
-        errors = np.concatenate([misses for _, misses in results]).reshape(len(kinds), -1)
-        for kind, networks, misses in zip(kinds, trained, errors, strict=True):
-            self._record(kind, networks, misses)
-        if len(kinds) > 1 and self.count > 1:
+        errors = np.concatenate([misses for _, misses in results]).reshape(len(names), -1)
+        for name, networks, misses in zip(names, trained, errors, strict=True):
+            self._record(name, networks, misses)
+        if len(names) > 1 and self.count > 1:
             # Two networks held out each row, so this is what averaging truly gains.
             self._record(BOTH, [trained[k % 2][k] for k in range(self.count)], errors.mean(0))
 
-    def _record(self, recipe: str, trained: list[Trained], errors: np.ndarray) -> None:
+    def _record(self, strategy: str, trained: list[TrainedNetwork], errors: np.ndarray) -> None:
         outputs = np.array([one.network(self.probes) for one in trained])
         figures = self.spread * rmse(errors), self.spread * rmse(outputs - outputs.mean(0))
-        self.tried[Trial(trained[0].network.n_units, recipe, *figures)] = trained
+        self.tried[ValidationScore(trained[0].network.n_units, strategy, *figures)] = trained
 
     def affordable(self, hidden: int) -> list[str]:
-        grows = recipes.affordable_steps(GROWN, self.rows, self.inputs, hidden, self.fit)
+        grows = strategies.affordable_steps(GROWN, self.rows, self.inputs, hidden, self.fit)
         return [GROWN, SHARP] if grows else [SHARP]
 
-    def is_worth_more(self, recipe: str, hidden: int) -> bool:
-        """Whether this recipe is worth trying at this larger size."""
-        trials, leader = self._trials(LINEAR, recipe), self.best(list(self.tried))
-        if leader.expected_rmse <= self.target or trials[-1].hidden < FAIR_TRIAL:
-            return leader.expected_rmse > self.target
-        if (leader.recipe, leader.hidden) == (BOTH, trials[-1].hidden):
-            trials = [*(trial for trial in self.tried if trial.hidden < leader.hidden), leader]
-        errors = [trial.expected_rmse for trial in trials]
+    def is_worth_more(self, strategy: str, hidden: int) -> bool:
+        """Whether this strategy is worth trying at this larger size."""
+        scores, best = self._scores(LINEAR, strategy), self.best(list(self.tried))
+        if best.expected_rmse <= self.target or scores[-1].hidden < FEWEST_UNITS:
+            return best.expected_rmse > self.target
+        if (best.strategy, best.hidden) == (BOTH, scores[-1].hidden):
+            scores = [*(score for score in self.tried if score.hidden < best.hidden), best]
+        errors = [score.expected_rmse for score in scores]
         gain = errors[-1] / min(errors[:-1])
-        is_hurried = recipes.affordable_steps(recipe, self.rows, self.inputs, hidden, self.fit) < AMPLE_STEPS
-        return gain < (STRONG_GAIN if is_hurried else GAIN) and errors[-1] * gain < BEHIND * leader.expected_rmse
+        is_cut_short = strategies.affordable_steps(strategy, self.rows, self.inputs, hidden, self.fit) < AMPLE_STEPS
+        return gain < (STRONG_GAIN if is_cut_short else GAIN) and errors[-1] * gain < BEHIND * best.expected_rmse
 
-    def best(self, trials: Sequence[Trial]) -> Trial:
-        least = min(trial.expected_rmse for trial in trials)
-        return next(trial for trial in trials if trial.expected_rmse <= SIMPLER_WINS * least)
+    def best(self, scores: Sequence[ValidationScore]) -> ValidationScore:
+        least = min(score.expected_rmse for score in scores)
+        return next(score for score in scores if score.expected_rmse <= SIMPLER_WINS * least)
 
-    def entries(self, hidden: int) -> list[tuple[str, Trained]]:
-        """The trajectories of this size to keep, each with its recipe."""
-        best = self.best([trial for trial in self.tried if trial.hidden == hidden])
-        kinds = (GROWN, SHARP) if best.recipe == BOTH else (best.recipe,)
-        return [(kinds[k % len(kinds)], trained) for k, trained in enumerate(self.tried[best])]
+    def kept(self, hidden: int) -> list[tuple[str, TrainedNetwork]]:
+        """The trajectories of this size to keep, each with its strategy."""
+        best = self.best([score for score in self.tried if score.hidden == hidden])
+        names = (GROWN, SHARP) if best.strategy == BOTH else (best.strategy,)
+        return [(names[k % len(names)], trained) for k, trained in enumerate(self.tried[best])]
 
-    def on_every_row(self, trajectory: int, recipe: str, trained: Trained) -> Trained:
-        if recipe == LINEAR:
-            trained = recipes.linear(self.scaled, self.fit)
+    def on_every_row(self, trajectory: int, strategy: str, trained: TrainedNetwork) -> TrainedNetwork:
+        if strategy == LINEAR:
+            trained = strategies.linear(self.scaled, self.fit)
         else:
             training = self._share(np.ones(len(self.scaled), bool), trajectory)
-            trained = recipes.refitted(trained, recipe, training, self.fit, FINAL_EFFORT)
-        return replace(trained, curve=np.r_[trained.curve, recipes.error_of(trained.network, self.scaled)])
+            trained = strategies.refitted(trained, strategy, training, self.fit, FINAL_EFFORT)
+        return replace(trained, curve=np.r_[trained.curve, strategies.error_of(trained.network, self.scaled)])
 
-    def choice(self, trained: Sequence[Trained], hidden: int | None, chosen_by: str) -> Choice:
+    def ensemble(self, trained: Sequence[TrainedNetwork], hidden: int | None, chosen_by: str) -> NetworkEnsemble:
         """The mean of the networks that have this size, or of all."""
         epochs = np.array([max(len(one.curve) - 1, 1) for one in trained])
         at = np.arange(1, epochs.max() + 1)
@@ -167,17 +166,17 @@ class Search:
         )
         rows = np.flatnonzero((candidates.hidden == hidden) | (hidden is None))
         errors = candidates.training_rmse[rows]
-        pooled = rows[errors <= STRAGGLER * np.median(errors)].tolist()[: 1 if hidden == 0 else None]
-        return Choice(candidates, self.inputs, pooled, chosen_by, pooled, list(self.tried))
+        pooled = rows[errors <= OUTLYING * np.median(errors)].tolist()[: 1 if hidden == 0 else None]
+        return NetworkEnsemble(candidates, self.inputs, pooled, chosen_by, pooled, list(self.tried))
 
-    def finish(self, entries: Sequence[tuple[str, Trained]], hidden: int | None, chosen_by: str) -> Choice:
-        work = [functools.partial(self.on_every_row, k, *entry) for k, entry in enumerate(entries)]
-        return self.choice(self.driver.map(Trained, work, "refitting on every row"), hidden, chosen_by)
+    def finish(self, kept: Sequence[tuple[str, TrainedNetwork]], hidden: int | None, chosen_by: str) -> NetworkEnsemble:
+        work = [functools.partial(self.on_every_row, k, *entry) for k, entry in enumerate(kept)]
+        return self.ensemble(self.driver.map(TrainedNetwork, work, "refitting on every row"), hidden, chosen_by)
 
-    def from_start(self, weights: np.ndarray) -> Trained:
+    def from_start(self, weights: np.ndarray) -> TrainedNetwork:
         """A user's start, between the scaled columns."""
         network = tanh_network(weights[~np.isnan(weights)], self.inputs)
-        return recipes.untrained(between_scaled(network, *self.scalings), self.scaled)
+        return strategies.untrained(between_scaled(network, *self.scalings), self.scaled)
 
 
 def require_searchable(training: Examples, deck: Deck) -> None:
@@ -191,10 +190,14 @@ def require_searchable(training: Examples, deck: Deck) -> None:
 
 
 def search(
-    training: Examples, deck: Deck, driver: Driver, starts: np.ndarray | None, early: Callable[[Choice], None] | None
-) -> Choice:
-    """As `paper.race`. The user's own `starts` are only refitted."""
-    state = Search(training, deck, driver)
+    training: Examples,
+    deck: Deck,
+    driver: Driver,
+    starts: np.ndarray | None,
+    early: Callable[[NetworkEnsemble], None] | None,
+) -> NetworkEnsemble:
+    """As `paper.train`. The user's own `starts` are only refitted."""
+    state = SizeSearch(training, deck, driver)
     if starts is not None:
         return state.finish([(SHARP, state.from_start(weights)) for weights in starts], None, "the given starts")
     given = [] if deck.fit.hidden is None else sorted(set(as_tuple(deck.fit.hidden)))
@@ -203,18 +206,18 @@ def search(
     if given:  # networks are grown through the smaller sizes
         sizes = sorted({*given, *(size for size in sizes if size < given[-1])})
     state.validate([LINEAR], 0)
-    kinds = [GROWN, SHARP]
+    names = [GROWN, SHARP]
     for hidden in filter(None, sizes):
         if given:
-            kinds = [kind for kind in state.affordable(hidden) if hidden in given or kind == GROWN]
+            names = [name for name in state.affordable(hidden) if hidden in given or name == GROWN]
         else:
-            kinds = [kind for kind in state.affordable(hidden) if kind in kinds and state.is_worth_more(kind, hidden)]
-        if not kinds:
+            names = [name for name in state.affordable(hidden) if name in names and state.is_worth_more(name, hidden)]
+        if not names:
             continue
         if early and len(state.tried) > 1:
-            leader = state.best(list(state.tried))
-            early(state.choice(state.tried[leader], leader.hidden, "cross-validation"))
-        state.validate(kinds, hidden)
-    winner = state.best([trial for trial in state.tried if trial.hidden in given or not given]).hidden
-    entries = [entry for size in given or [winner] for entry in state.entries(size)]
-    return state.finish(entries, winner, "cross-validation")
+            best = state.best(list(state.tried))
+            early(state.ensemble(state.tried[best], best.hidden, "cross-validation"))
+        state.validate(names, hidden)
+    winner = state.best([score for score in state.tried if score.hidden in given or not given]).hidden
+    kept = [entry for size in given or [winner] for entry in state.kept(size)]
+    return state.finish(kept, winner, "cross-validation")

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from hpcgcnn.approximate.examples import Examples
-from hpcgcnn.approximate.fitting import approximate, bytes_needed, idle_settings
-from hpcgcnn.approximate.model import Columns, TableModel
-from hpcgcnn.approximate.starts import checked_starts, read_starts
+from hpcgcnn.approximate.fitting import approximate, bytes_needed, checked_starts, read_starts, unused_settings
+from hpcgcnn.approximate.model import TableColumns, TableModel
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.regressor import Regressor, Table
 from hpcgcnn.io.results import Summary, stored_summary
@@ -72,7 +71,7 @@ class MLPRegressor(Regressor):
         arguments = self.get_params(deep=False)
         return deck_of(self._task, **{name: arguments[name] for name in arguments if name not in not_settings})
 
-    def _more_examples(self, X: Table, y: Table, columns: Columns, outputs: int) -> Examples:
+    def _more_examples(self, X: Table, y: Table, columns: TableColumns, outputs: int) -> Examples:
         """Points with the columns of the training points."""
         examples, found, _ = self._examples(X, y, reset=False)
         names = found.target_names
@@ -103,14 +102,14 @@ class MLPRegressor(Regressor):
             summary = (
                 self._understood(model, len(training))
                 | report.assess(model, sets)
-                | {"notes": idle_settings(deck, starts)}
+                | {"notes": unused_settings(deck, starts)}
             )
             return self._hold(replace(model, flat=flat), summary)
 
     def _hold(self, model: TableModel, summary: Summary) -> Self:
         self._adopt(model)
         self.summary_ = summary
-        kept, self.winners_ = model.choices[0].candidates, np.array(model.choices[0].winners)
+        kept, self.winners_ = model.ensembles[0].candidates, np.array(model.ensembles[0].winners)
         self.curves_, self.curve_epochs_, self.labels_ = kept.curves, kept.curve_epochs, kept.labels
         self.epochs_, self.training_rmse_ = kept.epochs, kept.training_rmse
         self.starts_, self.weights_ = kept.starts, kept.weights
@@ -127,7 +126,7 @@ class MLPRegressor(Regressor):
         """Each trajectory's RMSE on these points."""
         check_is_fitted(self)
         examples = self._more_examples(X, y, self._model.columns, self.network_.n_outputs)
-        return self._model.choices[0].errors_on(examples)
+        return self._model.ensembles[0].errors_on(examples)
 
     def _stored(self) -> tuple[Tree, Summary]:
         return report.model_groups(self._model), self.summary_

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hpcgcnn.approximate.examples import Examples
-from hpcgcnn.approximate.model import Columns, TableModel
+from hpcgcnn.approximate.model import TableColumns, TableModel
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.labels import as_pandas, labelled_like, names_of
@@ -35,7 +35,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     feature_names_in_: np.ndarray
     _model: TableModel
 
-    def _examples(self, X: Table, y: Table, reset: bool) -> tuple[Examples, Columns, bool]:
+    def _examples(self, X: Table, y: Table, reset: bool) -> tuple[Examples, TableColumns, bool]:
         """The points, their names, and whether y is a vector. With `reset` they set the estimator's columns."""
         X, y = as_pandas(X), as_pandas(y, X)
         if reset and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
@@ -53,7 +53,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
             self._labels_back = is_pandas(y) or not is_pandas(X)
             self._units = dict(y.attrs.get(UNITS, {})) if is_pandas(y) else {}
         examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
-        return examples, Columns(list(getattr(self, "feature_names_in_", [])), names_of(y)), targets.ndim == 1
+        return examples, TableColumns(list(getattr(self, "feature_names_in_", [])), names_of(y)), targets.ndim == 1
 
     @staticmethod
     def _understood(model: TableModel, rows: int) -> Summary:

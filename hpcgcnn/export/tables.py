@@ -83,7 +83,7 @@ def _approximate(file: h5py.File) -> Offer:
         prediction = Column.of(file["prediction"], predicted[0])
         sheet = Column.of(file["inputs"]).spread(inputs)
         yield "prediction", sheet + ([prediction] if len(prediction.axes) == 1 else prediction.spread(predicted))
-    for output in range(len(model.choices)):
+    for output in range(len(model.ensembles)):
         group, suffix = file[candidates_group(output)], f"_{output}" * bool(output)
         headings = [f"trajectory_{k}" for k in range(len(group["curves"]))]
         curves = [Column(heading, group["curves"], (k, "curve_epochs")) for k, heading in enumerate(headings)]

@@ -102,23 +102,23 @@ def _ends(axes: Axes, group: h5py.Group, labels: np.ndarray, quantity: PlottedQu
     return "Right: the last errors of those that did not diverge. Rings mark what the model is made of."
 
 
-def _sizes(axes: Axes, trials: h5py.Group, quantity: PlottedQuantity) -> str:
-    hidden, errors, recipes = (
-        trials["hidden"][...],
-        trials["cross_validated_rmse"][...],
-        np.array(texts(trials["recipe"])),
+def _sizes(axes: Axes, scores: h5py.Group, quantity: PlottedQuantity) -> str:
+    hidden, errors, strategies = (
+        scores["hidden"][...],
+        scores["cross_validated_rmse"][...],
+        np.array(texts(scores["recipe"])),
     )
     sizes = np.unique(hidden)
-    for index, recipe in enumerate(dict.fromkeys(recipes)):
-        rows = recipes == recipe
+    for index, strategy in enumerate(dict.fromkeys(strategies)):
+        rows = strategies == strategy
         look: dict[str, Any] = marks(index, 0) | ({"color": GREY} if not hidden[rows].any() else {})
-        axes.plot(np.searchsorted(sizes, hidden[rows]), errors[rows], label=recipe, markerfacecolor="none", **look)
+        axes.plot(np.searchsorted(sizes, hidden[rows]), errors[rows], label=strategy, markerfacecolor="none", **look)
     axes.set_xticks(range(len(sizes)), list(map(str, sizes)))
     axes.set(title="Choice of size", xlabel="hidden units", ylabel=quantity.label("cross-validated RMSE"))
     if _is_wide(errors):
         log_scale(axes)
-    axes.legend(frameon=True)  # or its markers pass for trials
-    return "Right: the cross-validated error of each size and recipe that was tried."
+    axes.legend(frameon=True)  # or its markers pass for scores
+    return "Right: the cross-validated error of each size and strategy that was tried."
 
 
 def trajectory_figure(group: h5py.Group, target: PlottedQuantity, name: str) -> Illustration:

@@ -13,10 +13,9 @@ from hpcgcnn.forecast.folds import FIRST_FOLD
 from hpcgcnn.forecast.learner import FEWEST_PATTERNS
 from hpcgcnn.forecast.menu import NETWORK_LAGS
 from hpcgcnn.forecast.record import Record
-from hpcgcnn.optimize.descent.idle import idle_notes
 from hpcgcnn.optimize.scaling import require_scalable
 from hpcgcnn.running.driver import Driver
-from hpcgcnn.settings.deck import as_tuple
+from hpcgcnn.settings.deck import as_tuple, no_effect_notes
 from hpcgcnn.settings.sections import Deck, Fit
 
 DEFAULT_HORIZONS = 12
@@ -70,7 +69,7 @@ def fit_series(
     require_fittable(training, horizons, deck.fit)
     if deck.fit.method == "auto":
         fitted = auto.fit(training, horizons, deck, driver)
-        notes = fitted.summary.get("notes", []) + idle_notes(deck, PAPER_SETTINGS, "the default method")
+        notes = fitted.summary.get("notes", []) + no_effect_notes(deck, PAPER_SETTINGS, "the default method")
         return replace(fitted, summary=fitted.summary | {"notes": notes})
     fitted, traces = paper.fit(training, test, horizons, deck, driver)
     curves = [Curves.of(trace, fitted.model, record) for trace in traces]

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hpcgcnn.approximate.choice import Choice
 from hpcgcnn.approximate.examples import Examples, regions
-from hpcgcnn.approximate.model import TableModel
+from hpcgcnn.approximate.model import NetworkEnsemble, TableModel
 from hpcgcnn.io.quantities import Quantity, columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.measures import rmse
@@ -47,8 +46,8 @@ def candidate_errors(model: TableModel, sets: Sets, output: int) -> dict[str, np
     held_out = {name: examples for name, examples in sets.items() if name != TRAINING}
     if TEST in sets:
         held_out |= {region: sets[TEST][rows] for region, rows in _parts(model, TEST, sets[TEST]).items()}
-    choice = model.choices[output]
-    return {f"{name}_rmse": choice.errors_on(examples.output(output)) for name, examples in held_out.items()}
+    ensemble = model.ensembles[output]
+    return {f"{name}_rmse": ensemble.errors_on(examples.output(output)) for name, examples in held_out.items()}
 
 
 def model_groups(model: TableModel, quantities: Sequence[Quantity] = ()) -> dict[str, Any]:
@@ -61,8 +60,8 @@ def _rows(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> list[dict[str,
     return rows_of({name: column[rows] for name, column in columns.items()})
 
 
-def _listing(choice: Choice, errors: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
-    kept = choice.candidates
+def _listing(ensemble: NetworkEnsemble, errors: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
+    kept = ensemble.candidates
     columns = {"trajectory": np.arange(len(kept)), "hidden": kept.hidden}
     columns |= {"start": kept.start} if kept.start.max() + 1 < len(kept) else {}
     columns |= {"input_scale": kept.input_scale} if (kept.input_scale != 1).any() else {}
@@ -71,9 +70,9 @@ def _listing(choice: Choice, errors: Mapping[str, np.ndarray]) -> list[dict[str,
     return _rows(columns, np.sort(ranking.argsort(kind="stable")[:LISTED]))
 
 
-def _stability(choice: Choice) -> Summary:
+def _stability(ensemble: NetworkEnsemble) -> Summary:
     """Whether the pattern order changes where a start leads (the thesis's Table 3)."""
-    kept = choice.candidates
+    kept = ensemble.candidates
     starts, of_row = np.unique(kept.start + 1j * kept.input_scale, return_inverse=True)
     if len(starts) == len(kept):
         return {}
@@ -89,20 +88,22 @@ def _stability(choice: Choice) -> Summary:
 
 
 def _of_output(model: TableModel, sets: Sets, output: int) -> Summary:
-    choice = model.choices[output]
+    ensemble = model.ensembles[output]
     errors = {name: errors_on(model, name, examples, output) for name, examples in sets.items()}
-    sizes = set(choice.candidates.hidden[choice.winners].tolist())
-    validated = [trial.cross_validated_rmse for trial in choice.trials if trial.hidden in sizes]
-    summary: Summary = {"hidden": max(sizes), "chosen_by": choice.chosen_by}
-    summary |= {"winner": choice.winners[0]} if len(choice.winners) == 1 else {"mean_of_trajectories": choice.winners}
+    sizes = set(ensemble.candidates.hidden[ensemble.winners].tolist())
+    validated = [score.cross_validated_rmse for score in ensemble.scores if score.hidden in sizes]
+    summary: Summary = {"hidden": max(sizes), "chosen_by": ensemble.chosen_by}
+    summary |= (
+        {"winner": ensemble.winners[0]} if len(ensemble.winners) == 1 else {"mean_of_trajectories": ensemble.winners}
+    )
     summary |= {f"{name}_rmse": figures["rmse"] for name, figures in errors.items()}
     summary |= {"cross_validated_rmse": min(validated)} if validated else {}
     return summary | {
         "errors": [{"set": name, **figures} for name, figures in reversed(errors.items())],
-        **({"sizes_tried": list(map(vars, choice.trials))} if choice.trials else {}),
-        "labels": dict(sorted(Counter(choice.candidates.labels.tolist()).items())),
-        "trajectories": _listing(choice, candidate_errors(model, sets, output)),
-        **_stability(choice),
+        **({"sizes_tried": [each.row() for each in ensemble.scores]} if ensemble.scores else {}),
+        "labels": dict(sorted(Counter(ensemble.candidates.labels.tolist()).items())),
+        "trajectories": _listing(ensemble, candidate_errors(model, sets, output)),
+        **_stability(ensemble),
     }
 
 
@@ -120,8 +121,8 @@ def assess(model: TableModel, sets: Sets) -> Summary:
 def score(model: TableModel, examples: Examples) -> Summary:
     """On new points; with the candidate that does best there, which `data.test` would choose."""
     summaries: list[Summary] = [errors_on(model, TEST, examples, k) for k in range(model.network.n_outputs)]
-    for k, choice in enumerate(model.choices):
-        errors = choice.errors_on(examples.output(k))
+    for k, ensemble in enumerate(model.ensembles):
+        errors = ensemble.errors_on(examples.output(k))
         summaries[k] |= {"best_trajectory": int(errors.argmin()), "best_trajectory_rmse": float(errors.min())}
     return by_output(model, summaries)
 

@@ -170,6 +170,15 @@ def as_toml(deck: Deck) -> str:
     return tomli_w.dumps(nested)
 
 
+def no_effect_notes(deck: Deck, names: Iterable[str], case: str) -> list[str]:
+    """On each of these settings of `fit` that is set. They are not refused, so that one deck serves either method."""
+    return [
+        f"fit.{name} has no effect on {case}."
+        for name in names
+        if getattr(deck.fit, name) != SETTINGS[f"fit.{name}"].default_for(deck.task, deck.fit.method)
+    ]
+
+
 def require_unset(deck: Deck, keys: Iterable[str], case: str) -> None:
     """Refuse settings that would be ignored."""
     values = values_of(deck)

@@ -8,9 +8,8 @@ import h5py
 import numpy as np
 
 from hpcgcnn.approximate.examples import Examples, regions
-from hpcgcnn.approximate.fitting import approximate, bytes_needed, idle_settings
+from hpcgcnn.approximate.fitting import approximate, bytes_needed, read_starts, unused_settings
 from hpcgcnn.approximate.model import TableModel, candidates_group
-from hpcgcnn.approximate.starts import read_starts
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity, stored_columns
 from hpcgcnn.io.results import Summary, open_result
@@ -20,19 +19,27 @@ from hpcgcnn.report import approximation as report
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.sections import Data, Deck
 from hpcgcnn.tasks.run import Run
-from hpcgcnn.tasks.table_data import Points, inputs_in, matching_notes, of_test, read_examples, read_like, read_points
+from hpcgcnn.tasks.table_data import (
+    TableDataset,
+    inputs_in,
+    matching_notes,
+    of_test,
+    read_examples,
+    read_like,
+    read_points,
+)
 
 EARLY_POINTS = 20_000  # of each set, at most, in an early result: every rank waits while it is scored
 
 
-def _prepared(deck: Deck, world: World) -> tuple[Points, np.ndarray | None, float]:
+def _prepared(deck: Deck, world: World) -> tuple[TableDataset, np.ndarray | None, float]:
     """The points, the user's own starts, and roughly the bytes that a rank's arrays will take."""
-    points = world.from_root(lambda: read_points(deck), Points)
+    points = world.from_root(lambda: read_points(deck), TableDataset)
     given = world.from_root(lambda: read_starts(points.training.x.shape[1], points.columns, deck.fit), Any)
     holds_all = world.is_root or deck.fit.method == "auto"
     needed = bytes_needed(points.training, deck, given, 1 if holds_all else 1 / world.size)
     require_memory(world, needed, "this fit, with its fit.trajectories and fit.hidden,")
-    return replace(points, notes=points.notes + idle_settings(deck, given)), given, needed
+    return replace(points, notes=points.notes + unused_settings(deck, given)), given, needed
 
 
 def check(deck: Deck, world: World) -> Summary:
@@ -48,7 +55,7 @@ def check(deck: Deck, world: World) -> Summary:
     }
 
 
-def _result(model: TableModel, points: Points, early: bool) -> tuple[dict[str, Any], Summary]:
+def _result(model: TableModel, points: TableDataset, early: bool) -> tuple[dict[str, Any], Summary]:
     named = {report.TRAINING: points.training, report.TEST: points.test, report.OVERALL: points.overall}
     sets = {name: examples for name, examples in named.items() if examples is not None}
     if early:
@@ -84,7 +91,8 @@ def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], list[Quantit
     if deck.data.test is None:
         return model, deck.data.path, quantities, {}
     model = model.chosen_on(_examples(model, deck.data.test, of_test(deck.data))[0])
-    return model, deck.data.path, quantities, {"chosen_again": [k for choice in model.choices for k in choice.winners]}
+    winners = [k for ensemble in model.ensembles for k in ensemble.winners]
+    return model, deck.data.path, quantities, {"chosen_again": winners}
 
 
 def predict(run: Run) -> Summary:

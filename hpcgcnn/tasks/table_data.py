@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcgcnn.approximate.examples import Examples
-from hpcgcnn.approximate.model import Columns
-from hpcgcnn.approximate.surfaces import surface
+from hpcgcnn.approximate.examples import Examples, surface
+from hpcgcnn.approximate.model import TableColumns
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
@@ -18,11 +17,11 @@ from hpcgcnn.settings.sections import Data, Deck
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class TableDataset:
     training: Examples
     test: Examples | None
     overall: Examples | None
-    columns: Columns
+    columns: TableColumns
     notes: list[str]
     understood: Summary
     quantities: list[Quantity] = field(default_factory=list)  # the inputs and then the targets, if they have names
@@ -38,7 +37,7 @@ def _default_target(table: Table, choices: list[int]) -> tuple[int, str]:
     return choices[-1], "as the last column of numbers; data.column names another"
 
 
-def _columns_to_fit(table: Table, data: Data) -> tuple[Columns, Summary]:
+def _columns_to_fit(table: Table, data: Data) -> tuple[TableColumns, Summary]:
     numeric = table.numeric_columns()
     inputs = None if data.inputs is None else table.indices(data.inputs, "data.inputs")
     others = [k for k in numeric if k not in (inputs or ())]
@@ -58,7 +57,7 @@ def _columns_to_fit(table: Table, data: Data) -> tuple[Columns, Summary]:
     names = [table.names[k] for k in inputs + targets]
     names = names if all(names) and len(set(names)) == len(names) else []
     reading = list(as_tuple(data.missing)), data.decimal
-    columns = Columns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names), *reading)
+    columns = TableColumns(names[: len(inputs)], names[len(inputs) :], inputs, targets, len(table.names), *reading)
     return columns, table.understood(targets, reason, inputs)
 
 
@@ -68,13 +67,13 @@ def of_test(data: Data) -> Data:
     return replace(data, path=data.test, variable=data.variable if is_alike else None)
 
 
-def read_like(path: str | tuple[str, ...], columns: Columns, data: Data) -> Table:
+def read_like(path: str | tuple[str, ...], columns: TableColumns, data: Data) -> Table:
     """Another table, read as the model's own was unless `data` says otherwise."""
     missing = tuple(columns.missing) if data.missing == () else data.missing
     return read_table(path, replace(data, missing=missing, decimal=data.decimal or columns.decimal))
 
 
-def _inputs_by_place(table: Table, columns: Columns, data: Data, count: int) -> list[int]:
+def _inputs_by_place(table: Table, columns: TableColumns, data: Data, count: int) -> list[int]:
     """In a table laid out as the model's own; or in one of its inputs and targets alone, or of its inputs alone."""
     targets = [] if data.column is None else table.indices(data.column, "data.column")
     found, own = [k for k in table.numeric_columns() if k not in targets], columns.feature_columns
@@ -87,7 +86,7 @@ def _inputs_by_place(table: Table, columns: Columns, data: Data, count: int) -> 
     return found
 
 
-def inputs_in(table: Table, columns: Columns, data: Data, count: int) -> list[int]:
+def inputs_in(table: Table, columns: TableColumns, data: Data, count: int) -> list[int]:
     """A model's `count` inputs in another table: as the user says, or by name, or by place."""
     if data.inputs is not None:
         found = table.indices(data.inputs, "data.inputs")
@@ -100,7 +99,7 @@ def inputs_in(table: Table, columns: Columns, data: Data, count: int) -> list[in
     return found
 
 
-def targets_in(table: Table, columns: Columns, data: Data, inputs: list[int], count: int) -> list[int]:
+def targets_in(table: Table, columns: TableColumns, data: Data, inputs: list[int], count: int) -> list[int]:
     if data.column is not None:
         found = table.indices(data.column, "data.column")
     elif columns.target_names and any(table.names):
@@ -126,7 +125,7 @@ def _complete_rows(table: Table, inputs: list[int], targets: list[int]) -> tuple
 
 
 def read_examples(
-    path: str | tuple[str, ...], columns: Columns, data: Data, shape: tuple[int, int]
+    path: str | tuple[str, ...], columns: TableColumns, data: Data, shape: tuple[int, int]
 ) -> tuple[Examples, Summary, list[str]]:
     """New points for a model of `shape` (inputs, outputs), how their table was understood, and notes on them."""
     table = read_like(path, columns, data)
@@ -139,14 +138,14 @@ def read_examples(
     return examples, understood, notes + matching_notes(table, columns, data, inputs)
 
 
-def matching_notes(table: Table, columns: Columns, data: Data, inputs: list[int]) -> list[str]:
+def matching_notes(table: Table, columns: TableColumns, data: Data, inputs: list[int]) -> list[str]:
     """Which columns were taken, where only the model or only the table has names."""
     if data.inputs is not None or bool(columns.feature_names) == any(table.names):
         return []
     return [f"The inputs were found in {table.source} by place, in columns {table.listing(inputs)}."]
 
 
-def read_points(deck: Deck) -> Points:
+def read_points(deck: Deck) -> TableDataset:
     data = deck.data
     if (data.path is None) == (data.source is None):
         raise InputError("set one of data.path and data.source")
@@ -157,7 +156,7 @@ def read_points(deck: Deck) -> Points:
     if data.path is None:
         require_unset(deck, ["data.variable", "data.column", "data.inputs"], "a surface from data.source")
         training, test, overall = surface(data, deck.seed)
-        columns = Columns(["x", "y"], ["z"], [0, 1], [2], 3, list(as_tuple(data.missing)), data.decimal)
+        columns = TableColumns(["x", "y"], ["z"], [0, 1], [2], 3, list(as_tuple(data.missing)), data.decimal)
         understood = {"source": data.source, "rows": len(training), "column": "z", "inputs": ["x", "y"]}
         understood |= {"type": "float64", "missing_cells": 0}
     else:
@@ -179,4 +178,4 @@ def read_points(deck: Deck) -> Points:
             (training.x.shape[1], training.y.shape[1]),
         )
         overall, notes = overall or training + test, notes + more
-    return Points(training, test, overall, columns, notes, understood, quantities)
+    return TableDataset(training, test, overall, columns, notes, understood, quantities)

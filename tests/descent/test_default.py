@@ -9,8 +9,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hpcgcnn
 from hpcgcnn import MLPRegressor
-from hpcgcnn.approximate import recipes, search
-from hpcgcnn.approximate.surfaces import surface
+from hpcgcnn.approximate import search, strategies
+from hpcgcnn.approximate.examples import surface
 from hpcgcnn.errors import InputError
 from hpcgcnn.settings.sections import Data
 
@@ -46,8 +46,8 @@ def test_beats_boosting_despite_idle_inputs_and_outliers():
 
 
 def test_descent_alone_fits_what_is_too_large_to_refit(monkeypatch):
-    monkeypatch.setattr(recipes, "REFIT_OPERATIONS", 0)
-    monkeypatch.setattr(recipes, "REFIT_OPERATIONS_PER_ROW", 0)
+    monkeypatch.setattr(strategies, "REFIT_OPERATIONS", 0)
+    monkeypatch.setattr(strategies, "REFIT_OPERATIONS_PER_ROW", 0)
     assert error(quick(hidden=8, epochs=None).fit(X, Y), X, Y) < 0.1 * Y.std()
 
 
@@ -104,14 +104,14 @@ def test_refusals():
 
 
 def test_no_network_is_trained_on_more_than_its_share_of_a_long_table(monkeypatch):
-    seen, refine = [], recipes.refine_by_evidence
+    seen, refine = [], strategies.refine_by_evidence
 
     def spy(network, x, *rest, **options):
         seen.append(x[:, 0])
         return refine(network, x, *rest, **options)
 
     monkeypatch.setattr(search, "MOST_ROWS", 60)
-    monkeypatch.setattr(recipes, "refine_by_evidence", spy)
+    monkeypatch.setattr(strategies, "refine_by_evidence", spy)
     assert error(quick(trajectories=4).fit(X, Y), X, Y) < 0.1
     assert max(map(len, seen)) == 60 and len(np.unique(seen[-4:])) == len(X)
 

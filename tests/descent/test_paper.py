@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import hpcgcnn
 from hpcgcnn import MLPRegressor
-from hpcgcnn.approximate.surfaces import surface
+from hpcgcnn.approximate.examples import surface
 from hpcgcnn.errors import DivergenceError, InputError
-from hpcgcnn.optimize.descent import curves, race
+from hpcgcnn.optimize.descent import candidates, parallel
 from hpcgcnn.optimize.descent.trajectories import tanh_network
 from hpcgcnn.settings.sections import Data
 
@@ -62,7 +62,7 @@ def test_an_input_scale_is_the_same_as_scaled_inputs():
 
 def test_more_trajectories_and_shorter_rounds_change_none(monkeypatch):
     few = fitted(trajectories=3, target_rmse=2)
-    monkeypatch.setattr(race, "UPDATES_PER_ROUND", 5e5)
+    monkeypatch.setattr(parallel, "UPDATES_PER_ROUND", 5e5)
     np.testing.assert_array_equal(fitted(trajectories=21, target_rmse=2, repeats=2).curves_[:3], few.curves_)
 
 
@@ -119,14 +119,14 @@ def test_without_direct_links_there_are_none():
 
 @given(st.integers(1, 10**9), st.integers(1, 10**5))
 def test_curves_are_thinned_to_a_bound(epochs, trajectories):
-    at = curves.recorded_epochs(epochs, trajectories)
+    at = candidates.recorded_epochs(epochs, trajectories)
     assert (at[0], at[-1]) == (1, epochs) and (np.diff(at) > 0).all()
-    assert len(at) <= max(curves.MOST_VALUES // trajectories, curves.FEWEST_POINTS)
+    assert len(at) <= max(candidates.MOST_VALUES // trajectories, candidates.FEWEST_POINTS)
 
 
 def test_a_thinned_curve_holds_the_whole_one_s_values(monkeypatch):
     whole = fitted(epochs=333)
-    monkeypatch.setattr(curves, "MOST_POINTS", 64)
+    monkeypatch.setattr(candidates, "MOST_POINTS", 64)
     thinned = fitted(epochs=333)
     assert thinned.curves_.shape[1] <= 64
     np.testing.assert_array_equal(thinned.curves_, whole.curves_[:, thinned.curve_epochs_ - 1])
@@ -135,6 +135,6 @@ def test_a_thinned_curve_holds_the_whole_one_s_values(monkeypatch):
 def test_labels():
     at = np.arange(1, 101)
     shapes = np.array([np.exp(-at), 1 / at, 0.5 + 0 * at, np.inf * at, 0.001 + 0 * at])
-    found = curves.labels(shapes, at, np.ones(5), 1e-6, 1)
+    found = candidates.labels(shapes, at, np.ones(5), 1e-6, 1)
     assert found.tolist() == ["converged", "slow", "trapped", "diverged", "trapped"]
-    assert curves.labels(shapes[2:], at, np.ones(3), 1e-6, 1).tolist() == ["trapped", "diverged", "converged"]
+    assert candidates.labels(shapes[2:], at, np.ones(3), 1e-6, 1).tolist() == ["trapped", "diverged", "converged"]

@@ -38,19 +38,19 @@ RELAXATION, CONTRAST = 10.0, 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class TrainedNetwork:
     network: Network
     decays: np.ndarray | None  # flat; None if it was not refitted
     curve: np.ndarray  # the training RMSE at the start, and after each epoch or round of the refit
 
 
-def affordable_steps(recipe: str, rows: int, inputs: int, hidden: int, fit: Fit, effort: float = 1.0) -> int:
+def affordable_steps(strategy: str, rows: int, inputs: int, hidden: int, fit: Fit, effort: float = 1.0) -> int:
     """Of the refit: none, if too few could be afforded to be of use."""
     weights = weight_count(inputs, hidden)
     step = rows * weights * (weights + 100) / 2 + weights**3  # the 100 stands for the work outside J'J
     steps = int(effort * max(REFIT_OPERATIONS, REFIT_OPERATIONS_PER_ROW * rows) / step)
-    return min(steps, MOST_STEPS[recipe], max(fit.epochs or steps, FEWEST_STEPS[recipe])) * (
-        steps >= FEWEST_STEPS[recipe]
+    return min(steps, MOST_STEPS[strategy], max(fit.epochs or steps, FEWEST_STEPS[strategy])) * (
+        steps >= FEWEST_STEPS[strategy]
     )
 
 
@@ -58,19 +58,21 @@ def error_of(network: Network, examples: Examples) -> float:
     return rmse(network(examples.x) - examples.y)
 
 
-def untrained(network: Network, training: Examples) -> Trained:
-    return Trained(network, None, np.array([error_of(network, training)]))
+def untrained(network: Network, training: Examples) -> TrainedNetwork:
+    return TrainedNetwork(network, None, np.array([error_of(network, training)]))
 
 
-def linear(training: Examples, fit: Fit) -> Trained:
+def linear(training: Examples, fit: Fit) -> TrainedNetwork:
     if fit.direct_links:
         return untrained(ridge(training.x, training.y[:, 0]), training)
     return untrained(Network.linear(training.y.mean(), np.zeros(training.x.shape[1])), training)
 
 
-def refitted(trained: Trained, recipe: str, training: Examples, fit: Fit, effort: float = 1.0) -> Trained:
+def refitted(
+    trained: TrainedNetwork, strategy: str, training: Examples, fit: Fit, effort: float = 1.0
+) -> TrainedNetwork:
     network = trained.network
-    steps = affordable_steps(recipe, len(training), network.n_inputs, network.n_units, fit, effort)
+    steps = affordable_steps(strategy, len(training), network.n_inputs, network.n_units, fit, effort)
     if not steps:
         return trained
     refit = refine_by_evidence(
@@ -79,11 +81,11 @@ def refitted(trained: Trained, recipe: str, training: Examples, fit: Fit, effort
         training.y,
         steps,
         trained.decays,
-        robust=recipe == GROWN,
+        robust=strategy == GROWN,
         free=per_weight(network, True, direct=fit.direct_links),
         precision=np.float32 if trained.curve[-1] > SINGLE_PRECISION_ABOVE else np.float64,
     )
-    return Trained(refit.network, refit.decays, np.r_[trained.curve, refit.curve])
+    return TrainedNetwork(refit.network, refit.decays, np.r_[trained.curve, refit.curve])
 
 
 def _enough_for(network: Network, shuffled: Examples) -> Examples:
@@ -98,7 +100,9 @@ def _new_units(x: np.ndarray, count: int, steepness: np.ndarray, size: float, ra
     return Network.of_units(Activation.TANH, thresholds, weights, random.normal(size=count) * size / np.sqrt(count))
 
 
-def grown(smaller: Trained, hidden: int, training: Examples, fit: Fit, random: np.random.Generator) -> Trained:
+def grown(
+    smaller: TrainedNetwork, hidden: int, training: Examples, fit: Fit, random: np.random.Generator
+) -> TrainedNetwork:
     network, error = smaller.network, float(smaller.curve[-1])
     earlier = None if smaller.decays is None else unflatten(np.maximum(smaller.decays, LEAST_DECAY), network)
     of_inputs = np.ones(network.n_inputs) if earlier is None else earlier.weights[0] / earlier.weights[0].min()
@@ -125,8 +129,8 @@ def grown(smaller: Trained, hidden: int, training: Examples, fit: Fit, random: n
 
 
 def sharp(
-    base: Trained, hidden: int, training: Examples, held_out: Examples, fit: Fit, random: np.random.Generator
-) -> Trained:
+    base: TrainedNetwork, hidden: int, training: Examples, held_out: Examples, fit: Fit, random: np.random.Generator
+) -> TrainedNetwork:
     """`base` is the linear term. Where no refit can be afforded, `held_out` says at which stage descent stops."""
     inputs = base.network.n_inputs
     # As in Nguyen and Widrow's rule, units are steeper the more of them there are along each axis.
@@ -141,7 +145,7 @@ def sharp(
             slowed = replace(rule, learning_rate=(rates * (1 - (stage + 0.5) / STAGES) ** 1.5).tolist())
             (curve,) = traced.trace(training.x, training.y[:, 0], slowed, length, np.arange(1, length + 1))
             if curve[-1] < max(2 * stages[0].curve[0], 1):
-                stages.append(Trained(traced.network(0), None, np.r_[stages[-1].curve, curve]))
+                stages.append(TrainedNetwork(traced.network(0), None, np.r_[stages[-1].curve, curve]))
                 break
             rates = rates * RETREAT
     if affordable_steps(SHARP, len(training), inputs, hidden, fit):
