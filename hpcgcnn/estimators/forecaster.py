@@ -78,7 +78,8 @@ class Forecaster(Estimator):
             record = read.record
             held_out = None if test is None else series_in_memory(as_tables(test), deck.data, read).record
             fitted = fit_series(record, len(record), horizons_for(record, deck.fit), deck, driver, held_out)
-        summary = fitted.summary | {"notes": read.notes + fitted.summary.get("notes", [])}
+        notes = read.notes + report.glitch_notes(fitted.model, record) + fitted.summary.get("notes", [])
+        summary = fitted.summary | {"notes": notes}
         if held_out and len(held_out) >= fitted.model.reach + fitted.model.horizons[0]:
             summary["test"] = Backtest.of(fitted.model, held_out, 0, deck.fit.coverage).table()
         self._adopt(replace(fitted, summary=summary), read)

@@ -12,7 +12,7 @@ import numpy as np
 from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.export.rule import rule_body
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
-from hpcgcnn.forecast import predictor
+from hpcgcnn.forecast import glitches, predictor
 from hpcgcnn.forecast.stored import Stored
 from hpcgcnn.io.results import network_tree
 from hpcgcnn.model.network import Network
@@ -82,6 +82,12 @@ def _forecaster(stored: Stored) -> str:
         "HORIZONS": list(model.horizons),
         "OFFSET": model.units.offset.tolist(),
         "SCALE": model.units.scale.tolist(),
+        "USUAL": [
+            (centre, radius) if np.isfinite(radius) else None
+            for centre, radius in zip(model.usual.centre.tolist(), model.usual.radius.tolist(), strict=True)
+        ],
+        "GLITCH_RADII": glitches.GLITCH_RADII,
+        "RECENT": glitches.RECENT,
         "COVERAGE": coverage,
         "HALF_WIDTHS": straight.around(zeros[None], coverage)[1][0].tolist(),
         "INTERVAL_BENDS": model.intervals.bends.tolist(),

@@ -11,13 +11,13 @@ from hpcgcnn.forecast.calibration import calibrated
 from hpcgcnn.forecast.designs import Design
 from hpcgcnn.forecast.fitted import Fitted
 from hpcgcnn.forecast.folds import Folds
+from hpcgcnn.forecast.glitches import UsualRange
 from hpcgcnn.forecast.learner import THOROUGH, Learner, linear_baselines
 from hpcgcnn.forecast.menu import Menu
 from hpcgcnn.forecast.model import ForecastModel, Units
 from hpcgcnn.forecast.predictor import Predictor
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.search import Search
-from hpcgcnn.forecast.traits import glitches
 from hpcgcnn.forecast.trials import Trial
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
@@ -26,11 +26,11 @@ from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.sections import Deck
 
 OUTGROWN = 1.5
-FEWEST_FOR_GLITCHES = 30
 
 
 def fit(record: Record, horizons: tuple[int, ...], deck: Deck, driver: Driver) -> Fitted:
-    record, notes = _without_glitches(record)
+    usual = UsualRange.of(record)
+    record = usual.cleaned(record)
     low, high = np.nanmin(record.values, 0), np.nanmax(record.values, 0)
     units = Units(low, np.where(high > low, high - low, 1.0))
     folds = Folds.of(units.scaled(record), horizons)
@@ -53,33 +53,21 @@ def fit(record: Record, horizons: tuple[int, ...], deck: Deck, driver: Driver) -
         calibrated([each.forecast for each in blends], [each.truth for each in blends], folds.record),
         linear_baselines(folds.record, dict.fromkeys(horizons, menu.baseline_window()), driver),
         menu.period,
+        usual,
     )
     designs = [trials[k].design for k in of_predictor]
-    return Fitted(model, designs, len(record), _summary(trials, blends, model) | notes, _details(trials, blends, units))
+    return Fitted(model, designs, len(record), _summary(trials, blends, model), _details(trials, blends, units))
 
 
 def update(earlier: Fitted, record: Record, deck: Deck, driver: Driver) -> Fitted:
     """Each network trains on from its weights; but a series that has outgrown the search is searched anew."""
     if len(record) > OUTGROWN * earlier.searched:
         return fit(record, earlier.model.horizons, deck, driver)
-    scaled = earlier.model.units.scaled(_without_glitches(record)[0])
+    usual = UsualRange.of(record)
+    scaled = earlier.model.units.scaled(usual.cleaned(record))
     pairs = zip(earlier.designs, earlier.model.predictors, strict=True)
     predictors = driver.map(Predictor, [partial(_trained_on, *pair, scaled) for pair in pairs], "networks")
-    return Fitted(replace(earlier.model, predictors=predictors), earlier.designs, earlier.searched)
-
-
-def _without_glitches(record: Record) -> tuple[Record, Summary]:
-    """One wild value would else set the scale, and outweigh all the others in a least-squares fit."""
-    rows, values = glitches(record.target), record.values.copy()
-    values[rows, 0] = np.nan
-    cleaned = Record(values, record.starts)
-    if not len(rows) or len(record) < FEWEST_FOR_GLITCHES:
-        return record, {}
-    note = (
-        f"{len(rows)} values far outside the range of the rest, first {record.target[rows[0]]:g} in row {rows[0]}, "
-        "were not fitted. If they mean missing, set data.missing, so that forecasts do not read them either."
-    )
-    return cleaned, {"notes": [note]}
+    return Fitted(replace(earlier.model, predictors=predictors, usual=usual), earlier.designs, earlier.searched)
 
 
 def _trained_on(design: Design, predictor: Predictor, record: Record) -> Predictor:

@@ -38,16 +38,22 @@ class Backtest:
             needed = first + 1 + horizons[0]
             raise InputError(f"scoring needs at least {needed} points, and the series has {len(record)}")
         origins = evenly_thinned(origins, int(np.clip(MOST_STEPS // horizons[-1], FEWEST_ORIGINS, MOST_ORIGINS)))
-        forecast, scaled, own = model.forecast(record, origins), model.units.scaled(record), np.zeros_like(horizons)
-        linear = np.hstack([predictor.forecast(scaled, origins, [predictor.lead]) for predictor in model.linear])
+        forecast, own = model.forecast(record, origins), np.zeros_like(horizons)
+        last_value, seasonal, linear = np.empty((3, *forecast.shape))
+        for view, part in model.usual.views(record, origins):
+            scaled, rows = model.units.scaled(view), origins[part]
+            last_value[part] = view.windows(rows, own, own)
+            seasonal[part] = scaled.windows(rows, -horizons % max(model.period, 1), own)
+            linear[part] = np.hstack([each.forecast(scaled, rows, [each.lead]) for each in model.linear])
+        cleaned = model.usual.cleaned(record)
         return cls(
             origins,
             horizons,
-            np.column_stack([record.truth(origins, horizon) for horizon in horizons]),
+            np.column_stack([cleaned.truth(origins, horizon) for horizon in horizons]),
             forecast,
             *model.interval(forecast, coverage),
-            record.windows(origins, own, own),
-            model.units.restored(scaled.windows(origins, -horizons % model.period, own)) if model.period else None,
+            last_value,
+            model.units.restored(seasonal) if model.period else None,
             model.units.restored(linear),
         )
 

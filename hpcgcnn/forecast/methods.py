@@ -69,7 +69,7 @@ def fit_series(
     require_fittable(training, horizons, deck.fit)
     if deck.fit.method == "auto":
         fitted = auto.fit(training, horizons, deck, driver)
-        notes = fitted.summary.get("notes", []) + no_effect_notes(deck, PAPER_SETTINGS, "the default method")
+        notes = no_effect_notes(deck, PAPER_SETTINGS, "the default method")
         return replace(fitted, summary=fitted.summary | {"notes": notes})
     fitted, traces = paper.fit(training, test, horizons, deck, driver)
     curves = [Curves.of(trace, fitted.model, record) for trace in traces]

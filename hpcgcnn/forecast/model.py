@@ -7,6 +7,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.forecast.bending import lifted
+from hpcgcnn.forecast.glitches import UsualRange
 from hpcgcnn.forecast.intervals import PROBABILITIES, Intervals
 from hpcgcnn.forecast.predictor import Predictor
 from hpcgcnn.forecast.record import Record
@@ -42,6 +43,7 @@ class ForecastModel:
     intervals: Intervals
     linear: list[Predictor]  # the baseline, for each horizon
     period: int  # steps in a season, or 0
+    usual: UsualRange
 
     @property
     def reach(self) -> int:
@@ -50,6 +52,12 @@ class ForecastModel:
 
     def forecast(self, record: Record, origins: np.ndarray) -> np.ndarray:
         """(origins, horizons), in the data's units."""
+        forecasts = np.empty((len(origins), len(self.horizons)))
+        for view, own in self.usual.views(record, origins):
+            forecasts[own] = self._averaged(view, origins[own])
+        return forecasts
+
+    def _averaged(self, record: Record, origins: np.ndarray) -> np.ndarray:
         scaled, total = self.units.scaled(record), np.zeros((len(origins), len(self.horizons)))
         for predictor, shares, lifts in zip(self.predictors, self.shares, self.lifts, strict=True):
             served = np.flatnonzero(shares)
@@ -64,7 +72,8 @@ class ForecastModel:
         recent = record.since(len(record) - self.reach)
         if np.isnan(recent.target).all():
             raise InputError(f"the model reads the latest {self.reach} points, and all of them are missing")
-        history = record if np.isnan(recent.values).any() else recent  # a hole is bridged from before the window
+        is_whole = not np.isnan(recent.values).any() and self.usual.holds(recent)
+        history = recent if is_whole else record  # a hole is bridged from before the window
         return self.forecast(history, np.array([len(history) - 1]))[0]
 
     def interval(self, forecasts: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
@@ -86,6 +95,7 @@ class ForecastModel:
             "intervals": vars(self.intervals),
             "linear": _predictors_tree(self.linear),
             "period": self.period,
+            "usual": vars(self.usual),
         }
 
     @classmethod
@@ -97,7 +107,9 @@ class ForecastModel:
         table = len(predictors), len(horizons)
         if shapes != (table, table, (len(horizons), len(PROBABILITIES)), len(horizons)):
             raise ValueError("the model's shares, intervals and horizons do not match")
-        return cls(horizons, units, predictors, tree["shares"], tree["lifts"], intervals, linear, tree["period"])
+        usual = UsualRange(**tree["usual"]) if "usual" in tree else UsualRange.unlimited(len(units.scale))
+        shares, lifts = tree["shares"], tree["lifts"]
+        return cls(horizons, units, predictors, shares, lifts, intervals, linear, tree["period"], usual)
 
 
 def _predictors_tree(predictors: list[Predictor]) -> Tree:

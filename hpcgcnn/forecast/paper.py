@@ -9,6 +9,7 @@ from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.forecast.calibration import calibrated
 from hpcgcnn.forecast.designs import Design, Window
 from hpcgcnn.forecast.fitted import Fitted
+from hpcgcnn.forecast.glitches import UsualRange
 from hpcgcnn.forecast.learner import linear_baselines
 from hpcgcnn.forecast.menu import LONGEST_WINDOW
 from hpcgcnn.forecast.model import ForecastModel, Units
@@ -69,6 +70,7 @@ def fit(
         intervals,
         linear_baselines(scaled, {design.lead: design.window for design in chosen}, driver),
         season(scaled, LONGEST_WINDOW) if deck.fit.period is None else deck.fit.period,
+        UsualRange.unlimited(record.n_columns),
     )
     rows = [
         {**traces[c.trace].design.settings, "trajectory": c.trajectory, "epochs": int(traces[c.trace].epochs[c.mark])}

@@ -1,4 +1,4 @@
-"""What can be read off a series before any candidate is fitted: its glitches, its trend and its bend."""
+"""What can be read off a series before any candidate is fitted: its trend and its bend."""
 
 import numpy as np
 
@@ -8,19 +8,9 @@ BENDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0)
 BEND_EVIDENCE = 3.0  # the gain in log-likelihood that a bend must bring
 BEND_LAGS = 26
 ROUNDING = 1e-9
-GLITCH_SHARE, GLITCH_RANGES = 0.01, 3.0
 SMOOTH = 0.5
 NEW_LEVELS = 0.1
 ROWS = 3000
-
-
-def glitches(values: np.ndarray) -> np.ndarray:
-    """The rows of the few values that lie far outside the range of all the others."""
-    ordered = np.sort(values[~np.isnan(values)])
-    few = max(int(GLITCH_SHARE * len(ordered)), 1)
-    low, high = ordered[few], ordered[-1 - few]
-    allowance = GLITCH_RANGES * (high - low) or np.inf
-    return np.flatnonzero((values < low - allowance) | (values > high + allowance))
 
 
 def is_smooth(record: Record) -> bool:

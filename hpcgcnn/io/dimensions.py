@@ -36,6 +36,7 @@ _ENTRIES = {
     "/model/baselines/low,high": "input",
     "/model/baselines/mean": "output",
     "/model/offset,scale": "column",
+    "/model/usual/*": "column",
     "/model/shares,lifts": "predictor horizons",
     "/model/intervals/*": "horizons probability",
     "/model/timeline/ticks": "row",

@@ -9,6 +9,7 @@ from hpcgcnn.forecast.backtest import BASELINES, Backtest
 from hpcgcnn.forecast.fitted import Fitted
 from hpcgcnn.forecast.model import ForecastModel
 from hpcgcnn.forecast.reading import Series
+from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.reversal import reversal
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
@@ -72,12 +73,21 @@ def outlook(model: ForecastModel, series: Series, values: np.ndarray, coverage: 
 
 
 def window_notes(model: ForecastModel, series: Series) -> list[str]:
-    lags = np.arange(model.reach)
-    filled = series.record.filled_share(np.array([len(series.record) - 1]), lags, np.zeros_like(lags))[0]
+    lags, record = np.arange(model.reach), model.usual.cleaned(series.record)
+    filled = record.filled_share(np.array([len(record) - 1]), lags, np.zeros_like(lags))[0]
     note = (
         f"Of the latest {model.reach} points, which the forecast reads, {round(filled * model.reach)} were filled in."
     )
-    return [note] if filled else []
+    return glitch_notes(model, series.record) + [note] * bool(filled)
+
+
+def glitch_notes(model: ForecastModel, record: Record) -> list[str]:
+    cells = np.argwhere(np.isnan(model.usual.cleaned(record).values) & ~np.isnan(record.values))
+    return [
+        f"{len(cells)} values far outside the range of the rest, first {record.values[row, column]:g} in row {row}, "
+        "were taken as missing."
+        for row, column in cells[:1]
+    ]
 
 
 def backtest_notes(backtest: Backtest) -> list[str]:

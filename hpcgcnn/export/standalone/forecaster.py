@@ -15,6 +15,11 @@ HORIZONS = [1]  # in steps after the last row
 # Predictors read (value - OFFSET) / SCALE of each column.
 OFFSET = [0.0]
 SCALE = [1.0]
+# The centre and radius of each column's usual range. A value beyond GLITCH_RADII of it is taken as missing, unless
+# most of the RECENT values lie as far out.
+USUAL: list[tuple[float, float] | None] = [None]
+GLITCH_RADII = 7.0
+RECENT = 5
 COVERAGE = 0.9
 # At each horizon, the interval is even about the scaled forecast, once that is bent. FLOOR is its least scaled value.
 HALF_WIDTHS = [0.0]
@@ -35,6 +40,7 @@ def predict(series: np.ndarray) -> np.ndarray:
     reach = 1 + max(max(predictor["lags"]) for predictor in PREDICTORS)
     if values.shape[1] != len(COLUMNS) or len(values) < reach or not np.isfinite(values[-reach:, 0]).any():
         raise ValueError(f"the model reads the latest {reach} rows of the columns {COLUMNS}")
+    values = np.column_stack([_cleaned(*pair) for pair in zip(values.T, USUAL, strict=True)])
     scaled, total = (values - OFFSET) / SCALE, np.zeros(len(HORIZONS))
     for predictor in PREDICTORS:
         served, bend = np.flatnonzero(predictor["shares"]), predictor["bend"]
@@ -69,6 +75,15 @@ def _path(
     for step, window in enumerate(windows):
         path[len(rows) + step, 0] = np.clip(evaluate(network, path[window, columns][None])[0, 0], *bounds)
     return path[len(rows) :, 0]
+
+
+def _cleaned(column: np.ndarray, usual: tuple[float, float] | None) -> np.ndarray:
+    if usual is None:
+        return column
+    distances, known = np.abs(column - usual[0]) / usual[1], np.flatnonzero(np.isfinite(column))
+    runs = np.split(known, np.flatnonzero(np.diff(column[known])) + 1)[-RECENT:]  # repeats count for less
+    level = np.median(np.concatenate([np.zeros(RECENT), *(distances[run[::RECENT]] for run in runs)])[-RECENT:])
+    return np.where(distances > GLITCH_RADII * 2 ** np.floor(np.log2(max(level, 1))), np.nan, column)
 
 
 def _filled(column: np.ndarray) -> np.ndarray:
