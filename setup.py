@@ -18,9 +18,16 @@ VARIANT_FLAGS = {
     "aarch64": {"neon": []},
     "arm64": {"neon": []},
 }.get(platform.machine(), {"baseline": []})
+# Cluster modules put the build machine's instruction set in CFLAGS, or in Python's own flags. Ours come later, and win.
+OLDEST_CPU = {
+    "x86_64": ["-march=x86-64", "-mno-sse3"],  # the second undoes each later vector extension that was named singly
+    "aarch64": ["-march=armv8-a"],
+}.get(platform.machine(), [])
 PRECISIONS = {"swarm": (64, 32), "lattice": (64, 32), "field": (64, 32), "descent": (64,)}
 FLAGS = [
+    *OLDEST_CPU,
     "-O3",
+    "-fno-fast-math",  # whatever CFLAGS says: NaN marks a masked cell, and sums keep their order
     "-g0",
     "-fno-wrapv",
     "-ffp-contract=off",  # fusing is explicit, so that every variant with FMA rounds alike
@@ -72,4 +79,5 @@ def extensions() -> list[Extension]:
     return found
 
 
-setup(ext_modules=extensions(), options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}})
+if __name__ == "__main__":
+    setup(ext_modules=extensions(), options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}})
