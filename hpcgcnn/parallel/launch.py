@@ -1,6 +1,7 @@
 """Starting MPI, and catching a launcher that does not match the library."""
 
 import os
+import sys
 import time
 import warnings
 from contextlib import suppress
@@ -13,13 +14,10 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 SERIAL_VARIABLE = "HPCGCNN_SERIAL"
-# Each launcher's variables for the number of processes and for this one's place among them. SLURM_NTASKS is
-# not among them, because serial batch steps have it too.
-LAUNCHERS = {
-    "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_RANK",
-    "PMI_SIZE": "PMI_RANK",
-    "SLURM_STEP_NUM_TASKS": "SLURM_PROCID",
-}
+# What launchers tell a process, the innermost launcher first. SLURM_NTASKS is left out, because serial batch steps have
+# it too. PALS, of HPE Cray machines, counts the processes of one node only, and PMIx does not count them.
+RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PALS_RANKID", "PMIX_RANK", "SLURM_PROCID")
+SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "PALS_LOCAL_SIZE")
 MPIEXEC_MARKS = ("OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS")  # set by Open MPI's and MPICH's launchers, never by srun
 SPEAKING_SECONDS = 2.0
 NO_MPI = (
@@ -44,12 +42,16 @@ def _in_slurm_shell() -> bool:
     return False
 
 
+def _first_set(variables: tuple[str, ...], default: int) -> int:
+    return next((int(os.environ[name]) for name in variables if name in os.environ), default)
+
+
 def launched() -> tuple[int, int]:
-    """This process's place among those that the launcher started, and their number."""
-    for size, place in LAUNCHERS.items():
-        if size in os.environ and not _in_slurm_shell():
-            return int(os.environ.get(place, 0)), int(os.environ[size])
-    return 0, 1
+    """This process's place among those that the launcher started, and how many they are at least."""
+    if _in_slurm_shell():
+        return 0, 1
+    place = _first_set(RANK_VARIABLES, 0)
+    return place, max(_first_set(SIZE_VARIABLES, 1), place + 1)
 
 
 def library_details() -> str | None:
@@ -84,10 +86,12 @@ def srun_plugins() -> tuple[str, ...]:
 
 
 def _refusal(cause: str) -> HpcgcnnError:
-    place, processes = launched()
-    if place:
+    place, refusal = launched()[0], HpcgcnnError(f"the launcher started several processes, but {cause}")
+    if place == 1 and _first_set(SIZE_VARIABLES, 1) == 1:  # the first process cannot tell that there are others
+        print(f"hpcgcnn: rank 1: {refusal}", file=sys.stderr, flush=True)
+    elif place:
         time.sleep(SPEAKING_SECONDS)  # only the first process speaks, and a launcher kills it when another fails
-    return HpcgcnnError(f"the launcher started {processes} processes, but {cause}")
+    return refusal
 
 
 def require_joined(comm: "Intracomm") -> None:

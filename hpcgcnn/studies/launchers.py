@@ -13,7 +13,15 @@ from pathlib import Path
 import psutil
 
 from hpcgcnn.errors import HpcgcnnError, InputError
-from hpcgcnn.parallel.launch import NO_MPI, SERIAL_VARIABLE, is_open_mpi, library, srun_plugins
+from hpcgcnn.parallel.launch import (
+    NO_MPI,
+    RANK_VARIABLES,
+    SERIAL_VARIABLE,
+    SIZE_VARIABLES,
+    is_open_mpi,
+    library,
+    srun_plugins,
+)
 from hpcgcnn.running.allocation import own_cores
 
 PLACEHOLDER = "{ranks}"
@@ -23,7 +31,7 @@ ANSWER_SECONDS = 30
 MPIEXEC_NAMES = ("mpiexec", "mpiexec.openmpi", "mpiexec.hydra")
 OPEN_MPI_VERSION, MPICH_VERSION = "OpenRTE|Open MPI|PRRTE", "HYDRA|Intel"
 # What a shell inside another launch holds, and would mislead the ranks that it starts.
-INHERITED = ("PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "SLURM_STEP_", "SLURM_CPU_BIND", SERIAL_VARIABLE)
+INHERITED = (*RANK_VARIABLES, *SIZE_VARIABLES, "PMI_FD", "PMI_JOBID", "SLURM_STEP_", "SLURM_CPU_BIND", SERIAL_VARIABLE)
 
 
 @dataclass(frozen=True)
@@ -77,12 +85,15 @@ def _answer(*command: str) -> str:
 
 def srun_plugin() -> str:
     """The value of `srun --mpi` that suits both the library and this SLURM, unless the user has chosen one."""
-    if chosen := os.environ.get("SLURM_MPI_TYPE"):
-        return chosen
+    named = os.environ.get("SLURM_MPI_TYPE", "")
+    # srun hands its own plugin, by default the site's, down to its step and to the jobs that are submitted from there.
+    if named and not any(variable.startswith("SLURM_STEP_") for variable in os.environ):
+        return named
     if library() is None:
         return "none"
     offered, wanted = _answer("srun", "--mpi=list").split(), srun_plugins()
-    return next((plugin for plugin in wanted if plugin in offered), wanted[0])
+    suited = next((plugin for plugin in wanted if plugin in offered), wanted[0])
+    return named if named.startswith(suited) else suited  # which may give a version, as in pmix_v4
 
 
 def _own_mpiexec() -> tuple[str, ...]:

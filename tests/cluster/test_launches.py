@@ -74,7 +74,6 @@ def test_runs_at_an_interactive_prompt(slurm, name, plugin):
     (slurm.folder / "deck.toml").write_text('task = "simulate"\nlaw.name = "kaneko"\nrun.steps = 2')
     typed = (
         "hpcgcnn run deck.toml -o alone.h5",
-        "unset SLURM_MPI_TYPE",
         "srun --overlap --mpi=$(hpcgcnn srun-mpi) hpcgcnn run deck.toml -o step.h5 </dev/null",
         "hpcgcnn scaling deck.toml --repeats=1",
     )
