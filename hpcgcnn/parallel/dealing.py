@@ -46,8 +46,8 @@ class _Dealer:
     def _serve(self) -> None:
         question = np.empty(3, int)
         while self._others:
-            request, began = self.world.receive(question, ANY_RANK, DEAL_TAG), time.monotonic()
-            while not request.Test():
+            transfer, began = self.world.receive(question, ANY_RANK, DEAL_TAG), time.monotonic()
+            while not transfer.test():
                 if self._abandoned.wait(min(SHORTEST_NAP + NAP_SHARE * (time.monotonic() - began), LONGEST_NAP)):
                     return
             rank, finished, refused = question.tolist()
@@ -83,7 +83,7 @@ def deal(
     A spare piece goes only to a rank that would otherwise wait. After each piece of its own, rank 0 asks `enough`,
     with the number of that piece, whether to stop dealing. Every rank raises the first refusal of a needed piece.
     """
-    pieces, results, refusals = [*needed, *spare], dict[int, bytes](), list[Refusal]()
+    pieces, results, refusals = [*needed, *spare], dict[int, np.ndarray](), list[Refusal]()
 
     def work(exchange: Callable[[int, bool], int]) -> None:
         piece = world.rank if world.rank < len(pieces) else NO_PIECE
@@ -91,7 +91,7 @@ def deal(
             try:
                 # One rank would not have run a spare piece, so its failure must not show.
                 with suppress(Exception) if piece >= len(needed) else nullcontext():
-                    results[piece] = pieces[piece]()
+                    results[piece] = np.frombuffer(pieces[piece](), np.uint8)
             except HpcgcnnError as error:
                 refusals.append((piece, error.exit_code, str(error)))
             piece = exchange(piece, piece not in results)
@@ -108,7 +108,7 @@ def deal(
             work(exchange)
     else:
         work(lambda finished, refused: _ask(world, finished, refused))
-    returns = world.allgather((results, refusals), tuple[dict[int, bytes], list[Refusal]])
+    returns = world.allgather((results, refusals), tuple[dict[int, np.ndarray], list[Refusal]])
     if first := min((refusal for _, own in returns for refusal in own), default=None):
         raise BY_EXIT_CODE[first[1]](first[2])
-    return {piece: result for own, _ in returns for piece, result in own.items()}
+    return {piece: result.tobytes() for own, _ in returns for piece, result in own.items()}

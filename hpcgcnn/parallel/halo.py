@@ -3,17 +3,14 @@
 import bisect
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hpcgcnn.boxes import cells_in
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.decomposition import Decomposition
-from hpcgcnn.parallel.world import wait
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Request
+from hpcgcnn.parallel.world import Transfer, wait
 
 HALO_TAG = 2
 
@@ -65,7 +62,7 @@ class Halo:
         count: int,
     ) -> None:
         self._world, self._planes = decomposition.world, planes
-        self._requests: list[Request] = []
+        self._transfers: list[Transfer] = []
         self._outgoing: list[Message] = []
         self._incoming: list[Message] = []
         if (place := decomposition.place) is None:
@@ -91,19 +88,19 @@ class Halo:
     def start(self, planes: np.ndarray) -> None:
         world = self._world
         with world.clock.during(Phase.HALO):
-            self._requests = [world.receive(buffer, rank, HALO_TAG, Phase.HALO) for rank, _, buffer in self._incoming]
+            self._transfers = [world.receive(buffer, rank, HALO_TAG, Phase.HALO) for rank, _, buffer in self._incoming]
             for rank, cells, buffer in self._outgoing:
                 buffer[...] = cells_in(self._planes, cells)[planes]
-                self._requests.append(world.send(buffer, rank, HALO_TAG, Phase.HALO))
+                self._transfers.append(world.send(buffer, rank, HALO_TAG, Phase.HALO))
 
     def nudge(self) -> None:
         """Let MPI move large messages along."""
-        if self._requests:
+        if self._transfers:
             with self._world.clock.during(Phase.HALO):
-                self._requests = [request for request in self._requests if not request.Test()]
+                self._transfers = [transfer for transfer in self._transfers if not transfer.test()]
 
     def finish(self, planes: np.ndarray) -> None:
         with self._world.clock.during(Phase.HALO):
-            wait(*self._requests)
+            wait(*self._transfers)
             for _, cells, buffer in self._incoming:
                 cells_in(self._planes, cells)[planes] = buffer

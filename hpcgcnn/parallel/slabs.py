@@ -51,7 +51,7 @@ def _collect(decomposition: Decomposition, mine: np.ndarray, slab: Box, keeper: 
             if all(extent(piece := overlap(box, slab))):
                 wait(world.send(np.ascontiguousarray(cells_in(mine, piece, box)), keeper, SLAB_TAG))
             return None
-        collected, requests, detours = np.empty((*mine.shape[: -len(slab)], *extent(slab)), mine.dtype), [], []
+        collected, transfers, detours = np.empty((*mine.shape[: -len(slab)], *extent(slab)), mine.dtype), [], []
         for rank, piece in decomposition.pieces(slab):
             place = cells_in(collected, piece, slab)
             if rank == keeper:
@@ -59,23 +59,23 @@ def _collect(decomposition: Decomposition, mine: np.ndarray, slab: Box, keeper: 
                 continue
             if not place.flags.c_contiguous:
                 detours.append((place, place := np.empty(place.shape, mine.dtype)))
-            requests.append(world.receive(place, rank, SLAB_TAG))
-        wait(*requests)
+            transfers.append(world.receive(place, rank, SLAB_TAG))
+        wait(*transfers)
         for place, received in detours:
             place[...] = received
         return collected
 
 
 def _distribute(decomposition: Decomposition, values: np.ndarray, mine: np.ndarray, slab: Box) -> None:
-    world, requests = decomposition.world, []
+    world, transfers = decomposition.world, []
     with world.clock.during(Phase.SCATTER_GATHER):
         for rank, piece in decomposition.pieces(slab):
             part = cells_in(values, piece, slab)
             if rank == world.rank:
                 cells_in(mine, piece, decomposition.box)[...] = part
             else:
-                requests.append(world.send(np.ascontiguousarray(part, mine.dtype), rank, SLAB_TAG))
-        wait(*requests)
+                transfers.append(world.send(np.ascontiguousarray(part, mine.dtype), rank, SLAB_TAG))
+        wait(*transfers)
 
 
 def _accept(decomposition: Decomposition, mine: np.ndarray, slab: Box, keeper: int) -> None:

@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from hpcgcnn.errors import BY_EXIT_CODE, HpcgcnnError
 from hpcgcnn.parallel.clock import Clock, Phase
-from hpcgcnn.parallel.packing import Field, Rows, as_records, as_rows, fields_of, pack, unpack
+from hpcgcnn.parallel.packing import Field, Rows, as_records, as_rows, bytes_of, fields_of, pack, unpack
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm, Request
@@ -18,6 +18,7 @@ T = TypeVar("T")
 SPIN_SECONDS = 0.02
 NAP_SECONDS = 0.0002
 ANY_RANK = None
+MESSAGE_BYTES = 2**30  # MPI before 4.0 counts in 32 bits, so what is larger travels in several messages
 
 
 def share(count: int, part: int, parts: int) -> range:
@@ -25,11 +26,27 @@ def share(count: int, part: int, parts: int) -> range:
     return range(count * part // parts, count * (part + 1) // parts)
 
 
-def wait(*requests: "Request") -> None:
+def _slices(count: int, item_bytes: int = 1) -> list[slice]:
+    """`count` items, cut into messages."""
+    most = max(MESSAGE_BYTES // item_bytes, 1)
+    return [slice(start, min(start + most, count)) for start in range(0, count, most)]
+
+
+class Transfer(list["Request"]):
+    """The messages that carry one array. MPI matches those of two ranks in the order in which they were started."""
+
+    def test(self) -> bool:
+        """Whether all have arrived."""
+        while self and self[0].Test():
+            del self[0]
+        return not self
+
+
+def wait(*transfers: Transfer) -> None:
     """Wait as MPI does, but leave the core to ranks that have work, and let signal handlers run."""
     spin_until = time.monotonic() + SPIN_SECONDS
-    for request in requests:
-        while not request.Test():
+    for transfer in transfers:
+        while not transfer.test():
             if time.monotonic() < spin_until:
                 os.sched_yield()
             else:
@@ -53,7 +70,7 @@ class World:
     def _collective(self, request: "Request", size: int, phase: Phase = Phase.SCATTER_GATHER) -> None:
         self.clock.count(size, phase)
         with self.clock.during(phase):
-            wait(request)
+            wait(Transfer([request]))
 
     def first(self, ranks: int) -> "World | None":
         """The world of the first `ranks` ranks; None on the rest."""
@@ -72,22 +89,42 @@ class World:
 
     def broadcast(self, value: T | None, kind: Any, source: int = 0) -> T:
         """The value of the rank `source`, on every rank."""
-        data = bytearray(pack(value) if self.rank == source else b"")
+        data = memoryview(pack(value) if self.rank == source else b"")
         if self._comm is not None:
             length = np.array([len(data)])
             self._collective(self._comm.Ibcast(length, source), length.nbytes)
-            data = data if self.rank == source else bytearray(int(length[0]))
-            self._collective(self._comm.Ibcast(data, source), len(data))
+            data = data if self.rank == source else memoryview(bytearray(int(length[0])))
+            for part in _slices(len(data)):
+                self._collective(self._comm.Ibcast(data[part], source), len(data[part]))
         return unpack(data, kind)
+
+    def _windows(self, lengths: np.ndarray) -> Iterator[tuple[slice, np.ndarray, slice]]:
+        """The ranks' bytes, end to end, cut into messages: each one's place, its counts by rank, and this rank's."""
+        bounds = np.concatenate([[0], np.cumsum(lengths)])
+        for window in _slices(int(bounds[-1])):
+            within = np.minimum(np.maximum(bounds, window.start), window.stop)
+            start, stop = np.maximum(within[self.rank : self.rank + 2] - bounds[self.rank], 0)
+            yield window, np.diff(within), slice(start, stop)
+
+    def _concatenate(self, mine: np.ndarray, lengths: np.ndarray, everywhere: bool) -> np.ndarray:
+        """Every rank's bytes, in rank order, on every rank; or on rank 0, and then the others get none."""
+        assert self._comm is not None
+        receives, start = everywhere or self.is_root, self._comm.Iallgatherv if everywhere else self._comm.Igatherv
+        joined = np.empty(lengths.sum() * receives, np.uint8)
+        for window, counts, own in self._windows(lengths):
+            request = start(mine[own], (joined[window], counts) if receives else None)
+            self._collective(request, max(joined[window].size, mine[own].size))
+        return joined
 
     def scatter(self, rows: Rows | None, counts: np.ndarray) -> Rows:
         """Rank 0's arrays, dealt out by row: the first `counts[0]` stay with it, the next go to rank 1, and so on."""
         if self._comm is None:
             return {name: array.copy() for name, array in (rows or {}).items()}
-        sent = as_records(rows) if rows else None
+        sent = bytes_of(as_records(rows)) if rows else np.empty(0, np.uint8)
         mine = np.empty(counts[self.rank], self.broadcast(fields_of(rows or {}), list[Field]))
-        whole = None if sent is None else (sent.view(np.uint8), counts * sent.itemsize)
-        self._collective(self._comm.Iscatterv(whole, mine.view(np.uint8)), (mine if sent is None else sent).nbytes)
+        for window, lengths, own in self._windows(counts * mine.itemsize):
+            request = self._comm.Iscatterv((sent[window], lengths) if self.is_root else None, bytes_of(mine)[own])
+            self._collective(request, max(sent[window].size, int(lengths[self.rank])))
         return as_rows(mine)
 
     def gather_rows(self, rows: Rows, counts: np.ndarray) -> Rows:
@@ -95,10 +132,7 @@ class World:
         if self._comm is None:
             return dict(rows)
         mine = as_records(rows)
-        joined = np.empty(counts.sum() * self.is_root, mine.dtype)
-        whole = (joined.view(np.uint8), counts * mine.itemsize) if self.is_root else None
-        self._collective(self._comm.Igatherv(mine.view(np.uint8), whole), max(joined.nbytes, mine.nbytes))
-        return as_rows(joined)
+        return as_rows(self._concatenate(bytes_of(mine), counts * mine.itemsize, everywhere=False).view(mine.dtype))
 
     def gather(self, value: T, kind: Any) -> list[T]:
         """Every rank's value, in rank order, on rank 0. The other ranks get an empty list."""
@@ -112,18 +146,18 @@ class World:
         if self._comm is None:
             return [unpack(data, kind)]
         lengths = self.stack(np.array([len(data)])).ravel()
-        receives = everywhere or self.is_root
-        joined = memoryview(bytearray(int(lengths.sum()) if receives else 0))
-        start = self._comm.Iallgatherv if everywhere else self._comm.Igatherv
-        self._collective(start(data, (joined, lengths.tolist())), len(joined or data))
-        ends = np.cumsum(lengths)
-        return [unpack(joined[end - n : end], kind) for end, n in zip(ends, lengths, strict=True) if receives]
+        joined, ends = self._concatenate(np.frombuffer(data, np.uint8), lengths, everywhere).data, np.cumsum(lengths)
+        return [unpack(joined[end - n : end], kind) for end, n in zip(ends, lengths, strict=True) if joined]
 
     def stack(self, array: np.ndarray) -> np.ndarray:
         """Every rank's array, all of one shape, stacked in rank order on every rank."""
         if self._comm is None:
             return array[None].copy()
-        stacked = np.empty((self.size, *array.shape), array.dtype)
+        shape = self.size, *array.shape
+        if self.size * array.nbytes > MESSAGE_BYTES:
+            joined = self._concatenate(bytes_of(array), np.full(self.size, array.nbytes), everywhere=True)
+            return joined.view(array.dtype).reshape(shape)
+        stacked = np.empty(shape, array.dtype)
         self._collective(self._comm.Iallgather(array, stacked), stacked.nbytes)
         return stacked
 
@@ -139,20 +173,30 @@ class World:
             return array
         from mpi4py import MPI
 
-        reduced = np.empty(array.shape, array.dtype)
-        request = self._comm.Iallreduce(np.ascontiguousarray(array), reduced, getattr(MPI, operation))
-        self._collective(request, reduced.nbytes, phase)
-        return reduced
+        mine, reduced = array.ravel(), np.empty(array.size, array.dtype)
+        for part in _slices(array.size, array.itemsize):
+            request = self._comm.Iallreduce(mine[part], reduced[part], getattr(MPI, operation))
+            self._collective(request, reduced[part].nbytes, phase)
+        return reduced.reshape(array.shape)
 
-    def send(self, array: np.ndarray, rank: int, tag: int, phase: Phase = Phase.SCATTER_GATHER) -> "Request":
-        assert self._comm is not None
+    def _messages(self, array: np.ndarray, phase: Phase) -> list[np.ndarray]:
         self.clock.count(array.nbytes, phase)
-        return self._comm.Isend(array, rank, tag)
+        if array.nbytes <= MESSAGE_BYTES:
+            return [array]
+        return [array.reshape(-1)[part] for part in _slices(array.size, array.itemsize)]
 
-    def receive(self, array: np.ndarray, rank: int | None, tag: int, phase: Phase = Phase.SCATTER_GATHER) -> "Request":
+    def send(self, array: np.ndarray, rank: int, tag: int, phase: Phase = Phase.SCATTER_GATHER) -> Transfer:
+        """Here and in `receive` the array is in C order."""
         assert self._comm is not None
-        self.clock.count(array.nbytes, phase)
-        return self._comm.Irecv(array, tag=tag) if rank is ANY_RANK else self._comm.Irecv(array, rank, tag)
+        return Transfer([self._comm.Isend(message, rank, tag) for message in self._messages(array, phase)])
+
+    def receive(self, array: np.ndarray, rank: int | None, tag: int, phase: Phase = Phase.SCATTER_GATHER) -> Transfer:
+        assert self._comm is not None
+        messages = self._messages(array, phase)
+        if rank is ANY_RANK:
+            (message,) = messages  # several could come from different ranks
+            return Transfer([self._comm.Irecv(message, tag=tag)])
+        return Transfer([self._comm.Irecv(message, rank, tag) for message in messages])
 
     def raise_first(self, error: HpcgcnnError | None) -> None:
         """If any rank met an error, raise the lowest such rank's on every rank."""

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from hpcgcnn.parallel.dealing import deal
 from hpcgcnn.parallel.packing import pack, unpack
@@ -87,7 +90,7 @@ class Round(Job):
         return Progress(self.label, len(self.results) - self.results.count(None) + self._dealt, len(self.results))
 
     def snapshot(self) -> bytes:
-        return pack(self.results)
+        return pack([None if result is None else np.frombuffer(result, np.uint8) for result in self.results])
 
     def restore(self, snapshot: bytes) -> None:
-        self.results = unpack(snapshot, list[bytes | None])
+        self.results = [None if result is None else result.tobytes() for result in unpack(snapshot, list[Any])]
