@@ -1,6 +1,8 @@
 """What the estimators share: settings, ranks, saving."""
 
+import copy
 import functools
+import inspect
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import h5py
+import scipy.linalg  # noqa: F401  # so that `single_threaded` finds its BLAS before a fit first uses it
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,7 +19,7 @@ from hpcgcnn.io.hdf5 import whole_file
 from hpcgcnn.io.results import Summary, header, stored_deck
 from hpcgcnn.io.trees import Tree, write_tree
 from hpcgcnn.parallel.failure import joined
-from hpcgcnn.running.driver import Driver, reproducibly
+from hpcgcnn.running.driver import Driver, single_threaded
 from hpcgcnn.running.progress import ProgressDisplay
 from hpcgcnn.settings.deck import deck_of, values_of
 from hpcgcnn.settings.sections import Deck
@@ -37,6 +40,27 @@ class Estimator(BaseEstimator):
     comm: "Intracomm | None"
     verbose: bool
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """No public method's bits may depend on the number of cores."""
+        super().__init_subclass__(**options)
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and not name.startswith("_"):
+                setattr(cls, name, single_threaded()(method))
+
+    def __sklearn_clone__(self) -> Self:
+        """A communicator cannot be copied, so clones and deep copies share it."""
+        alone = copy.copy(self)
+        alone.comm = None
+        cloned = BaseEstimator.__sklearn_clone__(alone)
+        cloned.comm = self.comm
+        return cloned
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo[id(self.comm)] = self.comm
+        copied = memo[id(self)] = copy.copy(self)
+        vars(copied).update(copy.deepcopy(vars(self), memo))
+        return copied
+
     @classmethod
     @functools.cache
     def _get_param_names(cls) -> list[str]:
@@ -55,7 +79,7 @@ class Estimator(BaseEstimator):
     def _driver(self) -> Iterator[Driver]:
         display = ProgressDisplay()
         try:
-            with reproducibly(self.comm) as world:
+            with joined(self.comm) as world:
                 yield Driver(world, [display] if self.verbose and world.is_root else [])
         finally:
             display.close()

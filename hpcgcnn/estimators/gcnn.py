@@ -82,7 +82,7 @@ class GCNN(Estimator):
             given, shapes = recordings_in(frames), {clip.frames.shape for clip in evidence.footage.clips}
             if len(given) > FEW_RECORDINGS and len(shapes) == 1 and evidence.account["axes_because"] == BY_DEFAULT:
                 reading = f'{len(given)} recordings with axes="{evidence.axes}"'
-                warnings.warn(f"the list is read as {reading}; if it holds frames, stack them", stacklevel=2)
+                warnings.warn(f"the list is read as {reading}; if it holds frames, stack them", stacklevel=3)
             model, fitted = identify(evidence, deck, driver)
             self._adopt(*result_of(evidence, model, fitted, deck))
         return self

@@ -18,6 +18,7 @@ from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.objects import is_array, is_dataframe, is_xarray
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.world import World
+from hpcgcnn.running.driver import single_threaded
 from hpcgcnn.running.resources import require_memory
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import SIMULATE
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 UNCHECKED_BYTES = 2**28  # below this, asking the system would be a noticeable share of the time
 
 
+@single_threaded()
 def simulate(
     law: "str | os.PathLike[str] | GCNN | None",
     initial: ArrayLike,
@@ -132,5 +134,5 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
     if model is not None:
         low, high = np.concatenate(limits, 1)
         if warning := model.range_warning(low, high, every):
-            warnings.warn(warning, RangeWarning, stacklevel=3)
+            warnings.warn(warning, RangeWarning, stacklevel=4)
     return frames

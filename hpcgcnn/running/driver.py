@@ -1,21 +1,18 @@
 """The one loop that takes the steps of every job."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from hpcgcnn.parallel.clock import Phase
-from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.packing import unpack
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.job import Job, Observer
 from hpcgcnn.running.round import Foresight, Round, Work
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
 
 T = TypeVar("T")
 
@@ -72,14 +69,13 @@ class Driver:
 
 
 @functools.cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # SciPy brings a BLAS of its own, which is found only if already loaded
-
+def _thread_pools(_with_scipy: bool) -> ThreadpoolController:
+    """Finding them is slow. SciPy brings a BLAS of its own, which is found only once it is loaded."""
     return ThreadpoolController()
 
 
 @contextmanager
-def reproducibly(comm: "Intracomm | None") -> Iterator[World]:
-    """The world of `comm`, with BLAS held to one thread: its sums are otherwise split by the number of cores."""
-    with joined(comm) as world, _thread_pools().limit(limits=1):
-        yield world
+def single_threaded() -> Iterator[None]:
+    """Holds BLAS to one thread: its sums are otherwise split by the number of cores, which changes their bits."""
+    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1):
+        yield

@@ -1,21 +1,26 @@
+import copy
 import pickle
+import threading
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import hpcgcnn
 from tests import reference
 
+ESTIMATORS = ["GCNN", "GCNNRegressor", "MLPRegressor", "Forecaster"]
 QUICK = {"method": "paper", "max_units": 6, "iterations": 30, "restarts": 2}
 FILM = reference.iterate(reference.eq27, np.random.default_rng(0).random((12, 13)), 10)
 WITH_COMM = f"""
 import numpy as np, hpcgcnn
 from mpi4py import MPI
+from sklearn.base import clone
 film = hpcgcnn.simulate("wei-billings", np.random.default_rng(0).random((12, 13)), 10)
-alone, together = (hpcgcnn.GCNN(**{QUICK}, comm=comm).fit(film) for comm in (None, MPI.COMM_WORLD))
+alone, together = (clone(hpcgcnn.GCNN(**{QUICK}, comm=comm)).fit(film) for comm in (None, MPI.COMM_WORLD.Split()))
 np.testing.assert_array_equal(together.predict(film, 3), alone.predict(film, 3))
 together.save("law.h5")
 assert hpcgcnn.load("law.h5").equation() == alone.equation()
@@ -31,6 +36,39 @@ def test_the_regressor_passes_scikit_learns_checks():
     results = check_estimator(hpcgcnn.GCNNRegressor(**QUICK, apress_penalty=1), on_fail=None, on_skip=None)
     failures = [result for result in results if result["status"] == "failed"]
     assert [result["check_name"] for result in failures if "needs at least" not in str(result["exception"])] == []
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("duplicate", [clone, copy.deepcopy])
+def test_a_copy_shares_the_communicator(name, duplicate):
+    model = getattr(hpcgcnn, name)(seed=3, comm=threading.Lock())  # as impossible to copy as a communicator
+    copied = duplicate(model)
+    assert copied is not model and copied.get_params() == model.get_params() and copied.comm is model.comm
+
+
+def test_predictions_have_the_same_bits_on_any_number_of_threads():
+    rng = np.random.default_rng(0)
+    x = rng.random((200, 20))
+    model = hpcgcnn.GCNNRegressor(method="paper", max_units=3, particles=4, iterations=2, restarts=1)
+    model.fit(x, np.sin(x.sum(1)))
+    for new in (rng.random((rows, 20)) for rows in range(30001, 30005)):
+        with threadpool_limits(1):
+            expected = model.predict(new)
+        with threadpool_limits(2):
+            np.testing.assert_array_equal(model.predict(new), expected)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_predicts_on_one_thread_and_gives_the_others_back(name):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    model, seen = getattr(hpcgcnn, name)(), []
+    model.__sklearn_is_fitted__ = lambda: seen.append(threads())
+    with threadpool_limits(2):
+        with pytest.raises(NotFittedError):
+            model.predict(FILM)
+        assert seen == [{1}] and threads() == {2}
 
 
 def test_a_saved_regressor_predicts_the_same(tmp_path):
