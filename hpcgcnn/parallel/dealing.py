@@ -15,7 +15,7 @@ from hpcgcnn.parallel.world import ANY_RANK, World, wait
 DEAL_TAG = 3
 NO_PIECE = -1
 # The dealer shares a core with rank 0's own piece, so it looks less often the longer nobody has asked.
-SHORTEST_NAP, LONGEST_NAP, NAP_SHARE = 1e-4, 3e-3, 0.05
+SHORTEST_SLEEP, LONGEST_SLEEP, SLEEP_SHARE = 1e-4, 3e-3, 0.05
 
 Piece = Callable[[], bytes]
 Refusal = tuple[int, int, str]  # the piece, the exit code and the message
@@ -48,7 +48,7 @@ class _Dealer:
         while self._others:
             transfer, began = self.world.receive(question, ANY_RANK, DEAL_TAG), time.monotonic()
             while not transfer.test():
-                if self._abandoned.wait(min(SHORTEST_NAP + NAP_SHARE * (time.monotonic() - began), LONGEST_NAP)):
+                if self._abandoned.wait(min(SHORTEST_SLEEP + SLEEP_SHARE * (time.monotonic() - began), LONGEST_SLEEP)):
                     return
             rank, finished, refused = question.tolist()
             piece = self.exchange(finished, bool(refused))
@@ -76,20 +76,20 @@ def _ask(world: World, finished: int, refused: bool) -> int:
 
 
 def deal(
-    world: World, needed: Sequence[Piece], spare: Sequence[Piece], enough: Callable[[int], bool]
+    world: World, needed: Sequence[Piece], speculative: Sequence[Piece], enough: Callable[[int], bool]
 ) -> dict[int, bytes]:
-    """The results of the pieces that were run, by their place in `needed` and then `spare`, on every rank.
+    """The results of the pieces that were run, by their place in `needed` and then `speculative`, on every rank.
 
-    A spare piece goes only to a rank that would otherwise wait. After each piece of its own, rank 0 asks `enough`,
+    A speculative piece goes only to a rank that would be idle. After each piece of its own, rank 0 asks `enough`,
     with the number of that piece, whether to stop dealing. Every rank raises the first refusal of a needed piece.
     """
-    pieces, results, refusals = [*needed, *spare], dict[int, np.ndarray](), list[Refusal]()
+    pieces, results, refusals = [*needed, *speculative], dict[int, np.ndarray](), list[Refusal]()
 
     def work(exchange: Callable[[int, bool], int]) -> None:
         piece = world.rank if world.rank < len(pieces) else NO_PIECE
         while piece != NO_PIECE:
             try:
-                # One rank would not have run a spare piece, so its failure must not show.
+                # One rank would not have run a speculative piece, so its failure must not show.
                 with suppress(Exception) if piece >= len(needed) else nullcontext():
                     results[piece] = np.frombuffer(pieces[piece](), np.uint8)
             except HpcgcnnError as error:

@@ -93,7 +93,7 @@ class Halo:
                 buffer[...] = cells_in(self._planes, cells)[planes]
                 self._transfers.append(world.send(buffer, rank, HALO_TAG, Phase.HALO))
 
-    def nudge(self) -> None:
+    def progress(self) -> None:
         """Let MPI move large messages along."""
         if self._transfers:
             with self._world.clock.during(Phase.HALO):

@@ -12,6 +12,7 @@ ARRAY_CODE, APPENDED_CODE = 1, 2
 # which is the one byte that MessagePack never uses, and the MessagePack's length.
 MOST_INLINE_BYTES = 2**32 - 2**10
 APPENDIX_MARK, APPENDIX_HEADER = 0xC1, struct.Struct("<BQ")
+NO_APPENDIX = memoryview(b"")
 Rows = dict[str, np.ndarray]  # arrays that have a row for each item
 Field = tuple[str, str, tuple[int, ...]]
 
@@ -35,7 +36,7 @@ def _encode(appendix: list[memoryview], value: object) -> object:
     raise NotImplementedError(f"cannot pack a {type(value).__name__}")
 
 
-def _decode_array(code: int, data: memoryview, appendix: bytes | memoryview = b"") -> np.ndarray:
+def _decode_array(code: int, data: memoryview, appendix: memoryview = NO_APPENDIX) -> np.ndarray:
     if code == ARRAY_CODE:
         dtype, shape, cells = msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview])
     else:

@@ -18,11 +18,11 @@ SLAB_TAG = 1
 
 
 class Region(NamedTuple):
-    """Cells that one rank, their keeper, reads or writes in slabs."""
+    """Cells that one rank, their aggregator, reads or writes in slabs."""
 
     box: Box
     slab: tuple[int, ...]
-    keeper: int
+    aggregator: int
 
 
 def _turns(decomposition: Decomposition, regions: Sequence[Region]) -> Iterator[list[tuple[int, Box]]]:
@@ -32,7 +32,7 @@ def _turns(decomposition: Decomposition, regions: Sequence[Region]) -> Iterator[
     """
 
     def places(number: int, region: Region) -> Iterator[tuple[list[int], int, Box]]:
-        touching = None if region.keeper == decomposition.world.rank else decomposition.box
+        touching = None if region.aggregator == decomposition.world.rank else decomposition.box
         for slab in cut(region.box, region.slab, touching):
             yield (
                 [(a.start - b.start) // n for a, b, n in zip(slab, region.box, region.slab, strict=True)],
@@ -44,24 +44,24 @@ def _turns(decomposition: Decomposition, regions: Sequence[Region]) -> Iterator[
         yield [(number, slab) for _, number, slab in turn]
 
 
-def _collect(decomposition: Decomposition, mine: np.ndarray, slab: Box, keeper: int) -> np.ndarray | None:
+def _collect(decomposition: Decomposition, mine: np.ndarray, slab: Box, aggregator: int) -> np.ndarray | None:
     world, box = decomposition.world, decomposition.box
     with world.clock.during(Phase.SCATTER_GATHER):
-        if world.rank != keeper:
+        if world.rank != aggregator:
             if all(extent(piece := overlap(box, slab))):
-                wait(world.send(np.ascontiguousarray(cells_in(mine, piece, box)), keeper, SLAB_TAG))
+                wait(world.send(np.ascontiguousarray(cells_in(mine, piece, box)), aggregator, SLAB_TAG))
             return None
-        collected, transfers, detours = np.empty((*mine.shape[: -len(slab)], *extent(slab)), mine.dtype), [], []
+        collected, transfers, staged = np.empty((*mine.shape[: -len(slab)], *extent(slab)), mine.dtype), [], []
         for rank, piece in decomposition.pieces(slab):
             place = cells_in(collected, piece, slab)
-            if rank == keeper:
+            if rank == aggregator:
                 place[...] = cells_in(mine, piece, box)
                 continue
             if not place.flags.c_contiguous:
-                detours.append((place, place := np.empty(place.shape, mine.dtype)))
+                staged.append((place, place := np.empty(place.shape, mine.dtype)))
             transfers.append(world.receive(place, rank, SLAB_TAG))
         wait(*transfers)
-        for place, received in detours:
+        for place, received in staged:
             place[...] = received
         return collected
 
@@ -78,11 +78,11 @@ def _distribute(decomposition: Decomposition, values: np.ndarray, mine: np.ndarr
         wait(*transfers)
 
 
-def _accept(decomposition: Decomposition, mine: np.ndarray, slab: Box, keeper: int) -> None:
+def _accept(decomposition: Decomposition, mine: np.ndarray, slab: Box, aggregator: int) -> None:
     with decomposition.world.clock.during(Phase.SCATTER_GATHER):
         place = cells_in(mine, overlap(decomposition.box, slab), decomposition.box)
         received = np.empty(place.shape, mine.dtype)
-        wait(decomposition.world.receive(received, keeper, SLAB_TAG))
+        wait(decomposition.world.receive(received, aggregator, SLAB_TAG))
         place[...] = received
 
 
@@ -92,12 +92,14 @@ def gather(
     regions: Sequence[Region],
     write: Callable[[int, Box, np.ndarray], None],
 ) -> None:
-    """Each keeper calls `write` with its region's number, a slab, and that slab of the ranks' arrays (..., *block)."""
+    """Each aggregator calls `write` with its region's number, a slab, and that slab of the arrays (..., *block)."""
     world, refusal = decomposition.world, None
     with world.clock.during(Phase.IO):
         for turn in _turns(decomposition, regions):
-            # A slab of every region is collected before any is written, so that the keepers write at the same time.
-            for number, slab, values in [(n, s, _collect(decomposition, mine, s, regions[n].keeper)) for n, s in turn]:
+            # A slab of every region is collected before any is written, so that the aggregators write together.
+            for number, slab, values in [
+                (n, s, _collect(decomposition, mine, s, regions[n].aggregator)) for n, s in turn
+            ]:
                 try:
                     if values is not None and not refusal:  # after a failure slabs are still taken, so that none waits
                         write(number, slab, values)
@@ -109,21 +111,21 @@ def gather(
 def scatter(
     decomposition: Decomposition, read: Callable[[Box], np.ndarray], mine: np.ndarray, regions: Sequence[Region] = ()
 ) -> None:
-    """Fill the arrays (..., *block) from `read`, which each keeper calls for its slabs. By default rank 0 reads all."""
+    """Fill the arrays (..., *block) from `read`, which each aggregator (by default rank 0) calls for its slabs."""
     world, shape, refusal = decomposition.world, decomposition.shape, None
     leading = mine.shape[: -len(shape)]
     regions = regions or [Region(whole(shape), slab_shape(shape, SLAB_VALUES // math.prod(leading)), 0)]
     with world.clock.during(Phase.IO):
         for turn in _turns(decomposition, regions):
             own: dict[int, np.ndarray | None] = {}
-            for number, slab in (each for each in turn if regions[each[0]].keeper == world.rank):
+            for number, slab in (each for each in turn if regions[each[0]].aggregator == world.rank):
                 try:
                     own[number] = None if refusal else read(slab)
                 except HpcgcnnError as error:
                     own[number], refusal = None, error
             for number, slab in turn:
                 if number not in own:
-                    _accept(decomposition, mine, slab, regions[number].keeper)
+                    _accept(decomposition, mine, slab, regions[number].aggregator)
                     continue
                 values = own[number]  # after a failure the others still expect their pieces
                 _distribute(decomposition, np.zeros(leading + extent(slab)) if values is None else values, mine, slab)

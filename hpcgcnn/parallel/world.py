@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SPIN_SECONDS = 0.02
-NAP_SECONDS = 0.0002
+SLEEP_SECONDS = 0.0002
 ANY_RANK = None
 MESSAGE_BYTES = 2**30  # MPI before 4.0 counts in 32 bits, so what is larger travels in several messages
 
@@ -50,7 +50,7 @@ def wait(*transfers: Transfer) -> None:
             if time.monotonic() < spin_until:
                 os.sched_yield()
             else:
-                time.sleep(NAP_SECONDS)
+                time.sleep(SLEEP_SECONDS)
 
 
 class World:

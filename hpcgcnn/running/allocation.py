@@ -38,7 +38,7 @@ def own_cores() -> int:
     return sum(1 << core for core in cores)
 
 
-def crowding(masks: Iterable[int]) -> tuple[int, int] | None:
+def oversubscription(masks: Iterable[int]) -> tuple[int, int] | None:
     """Some ranks of a node, and the fewer cores to which their masks confine them."""
     counts = Counter(masks)
     for cores in (functools.reduce(operator.or_, counts), *counts):
@@ -60,7 +60,7 @@ class Placement:
         for node, mask in world.gather((platform.node(), hex(own_cores())), tuple[str, str]):
             nodes[node].append(int(mask, 16))
         for node, masks in nodes.items():
-            if crowded := crowding(masks):
+            if crowded := oversubscription(masks):
                 ranks, cores = crowded
                 return cls(len(nodes), f"{ranks} ranks share {cores} core{'s' * (cores > 1)} on {node}")
         return cls(len(nodes), "")

@@ -49,7 +49,7 @@ class Checkpointer:
         self._longest_step = 0.0
         self._save_seconds: float | None = None
 
-    def _wishes(self, job: Job) -> list[int]:
+    def _triggers(self, job: Job) -> list[int]:
         """The signal received, whether time is running out, and whether a checkpoint is due."""
         now = time.monotonic()
         self._longest_step, self._stepped = max(self._longest_step, now - self._stepped), now
@@ -60,10 +60,10 @@ class Checkpointer:
         return [self.stop.signal, out_of_time, now - self._saved >= self.every]
 
     def during_step(self, jobs: Sequence[Job]) -> bool:
-        return any(self._wishes(jobs[-1]))
+        return any(self._triggers(jobs[-1]))
 
     def after_step(self, jobs: Sequence[Job]) -> None:
-        signalled, out_of_time, due = self.world.maximum(np.array(self._wishes(jobs[-1]), int))
+        signalled, out_of_time, due = self.world.maximum(np.array(self._triggers(jobs[-1]), int))
         if signalled or out_of_time or due:
             with self.world.clock.during(Phase.IO):
                 snapshots = [job.snapshot() for job in jobs]

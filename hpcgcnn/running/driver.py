@@ -56,9 +56,9 @@ class Driver:
         Ranks that would otherwise wait take pieces from `likely`: partials that a later call may ask for, and will
         then find done. Their results must follow from their arguments, so that guessing changes nothing but the time.
         """
-        spare = list(likely) if self.world.size > 1 and work else []
+        speculative = list(likely) if self.world.size > 1 and work else []
         order = sorted(range(len(work)), key=lambda piece: -costs[piece] if costs else 0)
-        job = Round(self.world, [work[piece] for piece in order], label, spare, self._foresight, self.interrupted)
+        job = Round(self.world, [work[piece] for piece in order], label, speculative, self._foresight, self.interrupted)
         self.complete(job)
         job.release()
         return [unpack(result or b"", kind) for _, result in sorted(zip(order, job.results, strict=True))]

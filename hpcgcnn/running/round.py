@@ -68,18 +68,20 @@ class Round(Job):
     def advance(self) -> None:
         places = [place for place, result in enumerate(self.results) if result is None]
         taken = set(map(_identity, self.work)) if self._likely else set()
-        spare = [work for work in self._likely if self._foresight.get(work) is None and _identity(work) not in taken]
+        speculative = [
+            work for work in self._likely if self._foresight.get(work) is None and _identity(work) not in taken
+        ]
 
         def enough(dealt: int) -> bool:
             self._dealt = dealt
             return self._interrupted()
 
         needed = [partial(_packed, self.work[place]) for place in places]
-        for piece, result in deal(self.world, needed, [partial(_packed, work) for work in spare], enough).items():
+        for piece, result in deal(self.world, needed, [partial(_packed, work) for work in speculative], enough).items():
             if piece < len(places):
                 self.results[places[piece]] = result
             else:
-                self._foresight.add(spare[piece - len(places)], result)
+                self._foresight.add(speculative[piece - len(places)], result)
         self._dealt = 0
 
     def release(self) -> None:

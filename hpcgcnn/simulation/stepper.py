@@ -158,7 +158,7 @@ class Stepper:
         not_finite = 0
         for tiles in inner:
             not_finite += self._sweeper.sweep(tiles, *arguments)
-            halo.nudge()
+            halo.progress()
         halo.finish(sources)
         if len(outer):
             not_finite += self._sweeper.sweep(outer, *arguments)

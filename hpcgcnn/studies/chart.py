@@ -22,19 +22,19 @@ def _label_ranks(axes: Axes, places: Sequence[float], rows: Sequence[Row]) -> No
 
 
 def _draw_conclusion(axes: Axes, rows: Sequence[Row], name: str) -> None:
-    ranks, sound = [row["ranks"] for row in rows], [row for row in rows if row[name] is not None]
-    log_scale(axes, "xy" if name == "speed_up" and sound else "x")
-    if sound:
+    ranks, valid = [row["ranks"] for row in rows], [row for row in rows if row[name] is not None]
+    log_scale(axes, "xy" if name == "speed_up" and valid else "x")
+    if valid:
         counts, middle, low, high = (
-            np.array([row[key] for row in sound], float) for key in ("ranks", name, f"{name}_min", f"{name}_max")
+            np.array([row[key] for row in valid], float) for key in ("ranks", name, f"{name}_min", f"{name}_max")
         )
         ideal = {"speed_up": np.array(ranks) / counts[0], "efficiency": 1, "serial_fraction": 0}[name]
         axes.plot(ranks, np.broadcast_to(ideal, len(ranks)), "--", color=GREY, label="ideal")
         axes.vlines(counts, low, high, color=BLUE)
         axes.plot(counts, middle, "o-", color=BLUE, label="median and range")
     if name == "efficiency":
-        axes.set_ylim(0, MARGIN * max([1, *(row["efficiency_max"] for row in sound)]))
-    elif name == "speed_up" and sound:
+        axes.set_ylim(0, MARGIN * max([1, *(row["efficiency_max"] for row in valid)]))
+    elif name == "speed_up" and valid:
         axes.legend()
     axes.set(xlim=(ranks[0] / MARGIN, ranks[-1] * MARGIN), ylabel=LABELS[name])
     _label_ranks(axes, ranks, rows)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from hpcgcnn.io.publishing import published
 from hpcgcnn.io.results import Summary
-from hpcgcnn.studies.growth import Growth
 from hpcgcnn.studies.rows import Row, write_rows
 from hpcgcnn.studies.speed_up import CONCLUSIONS, Point, base_of, figures_of, phase_figures
+from hpcgcnn.studies.workload import Workload
 
 TABLE, RUNS, CHART = "scaling.csv", "scaling-runs.csv", "scaling.png"
 SHORT_SECONDS = 1.0
@@ -17,7 +17,7 @@ SHORT_SECONDS = 1.0
 class Findings:
     task: str
     points: list[Point]
-    growth: Growth | None  # None in a strong study
+    workload: Workload | None  # None in a strong study
     launcher: str
 
     @property
@@ -26,8 +26,8 @@ class Findings:
 
     @property
     def _title(self) -> str:
-        if self.growth:
-            return f"weak scaling of {self.task}, growing the {self.growth.unit} ({self.growth.key})"
+        if self.workload:
+            return f"weak scaling of {self.task}, growing the {self.workload.unit} ({self.workload.key})"
         return f"strong scaling of {self.task}"
 
     @property
@@ -35,12 +35,12 @@ class Findings:
         return next(list(point.runs[0].phases) for point in self.points if point.runs)
 
     def _place(self, point: Point) -> Row:
-        return {"ranks": point.ranks} | ({self.growth.unit: point.size} if self.growth else {})
+        return {"ranks": point.ranks} | ({self.workload.unit: point.size} if self.workload else {})
 
     def _rows(self) -> list[Row]:
         base, rows = base_of(self.points), []
         for point in (point for point in self.points if point.runs or point.failure):
-            checks = {"identical": not point.differences} if point.runs and not self.growth else {}
+            checks = {"identical": not point.differences} if point.runs and not self.workload else {}
             outcome = {"repeats": len(point.runs), "failed": point.failure is not None}
             rows.append(self._place(point) | outcome | checks | figures_of(point, base))
         return rows
@@ -85,7 +85,7 @@ class Findings:
         }
 
     def _identity(self) -> Summary:
-        if self.growth or sum(len(point.runs) for point in self.points) < 2:
+        if self.workload or sum(len(point.runs) for point in self.points) < 2:
             return {}
         return {"results_identical": not any(point.differences for point in self.points)}
 
@@ -95,11 +95,11 @@ class Findings:
             notes.append(f"With {shared} ranks the cores were oversubscribed: those times say nothing about scaling.")
         if base and base.ranks > 1:
             notes.append(f"Speed-up and efficiency are relative to {base.ranks} ranks.")
-        if any(point.is_sound and point.seconds < SHORT_SECONDS for point in self.points):
+        if any(point.has_valid_times and point.seconds < SHORT_SECONDS for point in self.points):
             notes.append(f"Runs shorter than {SHORT_SECONDS:g} s are ruled by fixed costs and noise.")
-        if self.growth and not self.growth.is_all_work:
+        if self.workload and not self.workload.is_all_work:
             notes.append(
-                f"Only part of the default method's work grows with the {self.growth.unit}, so the efficiency may be "
+                f"Only part of the default method's work grows with the {self.workload.unit}, so the efficiency may be "
                 "overstated. With fit.method=paper nearly all of it grows."
             )
         return notes

@@ -12,12 +12,12 @@ from hpcgcnn.io.failures import cause_of
 from hpcgcnn.io.results import open_result
 from hpcgcnn.settings.deck import as_toml
 from hpcgcnn.settings.sections import Deck
+from hpcgcnn.studies.digests import Digests, differing, digests
 from hpcgcnn.studies.findings import CHART, RUNS, TABLE, Findings
-from hpcgcnn.studies.growth import growth_of
-from hpcgcnn.studies.identity import Digests, differing, digests
 from hpcgcnn.studies.launchers import Launcher
 from hpcgcnn.studies.measuring import Measurement, timed_launch
 from hpcgcnn.studies.speed_up import Point
+from hpcgcnn.studies.workload import workload_of
 
 DECK, LOG, SCRATCH, KEPT = "scaling-resolved.toml", "scaling.log", "scaling.work", "scaling-ranks-{}"
 NAMED_DIFFERENCES = 5
@@ -28,13 +28,13 @@ class Study:
 
     def __init__(self, deck: Deck, ranks: Sequence[int], weak: bool, launcher: Launcher, folder: Path) -> None:
         self.deck, self.launcher, self.folder = deck, launcher, folder
-        growth = growth_of(deck) if weak else None
+        workload = workload_of(deck) if weak else None
         points = [Point(count) for count in ranks]
-        if growth:
+        if workload:
             for point in points:
                 factor = Fraction(point.ranks, ranks[0])
-                point.size, point.settings = math.prod(growth.grown(factor)), (growth.setting(factor),)
-        self.findings = Findings(deck.task, points, growth, str(launcher))
+                point.size, point.settings = math.prod(workload.grown(factor)), (workload.setting(factor),)
+        self.findings = Findings(deck.task, points, workload, str(launcher))
         self._first: Digests | None = None
         self._first_ranks = 0
 
@@ -95,7 +95,7 @@ class Study:
             measurement = Measurement.of(file, launch_seconds)
             if measurement.ranks != point.ranks:
                 raise HpcgcnnError(f"the launcher started {measurement.ranks}")
-            if not self.findings.growth:
+            if not self.findings.workload:
                 found = digests(file)
                 if self._first is None:
                     self._first, self._first_ranks = found, point.ranks

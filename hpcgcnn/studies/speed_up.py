@@ -27,7 +27,7 @@ class Point:
         return any(run.shared_cores for run in self.runs)
 
     @property
-    def is_sound(self) -> bool:
+    def has_valid_times(self) -> bool:
         """Whether its times mean something."""
         return bool(self.runs) and not self.shared_cores
 
@@ -48,7 +48,7 @@ def _conclusions(point: Point, base: Point, seconds: float) -> tuple[float, floa
 
 
 def base_of(points: Sequence[Point]) -> Point | None:
-    return next((point for point in points if point.is_sound), None)
+    return next((point for point in points if point.has_valid_times), None)
 
 
 def phase_figures(runs: Sequence[Measurement]) -> Row:
@@ -68,7 +68,7 @@ def figures_of(point: Point, base: Point | None) -> Row:
     row |= {"seconds": point.seconds, "seconds_min": min(times), "seconds_max": max(times)}
     for k, name in enumerate(CONCLUSIONS):
         middle, extremes = None, []
-        if base and point.is_sound:
+        if base and point.has_valid_times:
             middle = _conclusions(point, base, point.seconds)[k]
             extremes = [value for time in times if (value := _conclusions(point, base, time)[k]) is not None]
         row |= {name: middle, f"{name}_min": min(extremes, default=None), f"{name}_max": max(extremes, default=None)}

@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 import pytest
 
-from hpcgcnn.running.allocation import crowding, slurm_seconds_left
+from hpcgcnn.running.allocation import oversubscription, slurm_seconds_left
 
 
 @pytest.mark.parametrize(
@@ -18,8 +18,8 @@ from hpcgcnn.running.allocation import crowding, slurm_seconds_left
         ([0b01, 0b10, 0b11], (3, 2)),
     ],
 )
-def test_crowding(masks, expected):
-    assert crowding(masks) == expected
+def test_oversubscription(masks, expected):
+    assert oversubscription(masks) == expected
 
 
 def fake_squeue(folder, listing):

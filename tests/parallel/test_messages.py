@@ -70,7 +70,7 @@ with joined(Limited(MPI.COMM_WORLD)) as world:
     block = np.zeros((1, own.stop - own.start + 4, 11))
     scatter(cut, lambda slab: lattice[:, *slab], block[:, 2:-2])
     halo = Halo(cut, (True, True), (2, 2), block, (own.start - 2, 0), 1)
-    halo.start([0]), halo.nudge(), halo.finish([0])
+    halo.start([0]), halo.progress(), halo.finish([0])
     assert_equal(block, lattice.take(range(own.start - 2, own.stop + 2), 1, mode="wrap"))
     assert_equal(assemble(cut, block[:, 2:-2]), lattice)
     assert used == set(calls)

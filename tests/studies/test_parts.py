@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.settings.deck import resolve
-from hpcgcnn.studies.growth import Growth, growth_of
-from hpcgcnn.studies.identity import differing, digests
+from hpcgcnn.studies.digests import differing, digests
 from hpcgcnn.studies.launchers import chosen_launcher
 from hpcgcnn.studies.measuring import Measurement
 from hpcgcnn.studies.speed_up import Point, base_of, figures_of, serial_fraction
+from hpcgcnn.studies.workload import Workload, workload_of
 from tests.conftest import ROOT
 
 STORED = ROOT / "tests/stored/0.1"
@@ -48,13 +48,15 @@ def test_a_weak_study_scales_its_speed_up_by_the_work():
 
 @given(st.lists(st.integers(100, 999), min_size=1, max_size=3), st.integers(1, 12), st.integers(0, 4096))
 def test_cells_grow_with_the_ranks(shape, base, more):
-    grown = Growth("lattice.shape", "cells", tuple(shape)).grown(Fraction(base + more, base))
+    grown = Workload("lattice.shape", "cells", tuple(shape)).grown(Fraction(base + more, base))
     assert math.prod(grown) == pytest.approx(math.prod(shape) * (base + more) / base, rel=0.01)
 
 
 def test_each_task_grows_what_its_ranks_share():
     def setting(**values):
-        return growth_of(resolve({key.replace("__", "."): value for key, value in values.items()})).setting(Fraction(4))
+        return workload_of(resolve({key.replace("__", "."): value for key, value in values.items()})).setting(
+            Fraction(4)
+        )
 
     assert setting(task="simulate", law__name="wei-billings") == "lattice.shape=[256, 256]"
     assert setting(task="identify", fit__method="paper") == "fit.restarts=40"

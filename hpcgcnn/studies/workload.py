@@ -20,7 +20,7 @@ def _prime_factors(number: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Growth:
+class Workload:
     key: str
     unit: str  # what the product of the sizes counts
     sizes: tuple[int, ...]  # on the fewest ranks
@@ -40,16 +40,16 @@ class Growth:
         return f"{self.key}={list(sizes) if len(sizes) > 1 else sizes[0]}"
 
 
-def growth_of(deck: Deck) -> Growth:
+def workload_of(deck: Deck) -> Workload:
     is_paper = deck.fit.method == "paper"
     if deck.task == IDENTIFY:
-        return Growth("fit.restarts", "restarts", (deck.fit.restarts,), is_paper)
+        return Workload("fit.restarts", "restarts", (deck.fit.restarts,), is_paper)
     if deck.task == SIMULATE:
         initial = None if deck.lattice.initial == RANDOM else deck.lattice.initial
         _require_free("cells", {"lattice.initial": initial, "data.path": deck.data.path, "data.drive": deck.data.drive})
-        return Growth("lattice.shape", "cells", Start.of(deck, World()).shape)
+        return Workload("lattice.shape", "cells", Start.of(deck, World()).shape)
     _require_free("trajectories", {"fit.initial_weights": deck.fit.initial_weights})
-    return Growth("fit.trajectories", "trajectories", (deck.fit.trajectories or TRAJECTORIES,), is_paper)
+    return Workload("fit.trajectories", "trajectories", (deck.fit.trajectories or TRAJECTORIES,), is_paper)
 
 
 def _require_free(unit: str, files: dict[str, object]) -> None:
