@@ -58,7 +58,7 @@ class Estimator(BaseEstimator):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         memo[id(self.comm)] = self.comm
         copied = memo[id(self)] = copy.copy(self)
-        copied.__dict__ = copy.deepcopy(vars(self), memo)
+        copied.__dict__ = copy.deepcopy(self.__dict__, memo)
         return copied
 
     @classmethod
