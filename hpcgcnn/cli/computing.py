@@ -40,7 +40,7 @@ def run(session: Session, deck: Path, **options: Any) -> None:
     """Run the task of a TOML deck."""
     from hpcgcnn.settings.parsing import read_deck
 
-    session.compute(lambda: read_deck(deck), deck.stem, **options)
+    session.compute(lambda: read_deck(deck), deck.stem, deck_file=deck, **options)
 
 
 def _fitting_command(task: str, purpose: str) -> click.Command:

@@ -71,13 +71,15 @@ class Session(ExitStack):
         output: Path | None,
         overwrite: bool,
         resume: bool,
+        deck_file: Path | None = None,
     ) -> None:
         """Run a task, into the file `name`.h5 unless the user named another."""
         world = self.world
+        from hpcgcnn.io.outputs import Mode
         from hpcgcnn.report.text import as_text
         from hpcgcnn.settings.parsing import anchored
         from hpcgcnn.tasks import task_named
-        from hpcgcnn.tasks.run import Mode, Run
+        from hpcgcnn.tasks.run import Run
 
         if overwrite and resume:
             raise InputError("--overwrite and --resume exclude each other")
@@ -91,7 +93,7 @@ class Session(ExitStack):
 
         deck = self.deck(with_result, settings)
         mode = Mode.OVERWRITE if overwrite else Mode.RESUME if resume else Mode.NEW
-        summary = Run(deck, world, mode, self.stop).perform(task or task_named(deck.task).execute)
+        summary = Run(deck, world, mode, self.stop, deck_file).perform(task or task_named(deck.task).execute)
         print(as_text(summary | {"result": deck.output.path}))
 
 

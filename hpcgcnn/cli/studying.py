@@ -64,7 +64,7 @@ def scaling(
     counts, resolved = _rank_counts(ranks), resolve(overridden(read_deck(deck), settings))
     folder = output or Path(f"{deck.stem}-{'weak' if weak else 'strong'}")
     study = Study(resolved, counts, weak, chosen_launcher(launcher, counts[-1]), folder)
-    study.claim(overwrite)
+    study.claim(overwrite, deck)
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     fault = study.perform(repeats, keep)
@@ -82,6 +82,7 @@ def scaling(
 @alone
 def collect(results: tuple[Path, ...], output: Path | None, overwrite: bool) -> None:
     """Many results, or folders of them, in one table."""
+    from hpcgcnn.io.outputs import require_apart
     from hpcgcnn.report.text import as_text
     from hpcgcnn.studies.collecting import collected
     from hpcgcnn.studies.rows import write_rows
@@ -90,6 +91,7 @@ def collect(results: tuple[Path, ...], output: Path | None, overwrite: bool) -> 
         raise InputError(f"-o {output}: the table's name must end in .csv")
     rows = collected(results)
     if output:
+        require_apart([output], [("a result", Path(row["result"])) for row in rows])
         write_rows(output, rows, overwrite)
     print(as_text({"results": rows}))
 

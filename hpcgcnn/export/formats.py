@@ -15,7 +15,8 @@ from hpcgcnn.export.sheet import write_sheet
 from hpcgcnn.export.subject import subject_of
 from hpcgcnn.export.tables import tables_of
 from hpcgcnn.export.xdmf import READER, write_xdmf
-from hpcgcnn.io.frames import FRAMES, require_shards, shard_names
+from hpcgcnn.io.frames import FRAMES, require_shards
+from hpcgcnn.io.outputs import require_apart
 from hpcgcnn.io.publishing import published, require_new
 from hpcgcnn.io.results import Summary, open_result
 
@@ -59,12 +60,6 @@ def _model(result: h5py.File, suffix: str) -> Writer:
     return lambda file: file.write(text.encode())
 
 
-def _require_apart(result: h5py.File, path: Path) -> None:
-    own = Path(result.filename)
-    if path.exists() and any(path.samefile(each) for each in (own, *map(own.with_name, shard_names(result)))):
-        raise InputError(f"{path} is the result itself. Choose another name")
-
-
 def export(
     source: Path, path: Path, overwrite: bool = False, table: str | None = None, precision: str | None = None
 ) -> Summary:
@@ -72,7 +67,7 @@ def export(
     suffix = path.suffix.lower()
     with open_result(source) as result:
         require_shards(result)
-        _require_apart(result, path)
+        require_apart([path], [("the result itself", source)])
         if suffix not in TABLES + FILMS + MODELS:
             raise InputError(f"{path}: the suffix must name a format, one of {', '.join(TABLES + FILMS + MODELS)}")
         for option, value, suffixes in (("--table", table, TABLES), ("--precision", precision, ARRAYS)):

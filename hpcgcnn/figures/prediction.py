@@ -30,6 +30,7 @@ from hpcgcnn.figures.style import (
     steps_ahead,
     styled,
 )
+from hpcgcnn.io.outputs import PICTURE_MARK
 from hpcgcnn.io.publishing import published
 
 HISTORY_ASPECT, MOST_STACKED = 1.0, 2
@@ -129,7 +130,9 @@ def write_picture(result: Path, picture: Path) -> bool:
         if "example" not in file:
             return False
         channels = [_comparisons(file, channel) for channel in range(len(channels_of(file)))[:MOST_CHANNELS]]
-        content = rendered(_figure([rows[len(rows) // 2] for rows in channels]), "png")
+        content = rendered(
+            _figure([rows[len(rows) // 2] for rows in channels]), "png", metadata={PICTURE_MARK: result.name}
+        )
     with published(picture, overwrite=True) as stream:
         stream.write(content)
     return True

@@ -150,10 +150,10 @@ def lay_out(figure: Figure) -> None:
         figure.set_layout_engine(None)
 
 
-def rendered(figure: Figure, format: str, dpi: int = DPI) -> bytes:
+def rendered(figure: Figure, format: str, dpi: int = DPI, **saving: Any) -> bytes:
     """The figure as a file of that format: png, pdf or svg."""
     lay_out(figure)
-    figure.savefig(file := io.BytesIO(), format=format, dpi=dpi, **SAVING[format])
+    figure.savefig(file := io.BytesIO(), format=format, dpi=dpi, **SAVING[format] | saving)
     return file.getvalue()
 
 

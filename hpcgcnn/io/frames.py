@@ -5,7 +5,6 @@ the whole run, so at the end the last one receives the others' frames and become
 """
 
 import os
-import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,13 +18,14 @@ from hpcgcnn.boxes import cut, whole
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.failures import reading, writing
 from hpcgcnn.io.hdf5 import whole_file
+from hpcgcnn.io.publishing import put_in_place
 from hpcgcnn.io.results import open_result
 from hpcgcnn.io.shards import ShardFiles, Sharding
+from hpcgcnn.io.virtual import shard_names, shard_paths
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.parallel.decomposition import Decomposition
 
 FRAMES, RESTART_STATE = "frames", "restart/state"
-SHARD_NAME = re.compile(r"[^/]*\.shard-[0-9a-f]+-\d+\.h5")
 
 
 @dataclass
@@ -51,11 +51,6 @@ class StoredFrames:
         return cls([Segment(0, len(file[FRAMES]), files, file.attrs["run_id"])] if FRAMES in file else [])
 
 
-def shard_names(file: h5py.File) -> list[str]:
-    names = file["shards"].asstr()[...].tolist() if "shards" in file else []
-    return [name for name in names if SHARD_NAME.fullmatch(name)]
-
-
 def keeps_state(path: Path) -> bool:
     """Whether this is a simulation's result that holds its last state beside its frames."""
     with suppress(InputError), open_result(path) as file:
@@ -64,11 +59,10 @@ def keeps_state(path: Path) -> bool:
 
 
 def require_shards(file: h5py.File) -> None:
-    """Refuse a result whose shards are missing or are another run's. HDF5 itself would read them as NaN."""
-    for shard, name in enumerate(shard_names(file)):
-        path = Path(file.filename).parent / name
+    """Refuse a result whose shards are missing or are another run's."""
+    for shard, path in enumerate(shard_paths(file)):
         if not path.exists():
-            raise InputError(f"{file.filename} keeps frames in the shard {name}, which is missing")
+            raise InputError(f"{file.filename} keeps frames in the shard {path.name}, which is missing")
         with reading(path), h5py.File(path) as part:
             if (part.attrs.get("run_id"), part.attrs.get("shard")) != (file.attrs["run_id"], shard):
                 raise InputError(f"{path} is not shard {shard} of {file.filename}: it is foreign to that run")
@@ -151,7 +145,7 @@ class FrameStore:
             if is_sharded:
                 self._files.finish()
                 for shard in self._own:
-                    self._files.paths[shard].replace(self.result.with_name(self._shard_name(shard)))
+                    put_in_place(self._files.paths[shard], self.result.with_name(self._shard_name(shard)))
 
         self.world.together(join)
 
@@ -164,7 +158,7 @@ class FrameStore:
                 del file.attrs["shard"]
                 yield file
                 self._files.finish()
-                self._files.paths[0].replace(self.result)
+                put_in_place(self._files.paths[0], self.result)
             return
         with whole_file(self.result, self.workspace.folder) as file:
             self._link_shards(file, [path.name for path in self._unclaimed])

@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import h5py
 
-from hpcgcnn.io.failures import writing
+from hpcgcnn.io.publishing import staged
 from hpcgcnn.io.scales import name_dimensions
 
 
@@ -67,11 +66,11 @@ class NewFile:
 @contextmanager
 def whole_file(path: Path, scratch: Path | None = None) -> Iterator[h5py.File]:
     """A new file, written in `scratch` under a temporary name, that takes the place of `path` when whole."""
-    with writing(path):
-        file = NewFile((scratch or path.parent) / f".{secrets.token_hex(6)}.partial")
+    with staged(path, scratch) as partial:
+        file = NewFile(partial)
         try:
             yield file.root
             file.finish()
-            file.path.replace(path)
-        finally:
+        except BaseException:
             file.discard()
+            raise

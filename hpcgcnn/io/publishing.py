@@ -1,9 +1,9 @@
-"""Files other than results that a command writes: they appear whole or not at all, and replace nothing unasked."""
+"""Files appear whole or not at all, and replace nothing unasked."""
 
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,19 +18,38 @@ def require_new(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path} exists. Use --overwrite to replace it, or choose another name")
 
 
+def put_in_place(whole: Path, path: Path) -> None:
+    """Rename a file that is on disk, so that the new name too outlasts a crash."""
+    whole.replace(path)
+    with suppress(OSError):  # not every file system can sync a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def staged(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """A temporary name, in `scratch` or beside `path`. The file written there becomes `path` if the block ends well."""
+    partial = (scratch or path.parent) / f".{secrets.token_hex(6)}.partial"
+    with writing(path):
+        try:
+            yield partial
+            put_in_place(partial, path)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+
 @contextmanager
 def published(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
     """A new file, which takes the name `path` when the block ends well. Its folder is made if need be."""
-    with writing(path):
+    with staged(path) as partial:
         require_new(path, overwrite)
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{secrets.token_hex(6)}.partial")
-        try:
-            with partial.open("w+b") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            require_new(path, overwrite)  # another may have written it meanwhile
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with partial.open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        require_new(path, overwrite)  # another may have written it meanwhile

@@ -18,6 +18,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.failures import reading
 from hpcgcnn.io.scales import axes_of
 from hpcgcnn.io.trees import Tree, read_array
+from hpcgcnn.io.virtual import ShardedFile
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.settings.deck import as_toml, per_axis, resolve
 from hpcgcnn.settings.parsing import parse_toml
@@ -64,7 +65,7 @@ def holds_no_frames(path: Path) -> bool:
 def open_result(path: Path) -> Iterator[h5py.File]:
     if path.is_file() and not h5py.is_hdf5(path):
         raise InputError(f"{path} is not a result of hpcgcnn: it is not an HDF5 file")
-    with reading(path), h5py.File(path) as file:
+    with reading(path), ShardedFile(path) as file:
         if not is_result(file):
             raise InputError(f"{path} is not a result of hpcgcnn")
         if file.attrs["format_version"] > FORMAT_VERSION:

@@ -1,7 +1,9 @@
 """An array of frames that is cut among ranks, written as chunks of one HDF5 dataset for each writer."""
 
 import math
+import resource
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +14,13 @@ import numpy as np
 from hpcgcnn.boxes import Box, cells_in, extent, overlap, slab_shape, whole
 from hpcgcnn.io.failures import reading, writing
 from hpcgcnn.io.hdf5 import NewFile
+from hpcgcnn.io.virtual import ShardedFile
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.slabs import Region, gather
 from hpcgcnn.parallel.world import share
 
 CHUNK_VALUES = 2**17
+SPARE_FILES = 256  # that a rank may need open beside its shards
 
 
 @dataclass(frozen=True)
@@ -90,10 +94,18 @@ class Sharding:
         values = np.empty((self.channels, *extent(cells)), self.dtype)
         for path, box in zip(paths, self.boxes, strict=True):
             if all(extent(piece := overlap(box, cells))):
-                with reading(path), h5py.File(path) as file:
+                with reading(path), ShardedFile(path) as file:
                     stored = file[name][self._index(slice(frame, frame + 1), piece, box)]
                 cells_in(values, piece, cells)[...] = stored[0]
         return values
+
+
+def _allow_open_files(count: int) -> None:
+    """Raise this process's soft limit towards `count`. If that is not enough, opening a file says so."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 class ShardFiles:
@@ -105,6 +117,7 @@ class ShardFiles:
 
     def dataset(self, shard: int) -> h5py.Dataset:
         if shard not in self._open:
+            _allow_open_files(2 * len(self.paths) + SPARE_FILES)  # those of the frames, and those of a checkpoint
             file = NewFile(self.paths[shard])
             file.root.attrs.update(run_id=self.run_id, shard=shard)
             self._open[shard] = file, self.sharding.create(file.root, self.name, self.frames, shard)

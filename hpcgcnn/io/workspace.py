@@ -1,10 +1,11 @@
 """The folder beside a result that holds a run's checkpoint and its unfinished files."""
 
 import fcntl
+import os
 import shutil
 import time
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -37,28 +38,35 @@ class Workspace:
         self.result = result
         self.folder = result.with_name(f"{result.name}.work")
         self.checkpoint = self.folder / "checkpoint.h5"
-        self._lock: IO[str] | None = None
+        self._lock: ExitStack | None = None
 
     def claim(self) -> None:
         """Create the folder, and make sure that no other job is writing this result."""
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock = (self.folder / "lock").open("w")
-        except OSError as error:
-            raise InputError(f"cannot write {self.result}: {cause_of(error)}") from None
         deadline = time.monotonic() + LOCK_SECONDS
-        while not _locked(lock):
+        while not self._took_lock():
             if time.monotonic() > deadline:
                 raise InputError(f"another job is writing {self.result}")
             time.sleep(0.05)
-        self._lock = lock
 
-    def _own_files(self) -> list[Path]:
+    def _took_lock(self) -> bool:
+        """A job that ends removes the lock's file and the folder, which it may do at any point of this."""
+        path = self.folder / "lock"
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError), ExitStack() as stack:
+                lock = stack.enter_context(path.open("a"))
+                if _locked(lock) and os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+                    self._lock = stack.pop_all()
+        except OSError as error:
+            raise InputError(f"cannot write {self.result}: {cause_of(error)}") from None
+        return self._lock is not None
+
+    def own_files(self) -> list[Path]:
         return [path for pattern in OWN_FILES for path in self.folder.glob(pattern)]
 
     def clear(self, keep: Collection[Path] = ()) -> None:
         """Discard earlier work. The checkpoint goes first, so that it never refers to files that are gone."""
-        for path in self._own_files():
+        for path in self.own_files():
             if path not in keep:
                 path.unlink()
 
@@ -75,7 +83,7 @@ class Workspace:
     def free_bytes(self) -> int:
         """The room that a run has, with what it has already taken."""
         free = shutil.disk_usage(next(folder for folder in self.folder.parents if folder.exists())).free
-        return free + sum(path.stat().st_size for path in self._own_files())
+        return free + sum(path.stat().st_size for path in self.own_files())
 
     def write_checkpoint(self, deck: Deck, checkpoint: Checkpoint) -> None:
         snapshots = {str(job): np.frombuffer(data, np.uint8) for job, data in enumerate(checkpoint.snapshots)}

@@ -8,6 +8,7 @@ import h5py
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.failures import reading
+from hpcgcnn.io.outputs import EARLY_MARK
 from hpcgcnn.io.results import Summary, open_result, stored_summary
 from hpcgcnn.settings.parsing import parse_toml
 from hpcgcnn.studies.rows import Row
@@ -41,7 +42,7 @@ def _is_companion(path: Path) -> bool:
     if not (path.is_file() and h5py.is_hdf5(path)):
         return False
     with reading(path), h5py.File(path) as file:
-        return "shard" in file.attrs or "early_result_of" in file.attrs
+        return "shard" in file.attrs or EARLY_MARK in file.attrs
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

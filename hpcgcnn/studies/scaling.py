@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hpcgcnn.errors import HpcgcnnError, InputError
 from hpcgcnn.io.failures import cause_of
+from hpcgcnn.io.outputs import inputs_of, require_apart
 from hpcgcnn.io.results import open_result
 from hpcgcnn.settings.deck import as_toml
 from hpcgcnn.settings.sections import Deck
@@ -38,10 +39,12 @@ class Study:
         self._first: Digests | None = None
         self._first_ranks = 0
 
-    def claim(self, overwrite: bool) -> None:
+    def claim(self, overwrite: bool, deck_file: Path) -> None:
         """Make the folder ready. The runs read a copy of the deck, so that editing it does not change the study."""
         names = (TABLE, RUNS, CHART, SCRATCH, DECK, *(KEPT.format(point.ranks) for point in self.findings.points))
         taken = [self.folder / name for name in names if (self.folder / name).exists()]
+        lost = [self.folder / LOG, *taken, *(inner for path in taken for inner in path.rglob("*"))]
+        require_apart(lost, [("the deck", deck_file), *inputs_of(self.deck)])
         if taken and not overwrite:
             raise InputError(f"{taken[0]} exists. Use --overwrite to replace that study, or -o to name another folder")
         try:

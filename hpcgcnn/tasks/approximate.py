@@ -18,7 +18,7 @@ from hpcgcnn.parallel.world import World
 from hpcgcnn.report import approximation as report
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.sections import Data, Deck
-from hpcgcnn.tasks.run import Run
+from hpcgcnn.tasks.run import Run, fingerprint_of
 from hpcgcnn.tasks.table_data import (
     TableDataset,
     inputs_in,
@@ -74,7 +74,7 @@ def execute(run: Run) -> Summary:
         outcome = run.world.on_root(lambda: _result(model, points, early) if model else None, Phase.SERIAL)
         return run.publish(*outcome or ({}, {}), early)
 
-    driver = run.driver((points.training, points.test, starts))
+    driver = run.driver((points.training, points.test, points.columns, starts))
     return publish(approximate(points.training, points.test, points.columns, starts, run.deck, driver, publish), False)
 
 
@@ -112,7 +112,9 @@ def predict(run: Run) -> Summary:
         summary = {"data": table.understood([], "", inputs), **summary, "notes": notes}
         return contents | report.model_groups(model, quantities), summary
 
-    return run.publish(*run.world.on_root(applied, Phase.SERIAL) or ({}, {}))
+    contents, summary = run.world.on_root(applied, Phase.SERIAL) or ({}, {})
+    run.driver(run.world.from_root(lambda: fingerprint_of((contents["inputs"], contents["prediction"])), str))
+    return run.publish(contents, summary)
 
 
 def score(deck: Deck, world: World) -> Summary:

@@ -68,7 +68,7 @@ def check(deck: Deck, world: World) -> Summary:
 
 def execute(run: Run) -> Summary:
     deck, plan = run.deck, Plan(run.deck, run.world)
-    driver = run.driver((plan.series.contents, plan.held_out, plan.earlier))
+    driver = run.driver((plan.series.contents, plan.test and plan.test.contents, plan.earlier))
     judged, notes = _judged(plan, deck, driver)
     if plan.earlier:
         fitted = update_series(plan.earlier.fitted, plan.record.until(plan.seen), deck, driver)

@@ -81,22 +81,21 @@ def check(deck: Deck, world: World) -> Summary:
 
 
 def execute(run: Run) -> Summary:
-    deck, picture = run.deck, run.path.with_name(f"{run.path.name.removesuffix('.h5')}.png")
-    if deck.output.picture:
-        run.world.on_root(lambda: run.require_new(picture))
+    deck, picture = run.deck, run.outputs.picture
     evidence, _ = _evidence(deck, run.world)
     model, fitted = identify(evidence, deck, run.driver(evidence.fingerprint))
     contents, summary = run.world.on_root(lambda: result_of(evidence, model, fitted, deck), Phase.SERIAL) or ({}, {})
     run.publish(contents, summary)
-    if not deck.output.picture:
+    if picture is None:
         return summary
-    return summary | {"picture": str(picture) if run.world.on_root(lambda: _draw(run.path, picture)) else None}
+    return summary | {"picture": str(picture) if run.world.on_root(lambda: _draw(run, picture)) else None}
 
 
-def _draw(result: Path, picture: Path) -> bool:
+def _draw(run: Run, picture: Path) -> bool:
     from hpcgcnn.figures.prediction import write_picture  # only one rank loads matplotlib
 
-    return write_picture(result, picture)
+    run.outputs.require_picture_free()  # another may have written it meanwhile
+    return write_picture(run.path, picture)
 
 
 def predict(run: Run) -> Summary:

@@ -4,19 +4,18 @@ import hashlib
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
+import hpcgcnn
 from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.frames import require_shards
 from hpcgcnn.io.hdf5 import whole_file
-from hpcgcnn.io.publishing import require_new
+from hpcgcnn.io.outputs import EARLY_MARK, Mode, Outputs
 from hpcgcnn.io.results import Summary, header, open_result, stored_deck, stored_summary
 from hpcgcnn.io.trees import Tree, write_tree
-from hpcgcnn.io.workspace import Checkpoint, Workspace
+from hpcgcnn.io.workspace import Checkpoint
 from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.allocation import Placement, slurm_seconds_left
@@ -25,16 +24,10 @@ from hpcgcnn.running.driver import Driver
 from hpcgcnn.running.job import Observer
 from hpcgcnn.running.progress import ProgressDisplay
 from hpcgcnn.running.timing import timing_tree
-from hpcgcnn.settings.deck import SETTINGS, require_unchanged, values_of
+from hpcgcnn.settings.deck import require_unchanged
 from hpcgcnn.settings.declare import SIMULATE
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.signals import StopRequest
-
-
-class Mode(Enum):
-    NEW = auto()
-    OVERWRITE = auto()
-    RESUME = auto()
 
 
 @dataclass(frozen=True)
@@ -42,6 +35,7 @@ class Finished:
     """A result that --resume found."""
 
     fingerprint: str | None  # None for a simulation, which any later release checks against its contents
+    version: str
     summary: Summary
     goes_on: bool  # whether it is a simulation with steps still to take
 
@@ -50,17 +44,17 @@ class _NothingLeft(Exception):
     """Leaves a task whose result is already whole."""
 
 
+def fingerprint_of(data: object) -> str:
+    return hashlib.sha256(pack(data)).hexdigest()
+
+
 class Run:
     """One run of a deck, whose result is `deck.output.path`. Every rank calls each method together."""
 
-    def __init__(self, deck: Deck, world: World, mode: Mode, stop: StopRequest) -> None:
-        assert deck.output.path is not None
-        self.deck, self.world, self.mode, self.stop = deck, world, mode, stop
-        self.path = Path(deck.output.path)
-        if not self.path.name:
-            raise InputError(f"cannot write {self.path}: it is a folder")
-        self.early_path = self.path.with_suffix(f".early{self.path.suffix}")
-        self.workspace = Workspace(self.path)
+    def __init__(self, deck: Deck, world: World, mode: Mode, stop: StopRequest, deck_file: Path | None = None) -> None:
+        self.deck, self.world, self.mode, self.stop, self._deck_file = deck, world, mode, stop, deck_file
+        self.outputs = Outputs(deck, mode)
+        self.path, self.workspace = self.outputs.result, self.outputs.workspace
         self.checkpoint: Checkpoint | None = None
         self.finished: Finished | None = None
         self._fingerprint = ""
@@ -76,28 +70,18 @@ class Run:
             self.checkpoint, self.finished = self.world.from_root(
                 self._begin, tuple[Checkpoint | None, Finished | None]
             )
-            summary = task(self)
-            published = True
-        except _NothingLeft as done:
-            (summary,) = done.args
+            try:
+                summary, published = task(self), True
+            except _NothingLeft as done:
+                (summary,) = done.args
+            self.world.on_root(self.outputs.remove_early)
         finally:
             self._display.close()
             self.workspace.release(keep_checkpoint=not published)
-        if self.world.is_root and self._early_is_own():
-            self.early_path.unlink()
         return summary
 
-    def _early_is_own(self) -> bool:
-        with suppress(InputError), open_result(self.early_path) as file:
-            return file.attrs.get("early_result_of") == self.path.name
-        return False
-
     def _begin(self) -> tuple[Checkpoint | None, Finished | None]:
-        self._protect_inputs()
-        self.require_new(self.path)
-        self.workspace.claim()
-        if self.workspace.checkpoint.exists() and self.mode is Mode.NEW:
-            raise InputError(f"{self.workspace.folder} holds a checkpoint. Use --resume, or --overwrite to discard it")
+        self.outputs.claim([("the deck", self._deck_file)] if self._deck_file else [])
         if self.mode is Mode.RESUME and self.workspace.checkpoint.exists():
             return self.workspace.read_checkpoint(self.deck), None
         if self.mode is Mode.RESUME and self.path.exists():
@@ -110,24 +94,18 @@ class Run:
                 if goes_on and self.deck.task != SIMULATE:
                     raise InputError(f"cannot resume from {self.path}: run.steps was {earlier.run.steps}")
                 fingerprint = None if "restart" in file else file.attrs.get("fingerprint", "")
-                return None, Finished(fingerprint, stored_summary(file), goes_on)
+                return None, Finished(fingerprint, file.attrs["hpcgcnn_version"], stored_summary(file), goes_on)
         return None, None
-
-    def require_new(self, path: Path) -> None:
-        """Refuse to replace a file, unless the user has asked for that."""
-        require_new(path, overwrite=self.mode is not Mode.NEW)
-
-    def _protect_inputs(self) -> None:
-        for key, value in values_of(self.deck).items():
-            if SETTINGS[key].declaration.is_path and key != "output.path":
-                for name in value if isinstance(value, list | tuple) else [value]:
-                    if self.path.match(name) or str(self.path) == name:
-                        raise InputError(f"the result {self.path} would replace {key}. Use -o to name another")
 
     def driver(self, data: object = None) -> Driver:
         """The driver for this run's jobs. `data` is what they work on: --resume is refused if that has changed."""
-        self._fingerprint = fingerprint = hashlib.sha256(pack(data)).hexdigest()
+        self._fingerprint = fingerprint = fingerprint_of(data)
         if (earlier := self.checkpoint or self.finished) and earlier.fingerprint not in (fingerprint, None):
+            if self.finished and self.finished.version != hpcgcnn.__version__:
+                raise InputError(
+                    f"cannot resume {self.path}: it is finished, and only hpcgcnn {self.finished.version} can tell "
+                    "whether its data has changed. Use show to read it, or --overwrite to compute it again"
+                )
             raise changed_input(self.path, "the data or the model")
         if self.finished and not self.finished.goes_on:
             raise _NothingLeft(self.finished.summary)
@@ -159,10 +137,10 @@ class Run:
         """Write the result; or, while training goes on, an early one beside it. Only rank 0's arguments count."""
 
         def write() -> None:
-            with whole_file(self.early_path if early else self.path, self.workspace.folder) as file:
-                write_tree(
-                    file, {**self.header(summary), "early_result_of": self.path.name if early else None, **contents}
-                )
+            path = self.outputs.early if early else self.path
+            if path and (not early or self.outputs.may_write_early()):  # another may have taken its name meanwhile
+                with whole_file(path, self.workspace.folder) as file:
+                    write_tree(file, self.header(summary) | {EARLY_MARK: self.path.name if early else None, **contents})
 
         self.take_timing()
         self.world.on_root(write)

@@ -1,10 +1,9 @@
 """A finished simulation's result file: writing it, and going on from it."""
 
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,8 +11,9 @@ import numpy as np
 from hpcgcnn.boxes import cells_in, slabs, whole
 from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.failures import writing
-from hpcgcnn.io.frames import FRAMES, RESTART_STATE, StoredFrames, shard_names
+from hpcgcnn.io.frames import FRAMES, RESTART_STATE, StoredFrames
 from hpcgcnn.io.hdf5 import whole_file
+from hpcgcnn.io.outputs import own_shards
 from hpcgcnn.io.results import Summary, open_result, stored_summary
 from hpcgcnn.io.scales import label_axes
 from hpcgcnn.io.trees import read_tree, write_tree
@@ -53,7 +53,7 @@ def _last_frame_is_state(simulation: Simulation, step: int) -> bool:
 def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
     world, step, has_frames = run.world, simulation.stepper.step, run.deck.output.frames
     consumed = simulation.start.consumed(step, world)
-    replaced = world.on_root(lambda: _shards_of(run.path)) or []
+    replaced = world.on_root(lambda: own_shards(run.path)) or set()
     if has_frames:
         simulation.store.prepare()
     with ExitStack() as stack:
@@ -69,18 +69,11 @@ def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
                 _describe(file, simulation, run, summary, consumed)
                 stack.close()
             run.workspace.clear()
-            for name in set(replaced) - set(_shards_of(run.path)):
-                run.path.with_name(name).unlink(missing_ok=True)
+            for shard in replaced - own_shards(run.path):
+                shard.unlink(missing_ok=True)
 
         run.take_timing()
         world.on_root(complete)
-
-
-def _shards_of(path: Path) -> list[str]:
-    """The shards that are this result's own. A copy of a result refers to the original's, which are not."""
-    with suppress(InputError), open_result(path) as file:
-        return [name for name in shard_names(file) if name.startswith(f"{path.stem}.shard-")]
-    return []
 
 
 def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summary, consumed: str) -> None:

@@ -8,8 +8,8 @@ import xarray as xr
 
 import hpcgcnn
 from hpcgcnn.io.hdf5 import whole_file
+from hpcgcnn.io.outputs import Outputs
 from hpcgcnn.io.trees import read_tree, write_tree
-from hpcgcnn.tasks.run import Run
 from tests.export.results import STORED, command
 
 MAKE = STORED.parent / "make.py"
@@ -70,7 +70,7 @@ def test_a_tree_keeps_its_attributes_whatever_the_lengths(tmp_path, inner):
 
 
 def test_an_early_result_has_named_dimensions(tmp_path, monkeypatch):
-    monkeypatch.setattr(Run, "_early_is_own", lambda _: False)  # so that it outlives the run
+    monkeypatch.setattr(Outputs, "remove_early", lambda _: None)  # so that it outlives the run
     settings = "fit.trajectories=2", "fit.hidden=[2,3]", "fit.epochs=200"
     assert command("approximate", STORED / "table.csv", *settings, "-o", tmp_path / "a.h5") == 0
     assert dimensions(tmp_path / "a.early.h5").items() <= dimensions(tmp_path / "a.h5").items()

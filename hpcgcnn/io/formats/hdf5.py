@@ -12,9 +12,10 @@ import numpy as np
 from hpcgcnn.boxes import Box
 from hpcgcnn.io.arrays import NETCDF_FILL, NUMERIC_KINDS, StoredArray, cf_attributes, text_of
 from hpcgcnn.io.formats.access import require_decodable
-from hpcgcnn.io.frames import FRAMES, RESTART_STATE, require_shards, shard_names
+from hpcgcnn.io.frames import FRAMES, RESTART_STATE, require_shards
 from hpcgcnn.io.results import is_result
 from hpcgcnn.io.scales import BARE_AXIS
+from hpcgcnn.io.virtual import ShardedFile, shard_names
 
 PLAUSIBLE_BYTES, BEST_COMPRESSION = 2**30, 10**5  # beyond both, a dataset is mostly cells that were never written
 MATLAB_COMPLEX = ("real", "imag")
@@ -97,7 +98,7 @@ def _reader(dataset: h5py.Dataset, path: Path) -> partial[np.ndarray]:
 
 
 def _fetch(path: Path, name: str, box: Box) -> np.ndarray:
-    with h5py.File(path) as file:
+    with ShardedFile(path) as file:
         values = np.asarray(file[name][box])
     return values["real"] + 1j * values["imag"] if values.dtype.names else values
 
