@@ -14,7 +14,7 @@ from hpcgcnn.forecast.folds import Folds
 from hpcgcnn.forecast.glitches import UsualRange
 from hpcgcnn.forecast.learner import THOROUGH, Learner, linear_baselines
 from hpcgcnn.forecast.menu import Menu
-from hpcgcnn.forecast.model import ForecastModel, Units
+from hpcgcnn.forecast.model import ForecastModel, Normalisation
 from hpcgcnn.forecast.predictor import Predictor
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.search import Search
@@ -32,7 +32,7 @@ def fit(record: Record, horizons: tuple[int, ...], deck: Deck, driver: Driver) -
     usual = UsualRange.of(record)
     record = usual.cleaned(record)
     low, high = np.nanmin(record.values, 0), np.nanmax(record.values, 0)
-    units = Units(low, np.where(high > low, high - low, 1.0))
+    units = Normalisation(low, np.where(high > low, high - low, 1.0))
     folds = Folds.of(units.scaled(record), horizons)
     menu = Menu(folds, deck.fit)
     trials = Search(folds, menu, deck.seed, driver).run()
@@ -90,7 +90,7 @@ def _summary(trials: list[Trial], blends: list[Blend], model: ForecastModel) -> 
     return {"candidates": len(trials), "validation": rows}
 
 
-def _details(trials: list[Trial], blends: list[Blend], units: Units) -> Tree:
+def _details(trials: list[Trial], blends: list[Blend], units: Normalisation) -> Tree:
     candidates = {
         "design": np.array([trial.design.label for trial in trials]),
         "starts": np.array([len(trial.predictors) for trial in trials]),

@@ -18,7 +18,7 @@ KIND = "forecaster"
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class Normalisation:
     """Predictors see (value - offset) / scale, for each column."""
 
     offset: np.ndarray
@@ -36,7 +36,7 @@ class Units:
 @dataclass(frozen=True, eq=False)
 class ForecastModel:
     horizons: tuple[int, ...]  # ascending
-    units: Units
+    units: Normalisation
     predictors: list[Predictor]
     shares: np.ndarray  # (predictors, horizons); each column sums to 1
     lifts: np.ndarray  # (predictors, horizons): added to a bent estimate, which would else unbend to below the mean
@@ -100,7 +100,7 @@ class ForecastModel:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        horizons, units = tuple(tree["horizons"].tolist()), Units(tree["offset"], tree["scale"])
+        horizons, units = tuple(tree["horizons"].tolist()), Normalisation(tree["offset"], tree["scale"])
         predictors, linear = (_predictors_from(tree[name], len(units.scale)) for name in ("predictors", "linear"))
         intervals = Intervals(*(tree["intervals"][name] for name in ("errors", "bends", "independent", "floor")))
         shapes = tree["shares"].shape, tree["lifts"].shape, intervals.errors.shape, len(linear)

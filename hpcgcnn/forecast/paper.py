@@ -12,7 +12,7 @@ from hpcgcnn.forecast.fitted import Fitted
 from hpcgcnn.forecast.glitches import UsualRange
 from hpcgcnn.forecast.learner import linear_baselines
 from hpcgcnn.forecast.menu import LONGEST_WINDOW
-from hpcgcnn.forecast.model import ForecastModel, Units
+from hpcgcnn.forecast.model import ForecastModel, Normalisation
 from hpcgcnn.forecast.predictor import Predictor
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.season import season
@@ -99,11 +99,11 @@ def needed_length(horizon: int, fit: Fit) -> int:
     return ((fit.lags or 1) - 1 + FEWEST_PATTERNS - 1) * step + horizon + 1
 
 
-def _powers_of_ten(record: Record) -> Units:
+def _powers_of_ten(record: Record) -> Normalisation:
     """The thesis scales only the trend series, by 1,000. So is any column scaled whose size is not near 1."""
     largest = np.nanmax(np.abs(record.values), 0)
     powers = np.floor(np.log10(np.where(largest > 0, largest, 1)))
-    return Units(np.zeros_like(largest), 10.0 ** np.where(powers == -1, 0, powers))
+    return Normalisation(np.zeros_like(largest), 10.0 ** np.where(powers == -1, 0, powers))
 
 
 def _designs(horizons: tuple[int, ...], fit: Fit, n_columns: int) -> list[Design]:

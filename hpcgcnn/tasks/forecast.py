@@ -37,7 +37,7 @@ class Judged(NamedTuple):
     seen: int
 
 
-class Plan:
+class ForecastPlan:
     """What a deck asks for, checked against its data. Every rank holds the same."""
 
     def __init__(self, deck: Deck, world: World) -> None:
@@ -61,13 +61,13 @@ class Plan:
 
 
 def check(deck: Deck, world: World) -> Summary:
-    plan = Plan(deck, world)
+    plan = ForecastPlan(deck, world)
     needs = {"horizons": plan.horizons, "ranks": world.size, "memory_per_rank": byte_size(BASE_BYTES + plan.bytes)}
     return report.facts(plan.series) | needs | {"notes": plan.series.notes}
 
 
 def execute(run: Run) -> Summary:
-    deck, plan = run.deck, Plan(run.deck, run.world)
+    deck, plan = run.deck, ForecastPlan(run.deck, run.world)
     driver = run.driver((plan.series.contents, plan.test and plan.test.contents, plan.earlier))
     judged, notes = _judged(plan, deck, driver)
     if plan.earlier:
@@ -109,7 +109,7 @@ def describe(file: h5py.File) -> str:
     return report.readable_forecaster(stored.fitted, stored.series.columns, stored.deck.fit.method == "paper")
 
 
-def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list[str]]:
+def _judged(plan: ForecastPlan, deck: Deck, driver: Driver) -> tuple[Judged | None, list[str]]:
     """A model for the backtest, where the final one will have seen the whole series; or why there is none."""
     if plan.seen < len(plan.record) or not deck.fit.backtest:
         return None, []
@@ -124,7 +124,9 @@ def _judged(plan: Plan, deck: Deck, driver: Driver) -> tuple[Judged | None, list
     return Judged(fitted, rows), [f"The backtest is of a separate fit to the first {rows} points."]
 
 
-def _assessed(plan: Plan, deck: Deck, fitted: Fitted, judged: Judged | None, notes: list[str]) -> tuple[Tree, Summary]:
+def _assessed(
+    plan: ForecastPlan, deck: Deck, fitted: Fitted, judged: Judged | None, notes: list[str]
+) -> tuple[Tree, Summary]:
     """The result file's contents and its summary."""
     contents, ahead = _ahead(fitted, plan.series, deck)
     contents |= {"model": model_tree(fitted, plan.series.part(0, plan.seen)), **fitted.details}
