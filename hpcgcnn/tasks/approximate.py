@@ -113,7 +113,7 @@ def predict(run: Run) -> Summary:
         return contents | report.model_groups(model, quantities), summary
 
     contents, summary = run.world.on_root(applied, Phase.SERIAL) or ({}, {})
-    run.driver(run.world.from_root(lambda: fingerprint_of((contents["inputs"], contents["prediction"])), str))
+    run.driver(run.world.from_root(lambda: fingerprint_of((contents["inputs"], contents["model"])), str))
     return run.publish(contents, summary)
 
 
