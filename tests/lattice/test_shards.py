@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 import pytest
-from hpcgcnn.studies.identity import differing, digests
 
 import hpcgcnn
 from hpcgcnn.errors import InputError
 from hpcgcnn.figures.frames import FrameReader
 from hpcgcnn.io.results import open_result
+from hpcgcnn.studies.digests import differing, digests
 from tests.export.results import command, simulated
 from tests.export.test_stored import read
 
