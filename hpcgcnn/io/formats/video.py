@@ -36,7 +36,7 @@ def _opened(path: Path) -> Any:
 
 def arrays_in(path: Path) -> dict[str, StoredArray]:
     with _opened(path) as container:
-        if not container.streams.video or container.streams.video[0].codec_context.format is None:
+        if not container.streams.video or getattr(container.streams.video[0].codec_context, "format", None) is None:
             raise ValueError("it holds no video that can be decoded")
         stream = container.streams.video[0]
         (ticks, can_seek), rate = _ticks(container, stream), float(stream.guessed_rate or stream.average_rate or 0)
