@@ -38,6 +38,13 @@ class Examples:
         return type(self)(self.x, self.y[:, [column]])
 
 
+def point_numbers(x: np.ndarray) -> np.ndarray:
+    """A number for each row, which rows of equal values share. They count from 0, in order of first appearance."""
+    rows = np.ascontiguousarray(x + 0.0).view(f"V{8 * x.shape[1]}")[:, 0]  # the sum turns -0 into 0
+    _, first, of_row = np.unique(rows, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[of_row]
+
+
 def regions(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, np.ndarray]:
     """Masks of the rows inside the training inputs' ranges, just outside them, and far outside."""
     outside = np.maximum(low - x, x - high)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 
 from hpcgcnn.approximate import paper, search
+from hpcgcnn.approximate.columns import TableColumns
 from hpcgcnn.approximate.examples import Examples
-from hpcgcnn.approximate.model import NetworkEnsemble, TableColumns, TableModel
+from hpcgcnn.approximate.model import NetworkEnsemble, TableModel
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import open_result
 from hpcgcnn.io.tables import read_table
@@ -38,6 +40,8 @@ def _of_model(model: TableModel, inputs: int, columns: TableColumns, fit: Fit) -
     earlier, names = model.columns.feature_names, columns.feature_names
     if any(name != was and name in earlier for name, was in zip(names, earlier, strict=False)):
         raise InputError(f"{KEY}: {fit.initial_weights} has the inputs {earlier}. Give them in that order")
+    if model.columns.categories != columns.categories:
+        raise InputError(f"{KEY}: {fit.initial_weights} was fitted to other categories")
     if not model.ensembles:
         return flatten(network)[None]
     candidates = model.ensembles[0].candidates
@@ -114,7 +118,8 @@ def approximate(
 
     Every rank calls this, and `early`; only rank 0 gets a model.
     """
-    train = paper.train if deck.fit.method == "paper" else search.search
+    default = partial(search.search, combinations=columns.combinations(training.x.shape[1]))
+    train = paper.train if deck.fit.method == "paper" else default
     world, ensembles = driver.world, list[NetworkEnsemble]()
 
     def model_with(*last: NetworkEnsemble) -> TableModel:

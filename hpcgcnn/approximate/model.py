@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import h5py
 import numpy as np
 
+from hpcgcnn.approximate.columns import TableColumns
 from hpcgcnn.approximate.examples import Examples
 from hpcgcnn.errors import DivergenceError, InputError
 from hpcgcnn.io.results import model_group, network_from_tree, network_tree
@@ -94,19 +95,6 @@ def _stacked(networks: list[Network]) -> Network:
     return networks[0] if len(networks) == 1 else stack_outputs(networks)
 
 
-@dataclass(frozen=True)
-class TableColumns:
-    """Where a model's columns were in its table, and how that was read. Names are empty where it had none."""
-
-    feature_names: list[str] = field(default_factory=list)
-    target_names: list[str] = field(default_factory=list)
-    feature_columns: list[int] = field(default_factory=list)
-    target_columns: list[int] = field(default_factory=list)
-    table_width: int = 0
-    missing: list[float | str] = field(default_factory=list)
-    decimal: Literal[".", ","] | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class TableBaselines:
     linear: Network
@@ -169,8 +157,12 @@ class TableModel:
         return replace(self, ensembles=ensembles, network=_stacked([ensemble.network for ensemble in ensembles]))
 
     @property
+    def feature_names(self) -> list[str]:
+        return list(map(self.columns.feature_name, range(self.columns.feature_count(self.network.n_inputs))))
+
+    @property
     def input_names(self) -> list[str]:
-        return self.columns.feature_names or [f"x{k}" for k in range(self.network.n_inputs)]
+        return [each for k, name in enumerate(self.feature_names) for each in self.columns.indicator_names(k) or [name]]
 
     @property
     def output_names(self) -> list[str]:
@@ -178,7 +170,7 @@ class TableModel:
         return self.columns.target_names or (["y"] if count == 1 else [f"y{k}" for k in range(count)])
 
     def tree(self) -> dict[str, Any]:
-        columns = {name: np.array(v) if isinstance(v, list) else v for name, v in vars(self.columns).items() if v}
+        columns = self.columns.tree()
         baselines = self.baselines and vars(self.baselines) | {"linear": network_tree(self.baselines.linear)}
         model = {"kind": "table", **network_tree(self.network), **columns, "flat": self.flat, "baselines": baselines}
         return {"model": model} | {candidates_group(k): _ensemble_tree(each) for k, each in enumerate(self.ensembles)}
@@ -192,8 +184,6 @@ class TableModel:
             network,
             [_ensemble_in(read_tree(file[name]), network.n_inputs) for name in groups],
             baselines and TableBaselines(**baselines | {"linear": network_from_tree(baselines["linear"])}),
-            TableColumns(
-                **{name: np.asarray(model[name]).tolist() for name in TableColumns.__annotations__ if name in model}
-            ),
+            TableColumns.from_tree(model),
             bool(model.get("flat", True)),
         )

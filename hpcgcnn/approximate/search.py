@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.approximate import strategies
-from hpcgcnn.approximate.examples import Examples
+from hpcgcnn.approximate.examples import Examples, point_numbers
 from hpcgcnn.approximate.model import NetworkEnsemble, ValidationScore
 from hpcgcnn.approximate.strategies import GROWN, LINEAR, SHARP, TrainedNetwork
 from hpcgcnn.errors import InputError
@@ -32,6 +32,7 @@ AMPLE_STEPS, STRONG_GAIN = 30, 0.88  # a size whose refit must be cut short is t
 BEHIND = 1.03  # a strategy this far above the other is dropped, unless it is catching up
 SIMPLER_WINS = 1.002
 EXACT = 1e-6  # of the target's spread
+DECIMALS = 9  # to which scaled inputs agree, if they are the same but for rounding
 PROBES, NEIGHBOURHOOD, NEIGHBOURS = 256, 2048, 4
 NORMAL_QUARTILES, NARROWEST = 1.349, 1 / 3  # in standard deviations
 FINAL_EFFORT = 2.5  # the networks that are kept get this many times the work
@@ -55,10 +56,20 @@ def _between_neighbours(x: np.ndarray) -> np.ndarray:
     return (rows + others[distances.argsort(1, kind="stable")[np.arange(len(rows)), ranks]]) / 2
 
 
+def _groups(x: np.ndarray, combinations: float) -> np.ndarray:
+    """A number for each row. Rows that share their inputs share it, and so a fold: none validates its own twin.
+
+    But where the table holds most of the `combinations` that can be asked about, new rows will be such twins too.
+    """
+    groups = point_numbers(x.round(DECIMALS))
+    count = groups.max() + 1
+    return groups if 1 < count <= combinations / 2 else np.arange(len(x))
+
+
 class SizeSearch:
     """Each trajectory holds out its own fold, so the networks that validate a size are those that get averaged."""
 
-    def __init__(self, training: Examples, deck: Deck, driver: Driver) -> None:
+    def __init__(self, training: Examples, deck: Deck, driver: Driver, combinations: float) -> None:
         self.fit, self.seed, self.driver = deck.fit, deck.seed, driver
         self.scalings = _to_the_bulk(training.x), Scaling.to_unit_variance(training.y)
         self.scaled = Examples(self.scalings[0](training.x), self.scalings[1](training.y))
@@ -66,26 +77,32 @@ class SizeSearch:
         self.spread, self.inputs = float(self.scalings[1].spread[0]), training.x.shape[1]
         self.target = max(self.fit.target_rmse, EXACT * self.spread)
         self.count = deck.fit.trajectories or TRAJECTORIES
-        self.folds = min(max(self.count, FEWEST_FOLDS), len(training))
-        self.fold_of_row = np.arange(len(training)) % self.folds
-        self.probes = _between_neighbours(self.scaled.x)
+        self.group_of_row = _groups(self.scaled.x, combinations)
+        points = self.scaled.x[np.unique(self.group_of_row, return_index=True)[1]]
+        self.folds = min(max(self.count, FEWEST_FOLDS), len(points))
+        self.fold_of_row = self.group_of_row % self.folds
+        self.probes = _between_neighbours(points)
         self.rows = min(len(training), MOST_ROWS)
         self.tried: dict[ValidationScore, list[TrainedNetwork]] = {}
 
-    def _share(self, allowed: np.ndarray, trajectory: int) -> Examples:
+    def _share(self, allowed: np.ndarray, trajectory: int) -> np.ndarray:
         """The allowed rows; or, of too many, a stretch that starts elsewhere for each trajectory."""
         rows = np.flatnonzero(allowed)
         if len(rows) > MOST_ROWS:
             rows = rows.take(len(rows) * trajectory // self.count + np.arange(MOST_ROWS), mode="wrap")
-        return self.scaled[rows]
+        return rows
+
+    def _linear(self, rows: np.ndarray) -> TrainedNetwork:
+        return strategies.linear(self.scaled[rows], self.group_of_row[rows], self.fit)
 
     def _train(self, strategy: str, hidden: int, trajectory: int) -> tuple[TrainedNetwork, np.ndarray]:
         """The network, and its errors on the rows that it held out."""
         is_held_out = self.fold_of_row == trajectory % self.folds
-        training, held_out = self._share(~is_held_out, trajectory), self._share(is_held_out, trajectory)
+        rows = self._share(~is_held_out, trajectory)
+        training, held_out = self.scaled[rows], self.scaled[self._share(is_held_out, trajectory)]
         random = stream(self.seed, strategy, hidden, trajectory)
         if strategy == LINEAR:
-            trained = strategies.linear(training, self.fit)
+            trained = self._linear(rows)
         elif strategy == GROWN:
             smaller = self.tried[self._scores(LINEAR, GROWN)[-1]][trajectory]
             trained = strategies.grown(smaller, hidden, training, self.fit, random)
@@ -141,9 +158,9 @@ class SizeSearch:
 
     def on_every_row(self, trajectory: int, strategy: str, trained: TrainedNetwork) -> TrainedNetwork:
         if strategy == LINEAR:
-            trained = strategies.linear(self.scaled, self.fit)
+            trained = self._linear(np.arange(len(self.scaled)))
         else:
-            training = self._share(np.ones(len(self.scaled), bool), trajectory)
+            training = self.scaled[self._share(np.ones(len(self.scaled), bool), trajectory)]
             trained = strategies.refitted(trained, strategy, training, self.fit, FINAL_EFFORT)
         return replace(trained, curve=np.r_[trained.curve, strategies.error_of(trained.network, self.scaled)])
 
@@ -195,9 +212,10 @@ def search(
     driver: Driver,
     starts: np.ndarray | None,
     early: Callable[[NetworkEnsemble], None] | None,
+    combinations: float,
 ) -> NetworkEnsemble:
     """As `paper.train`. The user's own `starts` are only refitted."""
-    state = SizeSearch(training, deck, driver)
+    state = SizeSearch(training, deck, driver, combinations)
     if starts is not None:
         return state.finish([(SHARP, state.from_start(weights)) for weights in starts], None, "the given starts")
     given = [] if deck.fit.hidden is None else sorted(set(as_tuple(deck.fit.hidden)))

@@ -62,9 +62,14 @@ def untrained(network: Network, training: Examples) -> TrainedNetwork:
     return TrainedNetwork(network, None, np.array([error_of(network, training)]))
 
 
-def linear(training: Examples, fit: Fit) -> TrainedNetwork:
+def linear(training: Examples, groups: np.ndarray, fit: Fit) -> TrainedNetwork:
+    """Ridge regression, whose own cross-validation counts the rows of a group as one, as far as they err alike."""
+
+    def design_effect(residual: np.ndarray) -> float:
+        return max(float((np.bincount(groups, residual) ** 2).sum() / (residual @ residual or 1)), 1)
+
     if fit.direct_links:
-        return untrained(ridge(training.x, training.y[:, 0]), training)
+        return untrained(ridge(training.x, training.y[:, 0], design_effect), training)
     return untrained(Network.linear(training.y.mean(), np.zeros(training.x.shape[1])), training)
 
 

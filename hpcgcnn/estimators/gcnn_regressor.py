@@ -50,7 +50,7 @@ class GCNNRegressor(Regressor):
     def fit(self, X: Table, y: Table) -> Self:
         with self._driver() as driver:
             deck = self._deck()
-            examples, columns, flat = self._examples(X, y, reset=True)
+            examples, columns, flat = self._examples(X, y)
             if deck.fit.method == "paper":
                 network, self.curves_ = paper.fit_table(examples.x, examples.y, deck, driver)
             else:

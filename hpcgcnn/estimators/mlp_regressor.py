@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from hpcgcnn.approximate.columns import TableColumns
 from hpcgcnn.approximate.examples import Examples
 from hpcgcnn.approximate.fitting import approximate, bytes_needed, checked_starts, read_starts, unused_settings
-from hpcgcnn.approximate.model import TableColumns, TableModel
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.regressor import Regressor, Table
 from hpcgcnn.io.results import Summary, stored_summary
@@ -73,7 +74,7 @@ class MLPRegressor(Regressor):
 
     def _more_examples(self, X: Table, y: Table, columns: TableColumns, outputs: int) -> Examples:
         """Points with the columns of the training points."""
-        examples, found, _ = self._examples(X, y, reset=False)
+        examples, found, _ = self._examples(X, y, columns)
         names = found.target_names
         if names != columns.target_names and set(names) & set(columns.target_names):
             raise InputError(f"y has the columns {names}, where the model predicts {columns.target_names}")
@@ -85,7 +86,7 @@ class MLPRegressor(Regressor):
         """`test` is a pair (X, y) that is only scored, and that picks the winner."""
         with self._driver() as driver:
             deck, own = self._deck(), self._own_starts()
-            training, columns, flat = self._examples(X, y, reset=True)
+            training, columns, flat = self._examples(X, y)
             inputs, sets = training.x.shape[1], {report.TRAINING: training}
             if test is not None:
                 if not isinstance(test, tuple | list) or len(test) != 2:
@@ -99,11 +100,8 @@ class MLPRegressor(Regressor):
             bytes_needed(training, deck, starts)
             found = approximate(training, sets.get(report.TEST), columns, starts, deck, driver)
             model = found if found and driver.world.size == 1 else driver.world.broadcast(found, TableModel)
-            summary = (
-                self._understood(model, len(training))
-                | report.assess(model, sets)
-                | {"notes": unused_settings(deck, starts)}
-            )
+            notes = report.overlap_notes(training, sets.get(report.TEST)) + unused_settings(deck, starts)
+            summary = self._understood(model, len(training)) | report.assess(model, sets) | {"notes": notes}
             return self._hold(replace(model, flat=flat), summary)
 
     def _hold(self, model: TableModel, summary: Summary) -> Self:

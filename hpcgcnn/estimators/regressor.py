@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
+from hpcgcnn.approximate.columns import TableColumns, categories_in, is_free_text, labels_of
 from hpcgcnn.approximate.examples import Examples
-from hpcgcnn.approximate.model import TableColumns, TableModel
+from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.labels import as_pandas, labelled_like, names_of
@@ -28,6 +29,27 @@ def _are_plain(x: Any, y: Any) -> bool:
     return are_floats and x.ndim == 2 and y.shape == x.shape[:1] and bool(np.isfinite(x).all() & np.isfinite(y).all())
 
 
+def _holds_text(column: Any) -> bool:
+    try:
+        column.astype(float)
+    except (TypeError, ValueError):
+        return any(isinstance(cell, str) for cell in column)
+    return False
+
+
+def _categories(X: Table) -> dict[int, list[str]]:
+    """Of a DataFrame's categorical columns, and of those of text."""
+    found = {}
+    for feature, (name, column) in enumerate(X.items() if is_pandas(X) and X.ndim == 2 else ()):
+        is_declared = column.dtype == "category"
+        if is_declared or (column.dtype.kind in "OU" and _holds_text(column)):
+            labels = labels_of(column)
+            if not is_declared and is_free_text(labels):
+                raise InputError(f"X: {name} holds text that seldom repeats. Drop it, or make its dtype categorical")
+            found[feature] = categories_in(labels, f"X: {name}", "Merge the rare ones, or drop it")
+    return found
+
+
 class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     network_: Network
     n_units_: int
@@ -35,9 +57,24 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     feature_names_in_: np.ndarray
     _model: TableModel
 
-    def _examples(self, X: Table, y: Table, reset: bool) -> tuple[Examples, TableColumns, bool]:
-        """The points, their names, and whether y is a vector. With `reset` they set the estimator's columns."""
-        X, y = as_pandas(X), as_pandas(y, X)
+    @staticmethod
+    def _encoded(X: Table, columns: TableColumns) -> np.ndarray:
+        """The network's inputs, from a table whose columns have been counted and of which some hold categories."""
+        import pandas as pd
+
+        features = pd.DataFrame(X, copy=True)
+        for feature in columns.categories:
+            codes = columns.codes(feature, labels_of(features.iloc[:, feature]), "X")
+            if np.isnan(codes).any():
+                raise InputError(f"X, column {columns.feature_name(feature)}: a category is missing")
+            features.isetitem(feature, codes)
+        return columns.encoded(check_array(features, dtype=float, input_name="X"))
+
+    def _examples(self, X: Table, y: Table, fitted: TableColumns | None = None) -> tuple[Examples, TableColumns, bool]:
+        """The points, their columns, and whether y is a vector. They set the estimator's, unless those are `fitted`."""
+        X, y, reset = as_pandas(X), as_pandas(y, X), fitted is None
+        categories = fitted.categories if fitted else _categories(X)
+        checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
         if reset and _are_plain(X, y):  # scikit-learn's checks take as long as a small fit
             table, targets = np.ascontiguousarray(X), np.asarray(y)
             self.n_features_in_ = table.shape[1]
@@ -45,20 +82,25 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
                 del self.feature_names_in_
         elif any(np.ma.isMaskedArray(array) and np.ma.is_masked(array) for array in (X, y)):
             raise InputError("X or y has masked values: leave those rows out")
+        elif categories:
+            validate_data(self, X, y, reset=reset, skip_check_array=True)
+            table, targets = check_X_y(self._encoded(X, self._columns(y, categories)), y, **checks)
         else:
-            checks = {"dtype": float, "order": "C", "multi_output": True, "y_numeric": True}
             table, targets = validate_data(self, X, y, reset=reset, **checks)
         if reset:
             # scikit-learn's wrappers, such as TransformedTargetRegressor, strip y of its labels and want none back.
             self._labels_back = is_pandas(y) or not is_pandas(X)
             self._units = dict(y.attrs.get(UNITS, {})) if is_pandas(y) else {}
         examples = Examples(table, np.ascontiguousarray(targets.reshape(len(targets), -1), float))
-        return examples, TableColumns(list(getattr(self, "feature_names_in_", [])), names_of(y)), targets.ndim == 1
+        return examples, self._columns(y, categories), targets.ndim == 1
+
+    def _columns(self, y: Table, categories: dict[int, list[str]]) -> TableColumns:
+        return TableColumns(list(getattr(self, "feature_names_in_", [])), names_of(y), categories=categories)
 
     @staticmethod
     def _understood(model: TableModel, rows: int) -> Summary:
         """How a summary begins."""
-        columns = {"column": ", ".join(model.output_names), "inputs": model.input_names}
+        columns = {"column": ", ".join(model.output_names), "inputs": model.feature_names}
         return {"data": {"type": "float64", "rows": rows, **columns, "missing_cells": 0}}
 
     def _adopt(self, model: TableModel) -> None:
@@ -66,13 +108,15 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def _adopt_stored(self, model: TableModel) -> None:
         self._adopt(model)
-        self.n_features_in_, self._labels_back, self._units = model.network.n_inputs, True, {}
+        self.n_features_in_, self._labels_back, self._units = len(model.feature_names), True, {}
         if model.columns.feature_names:
             self.feature_names_in_ = np.array(model.columns.feature_names, object)
 
     def _predicted(self, X: Table) -> np.ndarray:
         check_is_fitted(self)
-        y = self.network_(validate_data(self, as_pandas(X), dtype=float, reset=False))
+        columns = self._model.columns
+        x = validate_data(self, as_pandas(X), dtype=float, reset=False, skip_check_array=bool(columns.categories))
+        y = self.network_(self._encoded(x, columns) if columns.categories else x)
         return y[:, 0] if self._model.flat else y
 
     @overload

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hpcgcnn.approximate.columns import BLANKS
 from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.export.rule import rule_body
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
@@ -63,7 +64,8 @@ def _lattice(stored: StoredLaw) -> str:
 
 
 def _table(model: TableModel) -> str:
-    names = {"INPUTS": model.input_names, "OUTPUTS": model.output_names}
+    categories = {model.feature_names[feature]: each for feature, each in model.columns.categories.items()}
+    names = {"INPUTS": model.feature_names, "OUTPUTS": model.output_names, "CATEGORIES": categories, "BLANKS": BLANKS}
     return _filled("table", {**names, "FLAT": model.flat, "NETWORK": _listed(model.network)})
 
 

@@ -74,6 +74,17 @@ def _forecast(file: h5py.File) -> Offer:
         yield "candidates", [*_named(candidates, "design", "starts"), horizon, *_named(candidates, "rmse", "share")]
 
 
+def _features(model: TableModel, x: h5py.Dataset, inputs: list[str]) -> list[Column]:
+    """A column for each input; but for the indicators of categories, one of their labels."""
+    columns, spread = model.columns, Column.of(x).spread(inputs)
+    return [
+        Column(name, columns.decoded(k, x[:, span]), spread[0].axes[:1])
+        if k in columns.categories
+        else spread[span.start]
+        for k, (name, span) in enumerate(zip(model.feature_names, columns.spans(len(model.feature_names)), strict=True))
+    ]
+
+
 def _approximate(file: h5py.File) -> Offer:
     model = TableModel.stored_in(file)
     names = [each.name for each in stored_columns(file)] or model.input_names + model.output_names
@@ -81,7 +92,7 @@ def _approximate(file: h5py.File) -> Offer:
     predicted = [f"predicted {name}" for name in outputs]
     if "prediction" in file:
         prediction = Column.of(file["prediction"], predicted[0])
-        sheet = Column.of(file["inputs"]).spread(inputs)
+        sheet = _features(model, file["inputs"], inputs)
         yield "prediction", sheet + ([prediction] if len(prediction.axes) == 1 else prediction.spread(predicted))
     for output in range(len(model.ensembles)):
         group, suffix = file[candidates_group(output)], f"_{output}" * bool(output)
@@ -93,8 +104,8 @@ def _approximate(file: h5py.File) -> Offer:
         if "trials" in group:
             yield f"trials{suffix}", columns_in(group["trials"], "trial")
     for name, points in file.get("points", {}).items():
-        parts = zip(_named(points, "x", "y", "predicted"), (inputs, outputs, predicted), strict=True)
-        yield name, [column for part, headings in parts for column in part.spread(headings)]
+        answers = Column.of(points["y"]).spread(outputs) + Column.of(points["predicted"]).spread(predicted)
+        yield name, _features(model, points["x"], inputs) + answers
 
 
 def _pursuit(file: h5py.File) -> Offer:

@@ -9,10 +9,11 @@ import h5py
 import numpy as np
 from matplotlib.axes import Axes
 
-from hpcgcnn.approximate.model import candidates_group
+from hpcgcnn.approximate.columns import TableColumns
+from hpcgcnn.approximate.model import TableModel, candidates_group
 from hpcgcnn.figures.axes import legend_above, round_ticks
 from hpcgcnn.figures.fields import ColourScale, field_figure, label_outer, set_apart
-from hpcgcnn.figures.labels import PlottedQuantity, columns_of, texts
+from hpcgcnn.figures.labels import PlottedQuantity, columns_of
 from hpcgcnn.figures.selection import selection_figures
 from hpcgcnn.figures.style import (
     BLUE,
@@ -31,12 +32,11 @@ from hpcgcnn.figures.style import (
 )
 from hpcgcnn.figures.templates import TemplateLayout, template_figures
 from hpcgcnn.figures.trajectories import trajectory_figure
-from hpcgcnn.io.results import network_from_tree
-from hpcgcnn.io.trees import read_tree
 from hpcgcnn.model.network import Network
 
 CURVE_POINTS, SURFACE_SIDE = 400, 120
 EFFECT_POINTS, EFFECT_ROWS, MOST_EFFECTS = 40, 100, 6
+MOST_NAMED, LONGEST_CATEGORY = 16, 12  # categories along an axis; and letters
 MOST_VECTOR_POINTS = 2000  # more are rasterised in PDF and SVG
 CONTOURS = 8
 LOOKS = {"training": (BLUE, "o"), "test": (RED, "^"), "predicted": (BLUE, "o")}
@@ -57,6 +57,7 @@ class FittedOutput:
 
     network: Network
     inputs: list[PlottedQuantity]
+    columns: TableColumns
     target: PlottedQuantity
     sets: dict[str, PlottedPoints]
     low: np.ndarray  # of each input, over the training points and those in `sets`
@@ -72,9 +73,22 @@ class FittedOutput:
         return "training" in self.sets
 
     @cached_property
+    def spans(self) -> list[slice]:
+        return self.columns.spans(self.columns.feature_count(len(self.inputs)))
+
+    def central(self, rows: np.ndarray) -> np.ndarray:
+        """One row: the median of each number, and the commonest of each kind of category."""
+        features = np.median(rows[:, [span.start for span in self.spans]], axis=0)
+        for feature in self.columns.categories:
+            features[feature] = rows[:, self.spans[feature]].sum(axis=0).argmax()
+        return self.columns.encoded(features[None])[0]
+
+    @cached_property
     def typical(self) -> np.ndarray:
         """Rows to average over: some of the points, or else the middle of the range."""
-        rows = next((points.x for points in self.sets.values()), (self.low / 2 + self.high / 2)[None])
+        rows = next(
+            (points.x for points in self.sets.values()), self.central((self.low / 2 + self.high / 2)[None])[None]
+        )
         return rows[np.random.default_rng(0).permutation(len(rows))[:EFFECT_ROWS]]
 
     def sweep(self, column: int, count: int) -> np.ndarray:
@@ -126,9 +140,9 @@ def _paint(axes: Axes, x: np.ndarray, values: np.ndarray, scale: ColourScale) ->
 
 
 def _surfaces(fit: FittedOutput, pair: list[int], name: str) -> Illustration:
-    """Over two inputs, with any others at their medians."""
+    """Over two inputs, with any others at their `central` values."""
     sweeps, is_slice = [fit.sweep(column, SURFACE_SIDE) for column in pair], len(fit.inputs) > 2
-    rows, fixed = np.stack(np.meshgrid(*sweeps), -1), np.median(fit.typical, axis=0)
+    rows, fixed = np.stack(np.meshgrid(*sweeps), -1), fit.central(fit.typical)
     fixed[pair] = 0
     surface = fit.network.after(np.eye(len(fixed))[:, pair], fixed)(rows.reshape(-1, 2)).reshape(rows.shape[:2])
     points = fit.sets.get("overall") or next(iter(fit.sets.values()), None)
@@ -156,7 +170,8 @@ def _surfaces(fit: FittedOutput, pair: list[int], name: str) -> Illustration:
     caption = sentences(
         "The fitted surface" + (", on the same colour scale as the points." if points else "."),
         points and "Away from them it is an extrapolation.",
-        is_slice and "These two inputs matter most. The surface holds the others at their medians; the points do not.",
+        is_slice and "These two numbers matter most. The surface holds the others at their medians; the points do not.",
+        fit.columns.categories and "The surface is that of the commonest categories.",
         fit.has_errors and "The error is predicted minus true.",
         is_marked and "Black dots are the training points.",
         fit.thinning,
@@ -184,40 +199,68 @@ def _agreement(fit: FittedOutput, name: str) -> Illustration:
     return Illustration(name, f"Predicted against true {plain(fit.target.name)}", caption, figure)
 
 
-def _effects(fit: FittedOutput, columns: list[int], name: str) -> Illustration:
-    """Partial dependence (Friedman 2001)."""
-    figure, grid = panel_grid(len(columns), 3, 1.9, sharey=True)
-    for axes, column in zip(grid, columns, strict=True):
-        sweep, rows = fit.sweep(column, EFFECT_POINTS), np.tile(fit.typical, (EFFECT_POINTS, 1))
-        rows[:, column] = sweep.repeat(len(fit.typical))
-        values = fit.network(rows).reshape(EFFECT_POINTS, -1)
-        axes.fill_between(sweep, *np.quantile(values, [0.1, 0.9], axis=1), color=SKY, alpha=0.35, linewidth=0)
-        axes.plot(sweep, values.mean(axis=1), color=BLUE)
-        axes.plot(rug := fit.typical[:, column], 0 * rug + 0.02, "|", color=GREY, transform=axes.get_xaxis_transform())
-        axes.set_xlabel(fit.inputs[column].label())
-        round_ticks(axes.xaxis, counts=False)
+def _number_effect(axes: Axes, fit: FittedOutput, column: int) -> None:
+    sweep = fit.sweep(column, EFFECT_POINTS)
+    mean, low, high = _dependence(fit, slice(column, column + 1), sweep[:, None])
+    axes.fill_between(sweep, low, high, color=SKY, alpha=0.35, linewidth=0)
+    axes.plot(sweep, mean, color=BLUE)
+    axes.plot(rug := fit.typical[:, column], 0 * rug + 0.02, "|", color=GREY, transform=axes.get_xaxis_transform())
+    axes.set_xlabel(fit.inputs[column].label())
+    round_ticks(axes.xaxis, counts=False)
+
+
+def _category_effect(axes: Axes, fit: FittedOutput, feature: int) -> None:
+    """The categories in the order of their effects. Of many, only some are named."""
+    names = fit.columns.categories[feature]
+    mean, low, high = _dependence(fit, fit.spans[feature], np.eye(len(names)))
+    order, places = mean.argsort(kind="stable"), np.arange(len(names))
+    axes.vlines(places, low[order], high[order], color=SKY, alpha=0.35, linewidth=min(6, 60 / len(names)))
+    axes.plot(places, mean[order], "o", color=BLUE)
+    named = places[:: -(-len(names) // MOST_NAMED)]
+    labels = [plain(names[k] or "(blank)", LONGEST_CATEGORY) for k in order[named]]
+    axes.set_xticks(named, labels, rotation=90 * (len(labels) * max(map(len, labels)) > 2 * LONGEST_CATEGORY))
+    axes.set(xlabel=plain(fit.columns.feature_name(feature)), xlim=(-0.5, len(names) - 0.5))
+
+
+def _dependence(fit: FittedOutput, span: slice, settings: np.ndarray) -> np.ndarray:
+    """Partial dependence (Friedman 2001) on each of these settings of some inputs: its mean, and its band of 80%."""
+    rows = np.tile(fit.typical, (len(settings), 1))
+    rows[:, span] = settings.repeat(len(fit.typical), axis=0)
+    values = fit.network(rows).reshape(len(settings), -1)
+    return np.vstack([values.mean(axis=1), np.quantile(values, [0.1, 0.9], axis=1)])
+
+
+def _effects(fit: FittedOutput, features: list[int], name: str) -> Illustration:
+    figure, grid = panel_grid(len(features), 3, 1.9, sharey=True)
+    for axes, feature in zip(grid, features, strict=True):
+        if feature in fit.columns.categories:
+            _category_effect(axes, fit, feature)
+        else:
+            _number_effect(axes, fit, fit.spans[feature].start)
     figure.supylabel(fit.target.label(), fontsize="medium")
     caption = sentences(
         "The prediction as one input sweeps its range, the most influential first.",
         f"The line is the mean over {len(fit.typical)} points, whose own values are marked; the band holds 80% of them."
         if fit.sets
         else "The others are held in the middle of theirs.",
-        left_out(len(fit.inputs), "inputs", MOST_EFFECTS),
+        left_out(len(fit.spans), "inputs", MOST_EFFECTS),
     )
     return Illustration(name, f"Each input's effect on {plain(fit.target.name)}", caption, figure)
 
 
 def surface_figures(fit: FittedOutput, suffix: str) -> Iterator[Illustration]:
-    if len(fit.inputs) == 1:
+    if len(fit.inputs) == 1 and not fit.columns.categories:
         yield _curve(fit, f"fit{suffix}")
         return
     spreads = fit.typical.std(axis=0) if len(fit.typical) > 1 else fit.high - fit.low
     influence = np.abs(fit.network.jacobian(fit.typical)[:, 0]).mean(axis=0) * spreads
-    ranking = np.argsort(-influence, kind="stable").tolist()
-    yield _surfaces(fit, sorted(ranking[:2]), f"surfaces{suffix}")
+    ranking = np.argsort([-influence[span].max() for span in fit.spans], kind="stable").tolist()
+    numbers = [fit.spans[feature].start for feature in ranking if feature not in fit.columns.categories]
+    if len(numbers) > 1:
+        yield _surfaces(fit, sorted(numbers[:2]), f"surfaces{suffix}")
     if fit.has_errors:
         yield _agreement(fit, f"fit{suffix}")
-    if len(fit.inputs) > 2:
+    if len(fit.inputs) > 2 or fit.columns.categories:
         yield _effects(fit, ranking[:MOST_EFFECTS], f"effects{suffix}")
 
 
@@ -246,33 +289,26 @@ def _sets(file: h5py.File, output: int) -> tuple[dict[str, PlottedPoints], int]:
     return sets, stride
 
 
-def _names(model: h5py.Group, dataset: str, letter: str, count: int) -> list[str]:
-    if dataset in model:
-        return texts(model[dataset])
-    return [letter] if (letter, count) == ("y", 1) else [f"{letter}{index}" for index in range(count)]
-
-
 def table_figures(file: h5py.File) -> Iterator[Illustration]:
-    model = file["model"]
-    network = network_from_tree(read_tree(model))
-    names = _names(model, "feature_names", "x", network.n_inputs) + _names(
-        model, "target_names", "y", network.n_outputs
+    model = TableModel.stored_in(file)
+    network, baselines, columns = (
+        model.network,
+        model.baselines,
+        columns_of(file, model.input_names + model.output_names),
     )
-    columns = columns_of(file, names)
     inputs, targets = columns[: network.n_inputs], columns[network.n_inputs :]
-    if "baselines" not in model:  # GCNNRegressor keeps no range to draw the function over
+    if baselines is None:  # GCNNRegressor keeps no range to draw the function over
         yield from selection_figures(file, targets)
         yield from template_figures(
-            network, TemplateLayout.of_table([each.name for each in inputs]), names[network.n_inputs :]
+            network, TemplateLayout.of_table([each.name for each in inputs]), model.output_names
         )
         return
     for output, target in enumerate(shown := targets[:MOST_CHANNELS]):
         suffix, (sets, stride) = numbered("", output, len(shown)), _sets(file, output)
         if "inputs" not in file and candidates_group(output) in file:
             yield trajectory_figure(file[candidates_group(output)], target, f"trajectories{suffix}")
-        seen = np.vstack([model["baselines/low"], model["baselines/high"], *(points.x for points in sets.values())])
+        seen = np.vstack([baselines.low, baselines.high, *(points.x for points in sets.values())])
         notes = sentences(stride > 1 and f"One point in {stride:,} is drawn.", left_out(len(targets), "targets"))
         own = network.then(np.eye(network.n_outputs)[[output]])
-        yield from surface_figures(
-            FittedOutput(own, inputs, target, sets, seen.min(axis=0), seen.max(axis=0), notes), suffix
-        )
+        fit = FittedOutput(own, inputs, model.columns, target, sets, seen.min(axis=0), seen.max(axis=0), notes)
+        yield from surface_figures(fit, suffix)

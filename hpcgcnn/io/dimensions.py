@@ -32,6 +32,7 @@ _ENTRIES = {
     "/model/low,high": "output",
     "/model/feature_names,feature_columns": "input",
     "/model/target_names,target_columns": "output",
+    "/model/categories,category_features": "category",
     "/model/missing": "code",
     "/model/baselines/low,high": "input",
     "/model/baselines/mean": "output",

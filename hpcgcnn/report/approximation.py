@@ -1,12 +1,13 @@
 """How well a table's model and its candidates do, on the training, test and overall points."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from hpcgcnn.approximate.examples import Examples, regions
+from hpcgcnn.approximate.columns import TableColumns
+from hpcgcnn.approximate.examples import Examples, point_numbers, regions
 from hpcgcnn.approximate.model import NetworkEnsemble, TableModel
 from hpcgcnn.io.quantities import Quantity, columns_tree
 from hpcgcnn.io.results import Summary
@@ -50,9 +51,20 @@ def candidate_errors(model: TableModel, sets: Sets, output: int) -> dict[str, np
     return {f"{name}_rmse": ensemble.errors_on(examples.output(output)) for name, examples in held_out.items()}
 
 
+def input_quantities(columns: TableColumns, quantities: Iterable[Quantity]) -> list[Quantity]:
+    """With its indicators in place of each feature of categories. The targets' quantities may follow the features'."""
+    return [
+        each
+        for feature, quantity in enumerate(quantities)
+        for each in [Quantity(name, name) for name in columns.indicator_names(feature)] or [quantity]
+    ]
+
+
 def model_groups(model: TableModel, quantities: Sequence[Quantity] = ()) -> dict[str, Any]:
     """/model, /candidates and /columns. `quantities` are the inputs and then the targets, if they are known."""
-    quantities = quantities or list(map(Quantity.of, model.input_names + model.output_names))
+    quantities = quantities or input_quantities(
+        model.columns, map(Quantity.of, model.feature_names + model.output_names)
+    )
     return model.tree() | {"columns": columns_tree(quantities, slice(model.network.n_inputs, None))}
 
 
@@ -115,7 +127,20 @@ def by_output(model: TableModel, summaries: list[Summary]) -> Summary:
 
 def assess(model: TableModel, sets: Sets) -> Summary:
     summaries = [_of_output(model, sets, output) for output in range(model.network.n_outputs)]
-    return {"inputs": model.input_names, "units": model.network.n_units, **by_output(model, summaries)}
+    categories = [{"input": model.feature_names[k], "labels": each} for k, each in model.columns.categories.items()]
+    inputs = {"inputs": model.feature_names} | ({"categories": categories} if categories else {})
+    return inputs | {"units": model.network.n_units, **by_output(model, summaries)}
+
+
+def overlap_notes(training: Examples, test: Examples | None) -> list[str]:
+    """On test rows that are not held out at all."""
+    if test is None:
+        return []
+    both = training + test
+    numbers = point_numbers(np.c_[both.x, both.y])
+    repeats = np.isin(numbers[len(training) :], numbers[: len(training)]).sum()
+    note = f"{repeats:,} of the {len(test):,} test rows repeat a training row, so the test error may be too low."
+    return [note] if repeats else []
 
 
 def score(model: TableModel, examples: Examples) -> Summary:

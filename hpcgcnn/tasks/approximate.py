@@ -21,12 +21,14 @@ from hpcgcnn.settings.sections import Data, Deck
 from hpcgcnn.tasks.run import Run, fingerprint_of
 from hpcgcnn.tasks.table_data import (
     TableDataset,
+    encoded_inputs,
     inputs_in,
     matching_notes,
     of_test,
     read_examples,
     read_like,
     read_points,
+    understood,
 )
 
 EARLY_POINTS = 20_000  # of each set, at most, in an early result: every rank waits while it is scored
@@ -39,7 +41,8 @@ def _prepared(deck: Deck, world: World) -> tuple[TableDataset, np.ndarray | None
     holds_all = world.is_root or deck.fit.method == "auto"
     needed = bytes_needed(points.training, deck, given, 1 if holds_all else 1 / world.size)
     require_memory(world, needed, "this fit, with its fit.trajectories and fit.hidden,")
-    return replace(points, notes=points.notes + unused_settings(deck, given)), given, needed
+    notes = points.notes + report.overlap_notes(points.training, points.test) + unused_settings(deck, given)
+    return replace(points, notes=notes), given, needed
 
 
 def check(deck: Deck, world: World) -> Summary:
@@ -79,7 +82,7 @@ def execute(run: Run) -> Summary:
 
 
 def _examples(model: TableModel, path: str | tuple[str, ...], data: Data) -> tuple[Examples, Summary, list[str]]:
-    return read_examples(path, model.columns, data, (model.network.n_inputs, model.network.n_outputs))
+    return read_examples(path, model.columns, data, (len(model.feature_names), model.network.n_outputs))
 
 
 def _stored(deck: Deck) -> tuple[TableModel, str | tuple[str, ...], list[Quantity], Summary]:
@@ -99,8 +102,9 @@ def predict(run: Run) -> Summary:
     def applied() -> tuple[dict[str, Any], Summary]:
         model, path, quantities, summary = _stored(run.deck)
         table = read_like(path, model.columns, run.deck.data)
-        inputs = inputs_in(table, model.columns, run.deck.data, model.network.n_inputs)
-        x, notes = table.take(inputs), table.notes + matching_notes(table, model.columns, run.deck.data, inputs)
+        inputs = inputs_in(table, model.columns, run.deck.data, len(model.feature_names))
+        x = encoded_inputs(table, model.columns, inputs)
+        notes = table.notes + matching_notes(table, model.columns, run.deck.data, inputs)
         complete = ~np.isnan(x).any(1)
         predicted = np.full((len(x), model.network.n_outputs), np.nan)
         predicted[complete] = model.network(x[complete])
@@ -109,7 +113,7 @@ def predict(run: Run) -> Summary:
             masks = regions(x[complete], model.baselines.low, model.baselines.high)
             summary |= {f"{region}_rows": int(rows.sum()) for region, rows in masks.items()}
         contents = {"inputs": x, "prediction": predicted[:, 0] if model.flat else predicted}
-        summary = {"data": table.understood([], "", inputs), **summary, "notes": notes}
+        summary = {"data": understood(table, model.columns, [], "", inputs), **summary, "notes": notes}
         return contents | report.model_groups(model, quantities), summary
 
     contents, summary = run.world.on_root(applied, Phase.SERIAL) or ({}, {})
@@ -120,8 +124,8 @@ def predict(run: Run) -> Summary:
 def score(deck: Deck, world: World) -> Summary:
     def scored() -> Summary:
         model, path, _, summary = _stored(deck)
-        examples, understood, notes = _examples(model, path, deck.data)
-        return {"data": understood} | summary | report.score(model, examples) | {"notes": notes}
+        examples, data, notes = _examples(model, path, deck.data)
+        return {"data": data} | summary | report.score(model, examples) | {"notes": notes}
 
     return world.on_root(scored) or {}
 
