@@ -158,9 +158,8 @@ class Forecaster(Estimator):
         return self._seen if series is None else series_in_memory(as_tables(series), self._deck().data, self._seen)
 
     def _continued_by(self, points: Any) -> Series:
-        untimed = replace(self._seen, timeline=None)  # a few points cannot show their step
         table = [points] if np.isscalar(points) else as_tables(points)
-        return self._seen.followed_by(series_in_memory(table, self._deck().data, untimed))
+        return self._seen.followed_by(series_in_memory(table, self._deck().data, self._seen, follows=True))
 
     def _as_given(self, values: np.ndarray, given: Any, series: Series) -> Any:
         """In the order of `horizons_`, and with labels if the series was given with any."""

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.estimators.labels import as_pandas
-from hpcgcnn.forecast.memory import time_index
+from hpcgcnn.forecast.calendars import MONTHS, PLAIN, TIME_OF_WEEK
+from hpcgcnn.forecast.memory import dates_of
 from hpcgcnn.forecast.reading import Series
+from hpcgcnn.forecast.timeline import Timeline
 from hpcgcnn.io.dates import in_months
 from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
 
@@ -29,7 +31,7 @@ class Calendar:
         if not is_pandas(given) and not is_xarray(given):
             return None
         table = time_first(given)
-        labels = time_index(as_pandas(table), series)
+        labels = _labels(as_pandas(table), series)
         dimension = str(next(iter(table.dims))) if is_xarray(given) else None
         return cls((labels.sort_values() if series.timeline else labels)[-RECENT:], len(series.record), dimension)
 
@@ -52,7 +54,7 @@ class Calendar:
 
         rows, labels = len(series.record) - 1 + horizons, self.labels
         if series.timeline and isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
-            return self._dates(pd.DatetimeIndex(series.timeline.stamps(rows)), series.timeline.unit)
+            return self._dates(pd.DatetimeIndex(series.timeline.stamps(rows)), series.timeline)
         if series.timeline:
             times = series.timeline.stamps(rows)
             return pd.Index(times.round().astype(labels.dtype) if labels.dtype.kind in "iu" else times)
@@ -63,7 +65,7 @@ class Calendar:
                 return pd.Index([labels[-1] + step * int(row - self.rows + 1) for row in rows])
         return pd.Index(rows)
 
-    def _dates(self, stamps: Any, unit: str) -> Any:
+    def _dates(self, stamps: Any, timeline: Timeline) -> Any:
         """The timeline's stamps, on the day of the month, at the hour and in the zone that the labels have."""
         import pandas as pd
 
@@ -71,13 +73,24 @@ class Calendar:
             return stamps.to_period(self.labels.freq)
         zone, local = self.labels.tz, self.labels.tz_localize(None)
         last = local[-1]
-        if unit == "M":
+        if timeline.unit == MONTHS:
             stamps = pd.DatetimeIndex(in_months(list(local), (12 * stamps.year + stamps.month - 1).tolist()))
-        elif unit != "us":
+        elif timeline.unit not in (PLAIN, TIME_OF_WEEK):
             stamps += last - last.normalize()
-        if zone and not (local.hour == last.hour).all():  # shorter steps than days were counted in UTC
+        if zone and timeline.is_round_the_clock:
             return stamps.tz_localize("UTC").tz_convert(zone).as_unit(self.labels.unit)
         return stamps.tz_localize(zone, ambiguous=False, nonexistent="shift_forward").as_unit(self.labels.unit)
+
+
+def _labels(table: Any, series: Series) -> Any:
+    """Those of a pandas object's rows: the times that `series` took from it, or else its index."""
+    import pandas as pd
+
+    if (dates := dates_of(pd.DataFrame(table))) is not None or series.stamps is None:
+        return table.index if dates is None else dates
+    name = series.understood.get("time_from", table.index.name)
+    name = name if name in (*getattr(table, "columns", ()), table.index.name) else None
+    return pd.Index(table[name] if series.stamps.dtype.kind != "M" else series.stamps, name=name)
 
 
 def time_first(series: Any) -> Any:

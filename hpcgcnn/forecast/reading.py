@@ -1,11 +1,13 @@
 """From the `data` settings, or from a table, to a series."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.calendars import NUMBER
 from hpcgcnn.forecast.generators import GENERATORS
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.timeline import Timeline, continued, on_even_steps
@@ -13,13 +15,16 @@ from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import SUFFIXES, TEXT_SUFFIXES, Table, read_table
-from hpcgcnn.io.tables.calendars import numbered_times
+from hpcgcnn.io.tables.times import as_numbers, without_times
+from hpcgcnn.io.tables.wide import along_time
 from hpcgcnn.settings.deck import as_tuple, suggestion
 from hpcgcnn.settings.sections import Data
 from hpcgcnn.streams import stream
 
 PLAIN_SUFFIXES = (*TEXT_SUFFIXES, ".npy")
 MOST_COLUMNS = 200
+SERIES_NAME = re.compile(r"(.*[ _])?id|series|ticker|symbol", re.I)
+FEWEST_SHARED = 0.1  # share of the rows whose times are another's, in a long table
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class Series:
     units: list[str] = field(default_factory=list)  # of each column, where the file gives them apart from the names
     clock: Quantity | None = None  # what its times are, if they are numbers
     understood: Summary = field(default_factory=dict)
+    stamps: np.ndarray | None = None  # the times as they were read, whose day and hour the timeline may leave out
 
     @property
     def contents(self) -> Summary:
@@ -96,27 +102,53 @@ def _chosen(table: Table, data: Data, fitted: SeriesColumns | None) -> list[int]
     return list(dict.fromkeys(target + inputs))
 
 
-def series_of(table: Table, data: Data, fitted: Series | None = None) -> Series:
-    """`fitted` is a model's own series, whose columns and time step this one is to have."""
+def _require_one_series(table: Table) -> None:
+    """Refuse a long table: one in which a column's labels tell apart the rows that share a time."""
+    times, rows = table.times, len(table.values)
+    labels = [k for k in range(len(table.names)) if k not in table.time_columns]
+    if times is None:  # a count that starts again stands in for the time
+        steps = np.diff(table.values, axis=0)
+        counts = [k for k in labels if (steps[:, k] == 1).sum() > rows / 2 and (steps[:, k] < 0).any()]
+        times = table.values[:, counts[0]] if counts else None
+        labels = [k for k in labels if SERIES_NAME.fullmatch(table.names[k]) or (counts and table.faults[k])]
+    if times is not None and len(np.unique(times)) > (1 - FEWEST_SHARED) * rows:
+        return
+    for k in sorted(labels, key=lambda k: not table.faults[k]):
+        names = table.text(k).tolist()
+        are_apart = times is None or len(set(zip(names, times.tolist(), strict=True))) > (1 - FEWEST_SHARED) * rows
+        if are_apart and 1 < len(set(names)) <= rows / 3:
+            raise InputError(
+                f"{table.source} holds {len(set(names))} series, told apart by {table.label(k)}. Keep the rows of one"
+            )
+
+
+def series_of(table: Table, data: Data, fitted: Series | None = None, follows: bool = False) -> Series:
+    """The one series in a table.
+
+    `fitted` is a model's own, whose columns and time step this one is to have; and which it continues, if it `follows`.
+    """
+    if data.timed:
+        _require_one_series(table)
     chosen = _chosen(table, data, fitted.layout if fitted else None)
     if len(chosen) > MOST_COLUMNS:
         raise InputError(f"data.inputs: {len(chosen)} columns, where at most {MOST_COLUMNS} are accepted")
     values, layout = table.take(chosen), SeriesColumns([table.names[k] or k for k in chosen], chosen, len(table.names))
     if np.isnan(values[:, 0]).all():
         raise InputError(f"{table.source}: every value of {table.label(chosen[0])} is missing")
-    notes = list(table.notes)
+    notes, own_times = list(table.notes), fitted.timeline if fitted else None
     if fitted and isinstance(own := fitted.columns[0], str) and table.names[chosen[0]] not in ("", own):
         notes.append(f"The model was fitted to {own}, and is applied to {layout.columns[0]}.")
+    table = as_numbers(table) if own_times and own_times.unit == NUMBER else table
     reason = "by data.column" if data.column is not None else "as the model's" if fitted else "as the only series"
     units, understood = [table.units.get(k, "") for k in chosen], table.understood(chosen[:1], reason, chosen[1:])
     if table.times is None or chosen[0] in table.time_columns:
         return Series(Record.of(values), layout, None, notes, units, None, understood)
-    record, timeline, more = on_even_steps(table.times, values, table.source)
-    if fitted and fitted.timeline:
-        timeline.require_step_of(fitted.timeline, table.source)
-    clock = table.quantity(table.time_columns[0], "time") if table.time_columns else Quantity.of("time")
+    record, timeline, more = on_even_steps(table, values, own_times, follows and bool(own_times))
+    clock = table.quantity(table.time_columns[0], "time") if len(table.time_columns) == 1 else Quantity.of("time")
     understood |= {"time_from": ", ".join(map(table.label, table.time_columns))} if table.time_columns else {}
-    return Series(record, layout, timeline, notes + more, units, clock, understood)
+    if "time_zone" in understood and not timeline.is_round_the_clock:
+        understood["time_zone"] = "the local clock is kept"
+    return Series(record, layout, timeline, notes + more, units, clock, understood, table.times)
 
 
 def joined(recordings: list[Series]) -> Series:
@@ -127,7 +159,7 @@ def joined(recordings: list[Series]) -> Series:
         raise InputError("the recordings have different numbers of columns")
     record, timelines = Record.joined([series.record for series in recordings]), [s.timeline for s in recordings]
     timeline, known = None, [line for line in timelines if line]
-    if len(known) == len(timelines) and len({line.unit for line in known}) == 1:
+    if len(known) == len(timelines) and len({(line.unit, str(line.slots)) for line in known}) == 1:
         if not np.allclose([line.step for line in known], known[-1].step, rtol=0.05, atol=0):
             raise InputError("the recordings have different time steps")
         timeline = replace(known[-1], ticks=np.concatenate([line.ticks for line in known]))
@@ -135,7 +167,7 @@ def joined(recordings: list[Series]) -> Series:
     sums = {key: sum(series.understood[key] for series in recordings) for key in ("rows", "missing_cells")}
     files = {"file": f"{first.understood['file']} to {last.understood['file']}"} if "file" in first.understood else {}
     understood = first.understood | files | sums | {"recordings": len(recordings)}
-    return replace(first, record=record, timeline=timeline, notes=notes, understood=understood)
+    return replace(first, record=record, timeline=timeline, notes=notes, understood=understood, stamps=last.stamps)
 
 
 def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
@@ -146,7 +178,7 @@ def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
         series = _generated(data, seed)
     else:
         files = _files(data.path)
-        series = joined([series_of(_table(str(file), data), data, fitted) for file in files])
+        series = joined([series_of(_table(str(file), data, fitted), data, fitted) for file in files])
     observed = np.flatnonzero(~np.isnan(series.record.target[: data.length]))
     observed = observed[observed >= data.skip]
     if not len(observed):
@@ -162,16 +194,16 @@ def _files(patterns: str | tuple[str, ...]) -> list[Path]:
     return [file for file in files if not file.name.startswith("~$")] or files  # Excel's lock files
 
 
-def _table(path: str, data: Data) -> Table:
+def _table(path: str, data: Data, fitted: Series | None) -> Table:
     table = read_table(path, data, data.timed)
     if len(table.values) == 1 and len(table.names) > 1 and not any(table.names + table.faults):  # all on one line
         return Table(table.source, [""], table.values.T, [""], table.notes, facts=table.facts)
-    # A column of times that is not followed is still no measurement.
-    return (
-        table
-        if data.timed or table.time_columns
-        else replace(table, time_columns=tuple(numbered_times(table.names, table.values)[1]))
-    )
+    if not data.timed:
+        return without_times(table)
+    wanted = as_tuple(data.column) if data.column is not None else fitted.columns[:1] if fitted else ()
+    names = {name.lower() for name in table.names}
+    is_a_column = any(str(each).lower() in names or (isinstance(each, int) and not fitted) for each in wanted)
+    return table if is_a_column else along_time(table, data)
 
 
 def _generated(data: Data, seed: int) -> Series:

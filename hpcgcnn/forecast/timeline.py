@@ -1,122 +1,155 @@
 """From time stamps to evenly spaced rows, and on to the times of forecasts."""
 
-from collections.abc import Iterable
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.calendars import CF_UNITS, DAY, MONTHS, NUMBER, PLAIN, TimeAxis, axis_of, coarsest
 from hpcgcnn.forecast.record import Record
+from hpcgcnn.io.tables import Table
+from hpcgcnn.io.tables.times import UNTIMED
 from hpcgcnn.io.trees import Tree
 
 LONGEST_HOLE = 200  # missing steps that are kept as rows; a longer gap breaks the series
 MOST_ROWS = 20_000_000
 JITTER = 0.25  # share of a step by which a stamp may be off
 CHECKED_STEPS = 5
-SHORTEST_MONTH, DAY = np.timedelta64(28, "D"), np.timedelta64(1, "D")
-FEWEST_WORKING_DAYS = 10
-MONDAY = np.datetime64("1970-01-05")
-DAYS_IN = {"M": 365.25 / 12, "working day": 1.0, "us": 1 / 86_400e6, "number": 1.0}
-CF_UNITS = {"D": "days", "h": "hours", "m": "minutes", "s": "seconds", "us": "microseconds"}
-ADVICE = "Set data.timed = false to take the rows as evenly spaced"
+# One zone for each rule by which many people change their clocks.
+ZONES = "Europe/London", "Europe/Berlin", "Europe/Athens", "America/New_York", "Australia/Sydney", "Pacific/Auckland"
+NIGHT = re.compile("T(0[1-3]|23)")  # when they do
+ADVICE = f"Set {UNTIMED}"
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The time of each row, in the unit in which the steps are even."""
+    """The time of each row, as ticks of the `TimeAxis` on which the steps are even."""
 
-    unit: str  # "number", "working day", or NumPy's code for months or microseconds
+    unit: str
     ticks: np.ndarray
     step: float
+    slots: np.ndarray | None = None
+
+    @property
+    def axis(self) -> TimeAxis:
+        return TimeAxis(self.unit, self.slots)
+
+    @property
+    def is_round_the_clock(self) -> bool:
+        """Such steps are counted across a change of the clocks, and all others on the local clock."""
+        return self.unit == PLAIN and self.step < (1 - JITTER) * DAY
 
     def stamps(self, rows: np.ndarray) -> np.ndarray:
         """Numbers or datetime64. Rows past the last one continue at the same step."""
         last = len(self.ticks) - 1
-        ticks = self.ticks[np.minimum(rows, last)] + self.step * np.maximum(rows - last, 0)
-        if self.unit == "number":
-            return ticks
-        whole = np.round(ticks).astype(np.int64)
-        if self.unit == "working day":
-            return np.busday_offset(MONDAY, whole)
-        return whole.astype(f"datetime64[{self.unit}]")
+        return self.axis.times(self.ticks[np.minimum(rows, last)] + self.step * np.maximum(rows - last, 0))
 
     def times(self, rows: np.ndarray) -> np.ndarray:
         """Numbers, or dates as ISO text."""
         times = self.stamps(rows)
-        if self.unit == "number":
+        if self.unit == NUMBER:
             return times
-        return (times if self.unit == "M" else _coarsest(times, ("D", "m", "s", "us"))).astype(str)
+        return (times if self.unit == MONTHS else coarsest(times, ("D", "m", "s", "us"))).astype(str)
 
     def dates(self, rows: np.ndarray) -> Tree:
         """The dataset `date`, as the CF conventions have it; nothing if the times are numbers."""
-        if self.unit == "number":
+        if self.unit == NUMBER:
             return {}
-        dates = _coarsest(self.stamps(rows), CF_UNITS)
+        dates = coarsest(self.stamps(rows), CF_UNITS)
         units = f"{CF_UNITS[np.datetime_data(dates.dtype)[0]]} since 1970-01-01"
         return {"date": dates.astype(np.int64), "date:units": units, "date:calendar": "proleptic_gregorian"}
 
     def in_words(self) -> str:
         first, last = self.times(np.array([0, len(self.ticks) - 1]))
-        if self.unit == "number":
-            return f"{first:.12g} to {last:.12g}, in steps of {self.step:.6g}"
-        count, unit = round(self.step), "month" if self.unit == "M" else self.unit
-        if unit == "us":
-            step = _coarsest(np.array([count], "datetime64[us]"), CF_UNITS)
-            count, unit = int(step.astype(np.int64)[0]), CF_UNITS[np.datetime_data(step.dtype)[0]][:-1]
-        return f"{first} to {last}, every {unit if count == 1 else f'{count} {unit}s'}"
-
-    def ticks_of(self, other: "Timeline") -> np.ndarray:
-        """The times of another's rows, in this one's unit."""
-        if (self.unit == "number") != (other.unit == "number"):
-            raise InputError(f"one series has dates, and the other has numbers for its times. {ADVICE}")
-        times = other.stamps(np.arange(len(other.ticks)))
-        return times if self.unit == "number" else _in_unit(times.astype("datetime64[us]"), self.unit)
+        span = f"{first:.12g} to {last:.12g}" if self.unit == NUMBER else f"{first} to {last}"
+        return f"{span}, {self.axis.in_words(self.step)}"
 
     def require_step_of(self, fitted: "Timeline", source: str) -> None:
         """A model counts its lags and horizons in the steps that it was fitted to."""
-        if len(self.ticks) > 1 and (self.unit == "number") == (fitted.unit == "number"):
-            ratio = self.step * DAYS_IN[self.unit] / (fitted.step * DAYS_IN[fitted.unit])
+        if len(self.ticks) > 1 and (self.unit == NUMBER) == (fitted.unit == NUMBER):
+            ratio = self.step * self.axis.tick_days / (fitted.step * fitted.axis.tick_days)
             if abs(ratio - 1) > JITTER:
                 raise InputError(f"the time step of {source} is {ratio:.3g} times the model's. {ADVICE}")
 
     def part(self, rows: slice) -> "Timeline":
-        return Timeline(self.unit, self.ticks[rows], self.step)
+        return replace(self, ticks=self.ticks[rows])
 
 
-def _coarsest(times: np.ndarray, units: Iterable[str]) -> np.ndarray:
-    """In the first of these units that loses nothing."""
-    return next(rounded for unit in units if ((rounded := times.astype(f"datetime64[{unit}]")) == times).all())
+def on_even_steps(
+    table: Table, values: np.ndarray, fitted: Timeline | None = None, follows: bool = False
+) -> tuple[Record, Timeline, list[str]]:
+    """Columns of a timed table in order of time, with a row of NaN for each step that it skips; and notes on that.
 
-
-def on_even_steps(times: np.ndarray, values: np.ndarray, source: str) -> tuple[Record, Timeline, list[str]]:
-    """The rows in order of time, with a row of NaN for each step that the stamps skip; and notes on what was done."""
-    notes = [] if (times[1:] >= times[:-1]).all() else [f"The rows of {source} were put in order of time."]
+    It is put on the calendar of a model's `fitted` timeline if it can be. If it `follows` that, it must be.
+    """
+    assert table.times is not None
+    times, offsets, source, notes = table.times, table.offsets, table.source, []
+    if offsets is None and (offsets := _clock_changes(times)) is not None:
+        notes.append(f"An hour of {source} repeats as the clocks go back. Its times are on the clock of the last one.")
+    pace = _pace(np.unique(times), fitted, follows, source)
+    times = times - offsets if offsets is not None and pace.is_round_the_clock else times
+    if (times[1:] < times[:-1]).any():
+        notes.append(f"The rows of {source} were put in order of time.")
     order = np.argsort(times, kind="stable")
     times, values = _without_repeats(times[order], values[order], source)
     if len(times) < len(order):
         notes.append(f"{len(order) - len(times)} rows that repeat the one before were left out.")
-    unit = _unit_of(times)
-    ticks = _in_unit(times, unit)
-    step, advances = _steps(np.diff(ticks), times, source)
+    ticks = pace.axis.ticks(times)
+    step = pace.step if follows or len(ticks) == 1 else _usual(np.diff(ticks))
+    advances = _advances(np.diff(ticks) / step, times, source)
     if gaps := int((advances > 1).sum()):
         notes.append(f"The time stamps have {gaps} gaps, of {int((advances - 1).sum())} steps in all.")
     record, even_ticks = _spread(values, ticks, advances, source)
-    return record, Timeline(unit, even_ticks, step), notes
+    timeline = replace(pace, ticks=even_ticks, step=step)
+    if fitted:
+        timeline.require_step_of(fitted, source)
+    return record, timeline, notes
+
+
+def _clock_changes(times: np.ndarray) -> np.ndarray | None:
+    """How far each is ahead of the last one's clock, if the times that repeat are those at which summer time ends."""
+    if times.dtype.kind != "M" or not 0 < len(times) - len(np.unique(times)) < len(times) / 2:
+        return None
+    import pandas as pd
+
+    way = -1 if times[0] > times[-1] else 1
+    for zone in ZONES:
+        with suppress(ValueError, KeyError):  # it is not this zone's hour, or the system does not know the zone
+            steady = pd.DatetimeIndex(times[::way]).tz_localize(zone, ambiguous="infer").tz_convert(None)
+            if steady.is_unique:
+                offsets = times - steady.to_numpy()[::way]
+                return offsets - offsets[times.argmax()]
+    return None
+
+
+def _pace(times: np.ndarray, fitted: Timeline | None, follows: bool, source: str) -> Timeline:
+    """A timeline for its calendar and its rough step alone."""
+    is_alike = fitted and (times.dtype.kind == "M") == (fitted.unit != NUMBER)
+    if fitted and follows:
+        if not is_alike:
+            raise InputError(f"one series has dates, and the other has numbers for its times. {ADVICE}")
+        if len(closed := times[~fitted.axis.are_open(times)]):
+            calendar = fitted.axis.in_words(fitted.step)
+            raise InputError(f"{source} has a point at {_shown(closed[0])}, and the series is {calendar}. {ADVICE}")
+        return fitted
+    if fitted and is_alike and (len(times) == 1 or fitted.axis.has_slots) and fitted.axis.are_open(times).all():
+        return fitted
+    axis = axis_of(times)
+    return Timeline(axis.unit, times, _usual(np.diff(axis.ticks(times))), axis.slots)
 
 
 def continued(record: Record, timeline: Timeline, later: Record, stamps: Timeline | None) -> tuple[Record, Timeline]:
-    """With later rows at the times of their `stamps`; or, if they have none, directly after the last."""
+    """With later rows at their `stamps`, which are on the same axis; or, if they have none, directly after the last."""
     if stamps is None:
         ticks = timeline.ticks[-1] + timeline.step * np.arange(1, len(later) + 1)
         return record.followed_by(later), replace(timeline, ticks=np.r_[timeline.ticks, ticks])
     kept = ~np.isnan(later.values).all(1)
-    ticks = np.r_[timeline.ticks[-1], timeline.ticks_of(stamps)[kept]]
+    ticks = np.r_[timeline.ticks[-1], stamps.ticks[kept]]
     advances = np.round(np.diff(ticks) / timeline.step)
     if (advances < 1).any():
-        (time,), (last,) = (
-            stamps.times(np.flatnonzero(kept)[advances < 1][:1]),
-            timeline.times(np.array([len(record) - 1])),
-        )
+        time, last = stamps.times(np.flatnonzero(kept)[:1])[0], timeline.times(np.array([len(record) - 1]))[0]
         raise InputError(
             f"the new point at {time} is not a step after the one before; the series so far ends at {last}"
         )
@@ -139,48 +172,31 @@ def _without_repeats(times: np.ndarray, values: np.ndarray, source: str) -> tupl
     repeats = times[1:] == times[:-1]
     alike = ((values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))).all(1)
     if (repeats & ~alike).any():
-        raise InputError(
-            f"{source} has different values for the time {_shown(times[1:][repeats & ~alike][0])}. {ADVICE}"
-        )
+        time = _shown(times[1:][repeats & ~alike][0])
+        hint = " If the clocks went back then, write each time's offset, such as +01:00." * bool(NIGHT.search(time))
+        raise InputError(f"{source} has different values for the time {time}.{hint} {ADVICE}")
     kept = np.append(True, ~repeats)
     return times[kept], values[kept]
 
 
-def _in_unit(times: np.ndarray, unit: str) -> np.ndarray:
-    if unit == "working day":
-        return np.busday_count(MONDAY, times.astype("datetime64[D]")).astype(float)
-    return (times if unit == "number" else times.astype(f"datetime64[{unit}]")).astype(float)
+def _usual(differences: np.ndarray) -> float:
+    if not len(differences := differences[differences > 0]):
+        return 1.0
+    short = np.quantile(differences, 0.25, method="lower")
+    return float(differences[np.abs(differences / short - 1) < 2 * JITTER].mean())
 
 
-def _unit_of(times: np.ndarray) -> str:
-    if times.dtype.kind != "M":
-        return "number"
-    steps, days = np.diff(times), times.astype("datetime64[D]")
-    if len(steps) and steps.min() >= SHORTEST_MONTH and np.ptp(steps) > 0 * DAY:
-        months = times.astype("datetime64[M]")
-        # Stamps every 30 days, say, drift through the month.
-        if min(np.ptp(days - months), np.ptp(months + 1 - days)) <= 3 * DAY:
-            return "M"
-    if len(steps) >= FEWEST_WORKING_DAYS and steps.min() == DAY and np.is_busday(days).all():
-        return "working day"
-    return "us"
-
-
-def _steps(differences: np.ndarray, times: np.ndarray, source: str) -> tuple[float, np.ndarray]:
-    """The usual step, and how many of them lie between each row and the next."""
-    if not len(differences):
-        return 1.0, differences
-    usual = np.quantile(differences, 0.25, method="lower")
-    step = float(differences[np.abs(differences / usual - 1) < 2 * JITTER].mean())
-    advances = np.round(differences / step)
-    uneven = (advances < 1) | ((np.abs(differences / step - advances) > JITTER) & (advances <= CHECKED_STEPS))
+def _advances(steps: np.ndarray, times: np.ndarray, source: str) -> np.ndarray:
+    """The whole steps between each row and the next."""
+    advances = np.round(steps)
+    uneven = (advances < 1) | ((np.abs(steps - advances) > JITTER) & (advances <= CHECKED_STEPS))
     if uneven.any():
         row = int(np.argmax(uneven))
         raise InputError(
             f"{source} has uneven time stamps: from {_shown(times[row])} to {_shown(times[row + 1])} is "
-            f"{differences[row] / step:.3g} of the usual step. {ADVICE}"
+            f"{steps[row]:.3g} of the usual step. {ADVICE}"
         )
-    return step, advances
+    return advances
 
 
 def _shown(time: np.ndarray) -> str:

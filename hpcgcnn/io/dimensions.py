@@ -41,6 +41,7 @@ _ENTRIES = {
     "/model/shares,lifts": "predictor horizons",
     "/model/intervals/*": "horizons probability",
     "/model/timeline/ticks": "row",
+    "/model/timeline/slots": "slot",
     # identify
     "/curves/esr": "channel size",
     "/curves/err,apress": "channel term",

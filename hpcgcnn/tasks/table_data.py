@@ -15,7 +15,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import Table, read_table
-from hpcgcnn.io.tables.spellings import is_stamp
+from hpcgcnn.io.tables.stamps import is_stamp
 from hpcgcnn.report.approximation import input_quantities
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Data, Deck

@@ -6,8 +6,6 @@ from hypothesis import strategies as st
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.tables import read_table
-from hpcgcnn.io.tables.bulk import bulk_cells
-from hpcgcnn.io.tables.delimited import text_cells
 from hpcgcnn.settings.sections import Data
 
 CLEAN = [[1.5, 2000], [-0.25, 3], [1234.5, 40]]
@@ -92,7 +90,7 @@ def test_settings_settle_a_doubt(read):
     "rows",
     [
         ["date,v", "2024-01-01", "2024-02-01", "2024-03-01"],
-        ["date,v", "2024-01-01T01:00:00+01:00", "2024-02-01T00:00Z", "2024-03-01 00:00"],
+        ["date,v", "2024-01-01T00:00:00+01:00", "2024-02-01T00:00Z", "2024-03-01 00:00"],
         ["date,v", "01.01.2024", "01.02.2024", "01.03.2024"],
         ["date,v", "20240101", "20240201", "20240301"],
         ["month,v", "Jan 2024", "Feb 2024", "Mar 2024"],
@@ -216,55 +214,12 @@ def test_rows_of_totals_are_no_data(read, footer):
     assert table.take([1]).ravel().tolist() == list(range(10)) and "up to line 11" in table.notes[0]
 
 
-def both_readings(path, **settings):
-    """By pandas, which may decline, and a line at a time."""
-    cells = bulk_cells(path, Data(**settings))
-    return cells and cells.table(Data(**settings), True), text_cells(path, Data(**settings)).table(
-        Data(**settings), True
-    )
-
-
-ODD_LINES = ["", "   ", "# a remark", "% 1 2 3", "S S", "-----", "date S x S y", "2000-01-01S1", "2000-01-01SNAS?", "x"]
-
-
-@given(
-    st.sampled_from([(",", "."), (";", ","), ("\t", "."), (" ", ".")]),
-    st.sampled_from(["\n", "\r\n"]),
-    st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "site"]),
-    st.lists(st.sampled_from(ODD_LINES), max_size=2),
-    st.sampled_from(["", "TotalS1S2", "Source: us"]),
-)
-def test_pandas_reads_a_large_file_as_the_plain_reader_does(tmp_path_factory, marks, end, first, odd, footer):
-    path, (separator, decimal) = tmp_path_factory.mktemp("tables") / "t.csv", marks
-    days = pd.date_range("2001-01-01", periods=200).strftime(first)
-    rows = [f"{day}S{k / 7}S{-k if k % 9 else 'NaN'}".replace(".", decimal) for k, day in enumerate(days)]
-    lines = ["A title", "", "dateSxSy", *rows[:100], *(line.replace(" S ", "S") for line in odd), *rows[100:], footer]
-    path.write_bytes(end.join(line.replace("S", separator) if line[:2] != "So" else line for line in lines).encode())
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hpcgcnn.io.tables.bulk.END_BYTES", 600)
-        try:
-            fast, plain = both_readings(path)
-        except InputError:
-            with pytest.raises(InputError):
-                text_cells(path, Data()).table(Data(), True)
-            if cells := bulk_cells(path, Data()):
-                with pytest.raises(InputError):
-                    cells.table(Data(), True)
-            return
-    assert fast or odd
-    if fast:
-        np.testing.assert_array_equal(fast.values, plain.values)
-        np.testing.assert_array_equal(fast.times, plain.times)
-        assert (fast.names, fast.notes, fast.facts) == (plain.names, plain.notes, plain.facts)
-        assert fast.numeric_columns() == plain.numeric_columns()
-
-
 def test_a_large_file_comes_back_exactly_and_names_the_line_of_a_fault(tmp_path):
     path = tmp_path / "t.csv"
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 3)) * [1e-300, 1, 1e300], columns=list("xyz"))
     for encoding in "utf-8-sig", "utf-16":
         frame.to_csv(path, index=False, header=False, encoding=encoding)
-        np.testing.assert_array_equal(bulk_cells(path, Data()).values, frame)
+        np.testing.assert_array_equal(read_table(str(path), Data()).values, frame)
     frame.assign(y=frame["y"].astype(object).mask(frame.index == 5000, "low")).to_csv(path, index=False)
     with pytest.raises(InputError, match="line 5002, column y: 'low'"):
         read_table(str(path), Data()).take([1])
@@ -283,15 +238,28 @@ def test_hours_show_which_way_a_few_days_read(read):
         np.testing.assert_array_equal(table.times, hours)
 
 
-def test_points_that_may_stand_between_thousands_are_noted(read):
-    text = "week,sold\n1,950\n2,2.785\n3,1.200\n4,980\n"
-    assert "data.decimal" in read(text).notes[0] and not read("a,b\n1,2.785\n2,1.200\n").notes
-    table = read(text, timed=True, decimal=",")
-    assert table.take([table.only_series()]).ravel().tolist() == [950, 2785, 1200, 980]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "week,sold\n1,950\n2,2.785\n3,1.200\n4,980\n",
+        "week;sold\n1;1.950\n2;2.785\n3;1.200\n4;1.980\n",
+        "Datum\tsold\n01.01.2024\t1.950\n02.01.2024\t2.785\n03.01.2024\t1.200\n04.01.2024\t1.980\n",
+    ],
+)
+def test_points_that_may_stand_between_thousands_are_refused(read, text):
+    with pytest.raises(InputError, match=r"line [23], column sold: .* data\.decimal"):
+        read(text).take([1])
+    assert [read(text, decimal=mark).take([1])[1, 0] for mark in ",."] == [2785, 2.785]
 
 
-def test_a_mistyped_first_row_is_not_a_header(read):
+@pytest.mark.parametrize("text", ["a,b\n1,2.785\n2,1.200\n", "a;b\n0.5;2.785\n2;950\n", "a;b\n1;2.785\n2;1950\n"])
+def test_points_that_cannot_stand_between_thousands_are_read(read, text):
+    assert read(text).take([1])[0, 0] == 2.785
+
+
+def test_a_mistyped_first_or_last_row_is_neither_header_nor_footer(read):
     assert "line 2" in read("date,v\n2024-01-01,low\n2024-01-02,1\n2024-01-03,2\n").faults[1]
+    assert "line 4" in read("date,v\n2024-01-01,0\n2024-01-02,1\n2024-01-03,low\n").faults[1]
 
 
 @pytest.mark.parametrize(
@@ -315,8 +283,73 @@ def test_further_spellings_over_many_years(read, names, spelling, step):
     assert table.names[table.only_series()] == "v"
 
 
-def test_times_that_are_not_understood_are_noted(read):
-    assert "date was not understood" in read("date,v\nweek 1,5\nweek 2,6\n", timed=True).notes[0]
+@pytest.mark.parametrize(
+    ("name", "spelling"), [("date", "day %j of %Y"), ("", "%Y|%d|%m"), ("When", "d%j"), ("date", "%Y~%m~%d %z")]
+)
+def test_times_that_are_not_understood_are_refused_until_they_have_a_format(read, name, spelling):
+    times = pd.date_range("1900-01-01" if "%Y" not in spelling else "2024-01-01", periods=30, tz="Etc/GMT-1")[::-1]
+    text = f"{name}\tv\n" + "".join(f'"{time:{spelling}}"\t7.5\n' for time in times)
+    with pytest.raises(InputError, match=r"not understood. Set data\.time_format"):
+        read(text, timed=True)
+    np.testing.assert_array_equal(read(text, timed=True, time_format=spelling).times, times.tz_localize(None))
+
+
+def test_a_format_may_span_columns_and_is_checked(read):
+    text = "v d m y\n7.5 01 02 24\n8 02 02 24\n"
+    table = read(text, timed=True, time_format="%d %m %y")
+    assert (str(table.times[1])[:10], table.only_series()) == ("2024-02-02", 0)
+    for pattern, cause in [("%Y-%m", "fits no column"), ("%Q", "not a strptime pattern")]:
+        with pytest.raises(InputError, match=cause):
+            read(text, timed=True, time_format=pattern)
+    with pytest.raises(InputError, match="line 4: '31 02 24' does not follow"):
+        read(text + "9 31 02 24\n", timed=True, time_format="%d %m %y")
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "step"),
+    [
+        ("timestamp", lambda time: time.value // 10**9, "h"),
+        ("OpenTime", lambda time: time.value // 10**6, "min"),
+        ("ts", lambda time: time.value, "s"),
+        ("k", lambda time: time.value // 10**3, "D"),
+        ("Order Date", lambda time: time.to_julian_date() - 2415018.5, "B"),
+        ("month", lambda time: time.to_julian_date() - 2415018.5, "MS"),
+        ("time", lambda time: round(time.to_julian_date() - 2415018.5, 6), "15min"),
+    ],
+)
+def test_counts_of_seconds_or_days_are_dates(read, name, number, step):
+    times = pd.date_range("2024-01-01", periods=40, freq=step)[::-1]
+    table = read(f"{name},v\n" + "".join(f"{number(time)},7.5\n" for time in times), timed=True)
+    np.testing.assert_array_equal(table.times, times)
+    assert "since" in table.facts["time_read_as"]
+
+
+def test_other_numbers_are_no_dates(read):
+    assert read("time,v\n" + "".join(f"{45000 + k / 2},1\n" for k in range(9)), timed=True).times[1] == 45000.5
+    for name, low in ("population", 10**9), ("sales_per_day", 40_000), ("lap_time", 60):
+        values = low + np.random.default_rng(0).integers(0, 9000, 30)
+        assert read(f"{name},v\n" + "".join(f"{value},1\n" for value in values), timed=True).times is None
+
+
+def test_a_missing_value_may_be_a_word(read):
+    table = read("t,v\n0,MM\n1,T\n2,0\n3,4\n4,MM\n", timed=True, missing=("MM", "T", 0))
+    np.testing.assert_array_equal(np.c_[table.times, table.take([1])].T, [range(5), [np.nan] * 3 + [4, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Price,Close,Open\nTicker,A,A\nDate,,", ["Date", "Close", "Open"]),
+        ("Ticker,A,A\nPrice,Close,Open\nDate,,", ["Date", "Close", "Open"]),
+        ("Price,Close,,Open,\nTicker,A,B,A,B\nDate,,,,", ["Date", "Close A", "Close B", "Open A", "Open B"]),
+        (",North,,South,\ndate,T,p,T,p\n,K,Pa,K,Pa", ["date", "North T", "North p", "South T", "South p"]),
+        ("Date,Flow,,Level,\n,in,out,in,out", ["Date", "Flow in", "Flow out", "Level in", "Level out"]),
+        (",Gauge,\ndate,flow,level", ["date", "flow", "level"]),
+    ],
+)
+def test_a_header_of_several_rows(read, header, names):
+    table = read(f"{header}\n" + "".join(f"2024-01-0{day}{',7.5' * (len(names) - 1)}\n" for day in (1, 2, 3)))
+    assert (table.names, len(table.values)) == (names, 3)
 
 
 @pytest.mark.parametrize(
@@ -327,6 +360,8 @@ def test_times_that_are_not_understood_are_noted(read):
         *(("date", spelling) for spelling in ("%a %b %d %H:%M:%S UTC %Y", "%d%b%Y:%H:%M:%S", "%Y:%m:%d %H:%M:%S")),
         *(("date", spelling) for spelling in ("%m/%d/%Y %I:%M %p", "%d/%m/%Y %H", "%y-%m-%d %H:%M")),
         ("date,time", "%Y-%m-%d,%H%M"),
+        ("span", "%d.%m.%Y %H:%M - %d.%m.%Y %H:59"),
+        ("date,span", "%d.%m.%Y,%H:%M - %H:59"),
         ("date,time", "%Y%m%d,%H:%M"),
         ("YYYY,MM,DD,hh,mm", "%Y,%m,%d,%H,%M"),
     ],
@@ -348,7 +383,7 @@ def test_a_date_and_a_whole_number_are_two_cells(read):
 def test_named_zones_keep_the_winter_clock(read, spelling, zone, day, winter):
     times = pd.date_range(f"2024-{day}", periods=48, freq="h", tz=zone)
     table = read("date,v\n" + "".join(f"{time:{spelling}},7\n" for time in times), timed=True)
-    np.testing.assert_array_equal(table.times, times.tz_convert(None) + pd.Timedelta(hours=winter))
+    np.testing.assert_array_equal(table.times - table.offsets, times.tz_convert(None) + pd.Timedelta(hours=winter))
 
 
 @pytest.mark.parametrize("spelling", ["%b-%y", "%d/%m/%y", "%d.%m.%y"])
@@ -360,32 +395,10 @@ def test_years_of_two_digits(read, spelling, first, last):
         np.testing.assert_array_equal(table.times, order)
 
 
-@pytest.mark.parametrize(("spelling", "step"), [("%G-W%V", "W-MON"), ("%y%m%d", "D"), ("%Y%j", "D")])
+@pytest.mark.parametrize(
+    ("spelling", "step"), [("%G-W%V", "W-MON"), *((each, "D") for each in ("%y%m%d", "%Y%j", "%Y-%j", "%Y_%m_%d"))]
+)
 def test_weeks_and_short_dates(read, spelling, step):
     times = pd.date_range("2020-12-14", periods=60, freq=step)
     table = read("date,v\n" + "".join(f"{time:{spelling}},7\n" for time in times), timed=True)
     np.testing.assert_array_equal(table.times, times)
-
-
-@pytest.mark.parametrize(("separator", "marks"), [(";", ",."), (",", ",."), (";", ".,"), ("\t", " ,"), (";", "'.")])
-@pytest.mark.parametrize("odd", ["7", "1,5", "1,2345", "1234,567", "0,123", ",123", "1,,234", "1.234,567"])
-def test_a_large_file_with_marks_between_thousands(tmp_path, separator, marks, odd):
-    path, values = tmp_path / "t.csv", np.random.default_rng(0).normal(0, 1e6, 2500).round(2)
-    cells = [f"{value:,.2f}" for value in values]
-    cells[2000] = odd
-    frame = pd.DataFrame({"day": pd.date_range("2001", periods=2500).strftime("%d.%m.%Y"), "site": "Bern, it's 1,5"})
-    frame["v"] = [cell.translate(str.maketrans(",.", marks)) for cell in cells]
-    frame.to_csv(path, sep=separator, index=False)
-    fast, plain = both_readings(path)
-    assert fast or odd != "7"
-    if fast:
-        np.testing.assert_array_equal(fast.values, plain.values)
-        np.testing.assert_array_equal(np.delete(fast.take([2]), 2000), np.delete(values, 2000))
-
-
-def test_a_large_file_that_is_ragged_or_joined_from_several(tmp_path):
-    rows = "".join(f"{k},0.5\n{k},0.25,2\n{k},1.5,3,\n{k},1,4\n{k},2,5\n" for k in range(2000))
-    (tmp_path / "t.csv").write_text(f"a,b,c\n{rows}" * 2)
-    fast, plain = both_readings(tmp_path / "t.csv")
-    np.testing.assert_array_equal(fast.values, plain.values)
-    assert fast.values.shape == (20000, 3)

@@ -79,3 +79,14 @@ def test_a_header_of_numbers_or_of_signs(read):
 def test_text_that_is_called_xls(tmp_path):
     (tmp_path / "logger.xls").write_text("a\tb\n1\t2\n")
     assert read_table(str(tmp_path / "logger.xls"), Data()).values.tolist() == [[1, 2]]
+
+
+def test_a_clock_that_was_filled_down_runs_past_midnight(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["time", "y"])
+    for k in range(12):
+        book.active.append([(140 + k) / 144, 1.273])
+        book.active.cell(k + 2, 1).number_format = "h:mm"
+    book.save(tmp_path / "a.xlsx")
+    table = read_table(str(tmp_path / "a.xlsx"), Data(), timed=True)
+    assert set(np.diff(table.times)) == {np.timedelta64(10, "m")} and table.take([1])[0] == 1.273

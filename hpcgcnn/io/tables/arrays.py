@@ -16,7 +16,7 @@ from hpcgcnn.io.formats import arrays_in
 from hpcgcnn.io.formats.access import TRUNCATED
 from hpcgcnn.io.formats.npy import OBJECTS, layout_in
 from hpcgcnn.io.labels import Coordinate
-from hpcgcnn.io.tables.spellings import TIME_NAME
+from hpcgcnn.io.tables.stamps import TIME_NAME
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.io.variables import chosen_names, listed, serving
 from hpcgcnn.settings.sections import Data

@@ -1,91 +1,167 @@
-"""Tables in text of any shape, a line at a time."""
+"""Tables in lines of text: those of a file, or a sheet's rows."""
 
 import csv
+import io
 import itertools
 import logging
-import mmap
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import Summary
-from hpcgcnn.io.tables.cells import Cells
-from hpcgcnn.io.tables.lines import filled, is_skipped, rows_of
-from hpcgcnn.io.tables.outline import SEPARATORS, Outline
+from hpcgcnn.io.tables.numerals import EXACT, decimal_mark, is_number, read_numbers, shapes_of
+from hpcgcnn.io.tables.outline import SEPARATORS, TableOutline, is_skipped, split
+from hpcgcnn.io.tables.stamps import MONTHS
+from hpcgcnn.io.tables.table import Table
+from hpcgcnn.io.tables.times import PARTS
 from hpcgcnn.settings.sections import Data
 
-ENCODINGS = ["utf-8", "windows-1252"]  # of a file that has no byte-order mark
+MAX_BYTES = 2**30
 LONGEST_CELL_LINES = 20
 OPEN_CELL = re.compile(r'(?:^|[,;|\t ])"(?:[^"]|"")*+$')
-CHUNK_ROWS = 2**14
+POINTED_DATE = re.compile(r"\b\d\d?\.\d\d?\.\d{4}\b")
+BLOCK_CELLS = 2**18  # that are Python's strings at one time
+SAMPLE_CELLS = 4096  # that the file's decimal mark is judged by
+SHOWN_CHARACTERS = 40
+FEWEST_SUMMED = 8
 
 
-def decoded(raw: bytes | mmap.mmap) -> str:
+def text_table(path: Path, data: Data) -> Table:
     from bs4.dammit import UnicodeDammit
 
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 30} GiB: too large for a table")
+    if data.variable is not None:
+        raise InputError(f"data.variable has no effect on {path}, which is text. Name a column with data.column")
     logging.getLogger("bs4.dammit").disabled = True  # it would remark on empty and binary files
-    return UnicodeDammit(cast(bytes, raw), user_encodings=ENCODINGS).unicode_markup or ""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark. Save it as CSV, in UTF-8")
+    return table_in(_lines(text), data, str(path), {"file": path.name})
 
 
-def lines_in(raw: bytes) -> list[str]:
-    text = decoded(raw)
+def _lines(text: str) -> list[str]:
+    """A row whose quoted cells have line breaks is put on its first line, and leaves its others empty."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    for k in [k for k, line in enumerate(lines) if line.count('"') % 2] if '"' in text else []:
-        if OPEN_CELL.search(lines[k]) and not is_skipped(lines[k]):
-            _join_cell(lines, k)
+    for first in [k for k, line in enumerate(lines) if line.count('"') % 2]:
+        if OPEN_CELL.search(lines[first]) and not is_skipped(lines[first]):
+            quotes = itertools.accumulate(line.count('"') for line in lines[first : first + LONGEST_CELL_LINES])
+            if more := next((k for k, count in enumerate(quotes) if count % 2 == 0), 0):
+                lines[first : first + more + 1] = [" ".join(lines[first : first + more + 1]), *[""] * more]
     return lines
 
 
-def _join_cell(lines: list[str], first: int) -> None:
-    """Put a row whose quoted cells have line breaks on its first line, and leave its others empty."""
-    quotes = itertools.accumulate(line.count('"') for line in lines[first : first + LONGEST_CELL_LINES])
-    if more := next((k for k, count in enumerate(quotes) if count % 2 == 0), 0):
-        lines[first : first + more + 1] = [" ".join(lines[first : first + more + 1]), *[""] * more]
-
-
-def text_facts(path: Path, outline: Outline) -> Summary:
-    marks = f"{SEPARATORS[outline.layout.separator]} between cells" if outline.width > 1 else "one column"
-    return {"file": path.name, "read_as": f"text, {marks}"}
-
-
-def _grid(body: Sequence[str], numbers: Sequence[int], outline: Outline, path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The cells of these lines, and each row's line number."""
-    width, separator = outline.width, outline.layout.separator
-    chunks, rows, lines = [], [], []
-    reader = rows_of(body, separator)
-    read = 0
-    for row in reader:
-        first, read = read, reader.line_num  # type: ignore[attr-defined]
-        lines.append(numbers[first] + 1)
-        if read - first > 1:
-            raise InputError(f"{path}, line {lines[-1]}: a quotation mark is opened and not closed")
-        if len(row) != width:
-            # Without a mark between cells, nothing says which of them a short row lacks.
-            if filled(row) > width or (len(row) < width and separator == " "):
-                raise InputError(f"{path}, line {lines[-1]}: {len(row)} cells, where other rows have {width}")
-            row = (row + [""] * width)[:width]
-        rows.append(row)
-        if len(rows) == CHUNK_ROWS:
-            chunks.append(np.array(rows, np.dtypes.StringDType()))
-            rows = []
-    chunks.append(np.array(rows, np.dtypes.StringDType()).reshape(-1, width))
-    return np.strings.strip(np.concatenate(chunks)), np.array(lines)
-
-
-def text_cells(path: Path, data: Data) -> Cells:
-    lines = lines_in(path.read_bytes())
-    if any("\0" in line for line in lines):
-        raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark. Save it as CSV, in UTF-8")
+def table_in(lines: Sequence[str], data: Data, source: str, facts: Summary) -> Table:
+    """`facts` name the file; and the sheet, if these are the rows of one, with tabs between their cells."""
+    is_sheet = "sheet" in facts
     try:
-        outline = Outline(lines, data, str(path))
-        stop = outline.stop(lines, outline.first)
-        rows = [k for k in range(outline.first, stop) if not (is_skipped(lines[k]) or lines[k] in outline.repeated)]
-        cells, numbers = _grid([lines[k] for k in rows], rows, outline, path)
+        outline = TableOutline(lines, data, source, "\t" if is_sheet else SEPARATORS)
+        step = BLOCK_CELLS // outline.width + 1
+        blocks = (outline.rows[start : start + step] for start in range(0, len(outline.rows), step))
+        cells = np.concatenate([_cells(lines, rows, outline, source) for rows in blocks])
     except csv.Error as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    values, below = np.full(cells.shape, np.nan, order="F"), [line for line in lines[stop:] if not is_skipped(line)]
-    return Cells(str(path), outline, values, dict(enumerate(cells.T)), numbers, below, text_facts(path, outline))
+        raise InputError(f"cannot read {source}: {error}") from None
+    names = [_name(name) for name in [*outline.names, *[""] * outline.width][: outline.width]]
+    # A sheet's columns count from the table's own first, wherever a title has made the sheet begin.
+    left = next(k for k, name in enumerate(names) if not is_sheet or name or (cells[:, k] != "").any())
+    names, cells = names[left:], cells[:, left:]
+    for code in outline.missing:
+        cells[cells == code] = ""
+    units = {k: unit for k, unit in enumerate(outline.units[left:]) if unit}
+    table = Table(
+        source, names, np.empty(cells.shape), [], [], units=units, facts=facts, texts=dict(enumerate(cells.T))
+    )
+    table = replace(table, lines=np.array(outline.rows) + 1)
+    decimal = data.decimal or decimal_mark(shapes_of(cells[:: cells.size // SAMPLE_CELLS + 1].ravel().tolist()))
+    is_continental = is_sheet or outline.separator == ";" or bool(POINTED_DATE.search(lines[outline.rows[0]]))
+    table = _with_numbers(table, decimal, is_continental)
+    has_sums = _ends_in_sums(table.values)
+    return _described(table.part(slice(len(cells) - has_sums)), outline, decimal, outline.has_footer or has_sums)
+
+
+def _name(cell: str) -> str:
+    name = " ".join(cell.split()) if cell.strip(",;") else ""
+    return name.removesuffix(EXACT) if is_number(name) else name
+
+
+def _cells(lines: Sequence[str], rows: Sequence[int], outline: TableOutline, source: str) -> np.ndarray:
+    """The text in each cell of these rows."""
+    import pandas as pd
+
+    width, separator = outline.width, outline.separator
+    trimmed = [lines[row].rstrip(f"{separator} ,;") for row in rows]
+    text = io.StringIO("\n".join([separator.join("x" * width), *trimmed]))  # the first row tells pandas the width
+    with suppress(pd.errors.ParserError):
+        frame = pd.read_csv(
+            text,
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+        cells = np.strings.strip(frame.to_numpy()[1:].astype(np.dtypes.StringDType()))
+        # Without a mark between cells, nothing says which of them a short row lacks.
+        short = np.flatnonzero((cells[:, -1] == "") & (separator == " "))
+        if len(cells) == len(rows) and all(len(split(trimmed[k], " ")) == width for k in short):
+            return cells
+    for row, line in zip(rows, trimmed, strict=True):
+        if OPEN_CELL.search(line) and line.count('"') % 2:
+            raise InputError(f"{source}, line {row + 1}: a quotation mark is opened and not closed")
+        if (count := len(split(line, separator))) > width or (count < width and separator == " "):
+            raise InputError(f"{source}, line {row + 1}: {count} cells, where other rows have {width}")
+    raise InputError(f"{source}, from line {rows[0] + 1}: its quotation marks do not pair up")
+
+
+def _with_numbers(table: Table, decimal: str | None, is_continental: bool) -> Table:
+    """With the values in its texts, and with each column's fault."""
+    values, faults = np.empty(table.values.shape, order="F"), []
+    months = {month: str(number) for number, month in enumerate(MONTHS.split("|"), 1)}
+    for k, name in enumerate(table.names):
+        cells = table.texts[k].tolist()
+        if name.lower() in PARTS["month"][1].split() and all(cell.rstrip(".").isalpha() for cell in cells if cell):
+            cells = [months.get(cell[:3].lower(), cell) for cell in cells]
+        values[:, k], row, cause = read_numbers(cells, decimal, is_continental)
+        if cause == "is not a number" and np.isfinite(values[:, k]).any():
+            cause += ". If it stands for a missing value, name it in data.missing"
+        fault = (
+            "" if row is None else f"{table.place(row)}, column {name or k}: {cells[row][:SHOWN_CHARACTERS]!r} {cause}"
+        )
+        faults.append(fault)
+        table.texts[k][np.strings.endswith(table.texts[k], EXACT) & ~np.isnan(values[:, k])] = ""
+    return replace(table, values=values, faults=faults)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _ends_in_sums(values: np.ndarray) -> bool:
+    """Whether the last row is one of totals that has no label."""
+    summed = np.isfinite(values[-1])
+    above, totals = values[:-1, summed], values[-1, summed]
+    if len(above) < FEWEST_SUMMED or not np.allclose(above.sum(0, where=np.isfinite(above)), totals, rtol=1e-9):
+        return False
+    return bool((np.abs(totals) > 2 * np.fmax.reduce(np.abs(above))).any())
+
+
+def _described(table: Table, outline: TableOutline, decimal: str | None, has_footer: bool) -> Table:
+    """With how it was read, and with notes on what might have been data."""
+    name, first, last = table.facts["file"], table.place(0), table.place(len(table.values) - 1)
+    word, notes = first.split()[0], []
+    if has_footer:
+        notes.append(f"{name} was read up to {last}: what follows is not data.")
+    if outline.has_numbers_for_names and outline.names[0]:
+        notes.append(
+            f"{name}: the numbers above {first} were taken for names. If they are values, set data.header = false."
+        )
+    if len(table.names) == 1 and (skipped := outline.rows[-1] - outline.rows[0] + 1 - len(outline.rows)):
+        notes.append(f"{name}: {skipped} {word}s among the values were skipped. Write NaN for a missing value.")
+    marks = f"{SEPARATORS[outline.separator]} between cells" if outline.width > 1 else "one column"
+    header = "with names and units" if outline.units else "with names" if outline.names else "no names"
+    how = ["workbook" if "sheet" in table.facts else f"text, {marks}", *["decimal commas"] * (decimal == ","), header]
+    where = f"values in {word}s {first.split()[1]} to {last.split()[1]}"
+    return replace(table, notes=notes, facts=table.facts | {"read_as": f"{', '.join(how)}; {where}", "type": "float64"})

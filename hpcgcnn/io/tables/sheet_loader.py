@@ -1,56 +1,49 @@
-"""A program that writes a workbook's sheets to its output: `FILE BYTES SECONDS [SHEET]`.
+"""A program that writes a workbook's sheets to its output, as lines of text in JSON: `FILE BYTES SECONDS [SHEET]`.
 
 calamine sets memory aside for the whole extent of a sheet, and ends the process if there is too little. So it runs
-here, within limits of memory and processor time, where a workbook can end nothing else. Only modules that load at once
-are imported.
+here, within limits of memory and processor time, where a workbook can end nothing else.
 """
 
-import gc
-import marshal
+import json
 import resource
-import struct
 import sys
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
 
 from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 CELL_BYTES = 128  # in calamine and then in Python
 DAMAGED = "it is damaged, or not a workbook"
-BLOCK_ROWS = 512
-NUMBERS, NAN = {float, int, bool}, float("nan")
-# float64, with NaN for each cell that is no number; the rows of those cells; and their text
-Column = tuple[bytearray, list[int], list[str]]
-Sheet = tuple[int, list[Column]]  # with the index of its first row
+FIRST_YEARS = (1899, 1900, 1904)  # in which the systems of dates begin
+Sheets = dict[str, list[str] | None]
 
 
-def _text(cell: object) -> str:
-    return "#N/A" if type(cell) is CellError else str(cell.total_seconds() if type(cell) is timedelta else cell)
+def _text(cell: object, is_clock: bool) -> str:
+    if is_clock and isinstance(cell, date) and cell.year in FIRST_YEARS:  # it has run past midnight
+        cell = cell.time() if isinstance(cell, datetime) else time()
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, float):
+        written = repr(cell).removesuffix(".0")
+        return f"{written}e0" if "." in written and "e" not in written else written  # numerals.EXACT
+    return "#N/A" if isinstance(cell, CellError) else " ".join(str(cell).split())
 
 
-def _columns(rows: list[list[float]], width: int) -> list[Column]:
-    """Cell by cell only in the blocks of a column that hold more than numbers."""
-    columns: list[Column] = [(bytearray(), [], []) for _ in range(width)]
-    for first in range(0, len(rows), BLOCK_ROWS):
-        block: list[float] = []
-        for row in rows[first : first + BLOCK_ROWS]:
-            block += row
-        for k, (numbers, places, texts) in enumerate(columns):
-            cells = block[k::width]
-            try:
-                numbers += struct.pack(f"{len(cells)}d", *cells)
-            except struct.error:
-                others = [place for place, cell in enumerate(cells) if type(cell) not in NUMBERS]
-                places += [first + place for place in others]
-                texts += [_text(cells[place]) for place in others]
-                numbers += struct.pack(f"{len(cells)}d", *[cell if type(cell) in NUMBERS else NAN for cell in cells])
-    return columns
+def _lines(rows: Sequence[Sequence[object]]) -> list[str]:
+    """With tabs between cells. These are in quotes, so that only one that stands alone can begin a comment."""
+    are_clocks, lines = [time in map(type, column) for column in zip(*rows, strict=True)], []
+    for row in rows:
+        cells = list(map(_text, row, are_clocks))
+        is_bare = sum(map(bool, cells)) == 1 and '"' not in "".join(cells)
+        lines.append("\t".join(cell if is_bare or not cell else '"' + cell.replace('"', '""') + '"' for cell in cells))
+    return lines
 
 
-def _sheets(path: str, most_cells: int, wanted: str | None) -> dict[str, Sheet | None]:
+def _sheets(path: str, most_cells: int, wanted: str | None) -> Sheets:
     """Every worksheet; None if it was not asked for."""
     book = CalamineWorkbook.from_path(path)
     found = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    sheets: dict[str, Sheet | None] = dict.fromkeys(sheet.name for sheet in found)
+    sheets: Sheets = dict.fromkeys(sheet.name for sheet in found)
     if wanted is None:
         names = [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
     else:
@@ -60,8 +53,7 @@ def _sheets(path: str, most_cells: int, wanted: str | None) -> dict[str, Sheet |
         if sheet.end and sheet.height * sheet.width > most_cells:
             last, right = sheet.end
             raise ValueError(f"sheet {name!r} has stray cells as far as row {last + 1:,}, column {right + 1:,}")
-        rows: list[list[float]] = sheet.to_python(preserve_errors=True)  # type: ignore[assignment]
-        sheets[name] = (sheet.start or (0, 0))[0], _columns(rows, sheet.width)
+        sheets[name] = [""] * (sheet.start or (0, 0))[0] + _lines(sheet.to_python(preserve_errors=True))
     return sheets
 
 
@@ -69,8 +61,7 @@ def main(path: str, memory: str, seconds: str, wanted: str | None = None) -> Non
     for kind, most in {resource.RLIMIT_AS: memory, resource.RLIMIT_CPU: seconds, resource.RLIMIT_CORE: "0"}.items():
         if not 0 <= resource.getrlimit(kind)[0] < int(most) and sys.platform == "linux":  # macOS refuses some
             resource.setrlimit(kind, (int(most), int(most)))
-    gc.disable()
-    outcome: dict[str, Sheet | None] | str
+    outcome: Sheets | str
     try:
         outcome = _sheets(path, int(memory) // CELL_BYTES, wanted)
     except PasswordError:
@@ -80,7 +71,7 @@ def main(path: str, memory: str, seconds: str, wanted: str | None = None) -> Non
     except BaseException as error:  # a panic in Rust is no Exception
         cause = "a sheet has stray cells far from its table" if "Cell limit" in str(error) else DAMAGED
         outcome = str(error) if isinstance(error, ValueError) else f"{cause} ({error})"
-    sys.stdout.buffer.write(marshal.dumps(outcome, 2))  # the last version that does not look for shared objects
+    json.dump(outcome, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -1,36 +1,222 @@
-"""From a table's columns of written dates and times to its rows' times."""
+"""Dates and times as people write them in tables. Their parts are told apart here, and pandas reads them."""
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.tables.spellings import CLOCK, DATE, ISO_DATE, YEAR_LAST, respelled
 
-LATE_DAY = r"(?:\d\d?[-/.])?(?:1[3-9]|[23]\d)[-/.]"  # one that cannot be a month
-END_OF_DAY = re.compile(r"(?<=[T ])24(?=:)")
+TIME_NAME = re.compile(
+    r"(?:(?:unix|elapsed|sim)[ _]?)?(t|ds|time|date|date[ _]?time|time[ _]?stamp|year|step|index|epoch|sample)"
+    r"(_[a-z]{1,7}|\s*[(\[/].*)?",
+    re.I,
+)
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = rf"(?:{MONTHS})[a-z]{{0,6}}\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
+_NTH = r"\d\d?(?:st|nd|rd|th|\.)?"
+YEAR_LAST = r"\d\d?[-/._]\d\d?[-/._](?:\d{4}|\d\d)"
+_DAY = (
+    rf"{YEAR_LAST}|\d{{4}}[-/.:_]\d\d?[-/.:_]\d\d?|\d\d?\. \d\d?\. \d{{4}}|\d{{4}}年\d\d?月\d\d?日|\d{{4}}[-/_]\d{{3}}"
+    rf"|(?:{_NTH}[-/ ]{_MONTH}|{_MONTH}[- ]{_NTH}),?[-/ ](?:\d{{4}}|\d\d)|\d\d?{_MONTH}(?:\d{{4}}|\d\d)"
+    rf"|\d{{4}}[- ]{_MONTH}[- ]\d\d?|\d{{4}}-?W\d\d-?\d|[12]\d{{7}}(?=[T_:]| \d\d?:)"
+)
+_PERIOD = (
+    rf"\d{{4}}(?:[-/_]\d\d?|[- ]?(?:M\d\d?|Q[1-4]|W\d\d?)|[- ]{_MONTH}|年\d\d?月)|(?:\d\d?[-/]|Q[1-4][-/ ])\d{{4}}"
+    rf"|{_MONTH},?[-/ '](?:\d{{4}}|\d\d)"
+)
+_CLOCK = r"\d\d?(?:(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d|h\d\d)(?: ?[ap]m)?| ?[ap]m)"
+_ZONE = (
+    r"(?: ?(?:z|utc|gmt))?(?: ?(?P<offset>[-+]\d\d(?::?\d\d)?))?"
+    r"(?: \(?(?P<zone>(?-i:UTC|[A-Z]{2,3}[TZK]))\)?|\[[\w/]+\])?"
+)
+_HOUR = r"\d\d?|(?<=[T_:])\d{4}(?:\d\d(?:\.\d+)?)?"  # a time only after a date
+DATE = re.compile(
+    rf"{_WEEKDAY}(?P<day>{_DAY})(?:(?:[T_:]|,? +)(?P<clock>{_CLOCK}|{_HOUR}){_ZONE})?|(?P<period>{_PERIOD})", re.I
+)
+CLOCK = re.compile(rf"(?P<clock>{_CLOCK}){_ZONE}", re.I)
+DATE_AND_HOUR = re.compile(rf"(?:{_DAY}) +\d\d?", re.I)
+UNIX_DATE = re.compile(rf"{_WEEKDAY}({_MONTH}) +(\d\d?) (\d\d:.*) (\d{{4}})", re.I)
+INTERVAL = re.compile(r" (?:[-\u2013]|to) |(?<=[\dZ])/(?=\d{4}-)")
+SUMMER_TIME = r"[A-Z]{1,2}DT|[CEMW]ES[TZ]|BST"
+
+# A day's format, by its fields: Y has four digits, j three, n fewer, and D eight; b is a month's name, and w a week.
+FORMATS = {
+    "Ynn": "%Y %m %d",
+    "Ybn": "%Y %b %d",
+    "nbY": "%d %b %Y",
+    "nbn": "%d %b %y",
+    "bnY": "%b %d %Y",
+    "bnn": "%b %d %y",
+    "Yj": "%Y %j",
+    "Ywnn": "%G w %V %u",
+    "D": "%Y%m%d",
+    "Yn": "%Y %m",
+    "nY": "%m %Y",
+    "Yb": "%Y %b",
+    "bY": "%b %Y",
+    "bn": "%b %y",
+}
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
+ORDERS = {
+    DAY_FIRST: {"nnY": "%d %m %Y", "nnn": "%d %m %y"},
+    MONTH_FIRST: {"nnY": "%m %d %Y", "nnn": "%m %d %y"},
+    YEAR_FIRST: {"nnn": "%y %m %d"},
+}
 LAST_SHORT_YEAR = 2039  # a series whose years have two digits ends by then
-WithHours = Callable[[np.ndarray], np.ndarray]  # from the days that were parsed to the time of every row
-EPOCH = np.datetime64("1970-01-01")
-SAMPLE_DATES = 200
 EVEN = 1.2  # the longest step over the shortest, which months keep within
 LONGEST_GAP = 10  # in steps, or in years: a longer one speaks against a reading
+EPOCH = np.datetime64("1970-01-01", "us")
 
 
-def _parsed(texts: np.ndarray, day_first: bool, spelling: str | None = None) -> np.ndarray:
-    """NaT for a text that is not spelt as the first is, unless `spelling` is "mixed"."""
+@dataclass(frozen=True, eq=False)
+class Stamps:
+    times: np.ndarray  # numbers; or dates on the local clock, with NaT for what was not read
+    inferred: str = ""  # how they were read, where the file does not say
+    offsets: np.ndarray | None = None  # of the local clock from one that never changes
+    steady_clock: str = "UTC"  # which that is
+
+
+def _start(text: str) -> str:
+    """The start of an interval, and with the year beside its day."""
+    start, *ends = INTERVAL.split(text, 1)
+    if ends and (DATE.fullmatch(ends[0]) or CLOCK.fullmatch(ends[0])):
+        return start
+    return unix.expand(r"\1 \2 \4 \3") if (unix := UNIX_DATE.fullmatch(text)) else text
+
+
+def is_date(cell: str) -> bool:
+    return bool(DATE.fullmatch(_start(cell)))
+
+
+def is_clock(cell: str) -> bool:
+    return bool(CLOCK.fullmatch(_start(cell)))
+
+
+def is_stamp(cell: str) -> bool:
+    return is_date(cell) or is_clock(cell)
+
+
+def parsed(texts: Any, pattern: str, **options: Any) -> np.ndarray:
+    """By a strptime pattern, with NaT for what does not follow it."""
     import pandas as pd
 
-    with warnings.catch_warnings(action="ignore"):  # pandas warns where it infers
-        times = pd.to_datetime(texts, dayfirst=day_first, utc=True, errors="coerce", format=spelling)
-    parsed = times.tz_localize(None).to_numpy().astype("datetime64[us]")
-    if late := [row for row in np.flatnonzero(np.isnat(parsed)) if END_OF_DAY.search(texts[row])]:
-        midnights = np.array([END_OF_DAY.sub("00", text) for text in texts[late]], object)
-        parsed[late] = _parsed(midnights, day_first, spelling) + np.timedelta64(1, "D")
-    return parsed
+    with warnings.catch_warnings(action="ignore"):  # of a pattern without a year
+        times = pd.to_datetime(np.asarray(texts, object), format=pattern, errors="coerce", utc=True, **options)
+    return times.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+
+
+def stamps_by_format(texts: np.ndarray, pattern: str) -> Stamps:
+    times = parsed(texts, pattern)
+    if "%z" not in pattern:
+        return Stamps(with_centuries(times) if "%y" in pattern else times)
+    local = parsed(texts, pattern.partition("%z")[0], exact=False)
+    return Stamps(np.where(np.isnat(times), times, local), offsets=local - times)
+
+
+def written_dates(texts: np.ndarray, day_first: bool | None, source: str, hours: np.ndarray | None = None) -> Stamps:
+    """`hours` are those of another column, which may show the way in which 01/02/2024 is to be read."""
+    parts = _parts(texts, DATE)
+    clock = _clock_of(parts)
+    days = parts["day"].where(parts["day"] != "", parts["period"])
+    times, order = _days(days, day_first, source, clock.times - EPOCH if hours is None else hours)
+    return Stamps(times + (clock.times - EPOCH), order, clock.offsets, clock.steady_clock)
+
+
+def written_clocks(texts: np.ndarray) -> Stamps:
+    """As times of the day `EPOCH`."""
+    parts = _parts(texts, CLOCK)
+    return _clock_of(parts.assign(clock=parts["clock"].replace("", "?")))
+
+
+def _parts(texts: np.ndarray, spelling: re.Pattern[str]) -> Any:
+    """A column for each named group, which is empty where a text lacks that part or is not spelt so."""
+    import pandas as pd
+
+    rows, distinct = pd.factorize(texts)
+    matches, names = (spelling.fullmatch(_start(text)) for text in distinct), list(spelling.groupindex)
+    parts = [match.groups("") if match else [""] * len(names) for match in matches]
+    return pd.DataFrame(parts, columns=names, dtype=object).iloc[rows]
+
+
+def _seconds(clock: str) -> float:
+    """Since midnight, which is also written 24:00. An offset has its sign."""
+    fields = re.fullmatch(r"([-+]?)(\d{0,2})[:.h]?(\d\d)?[:.]?([\d.,]+)? ?([ap]?)m?", clock.lower())
+    if not fields:
+        return np.nan
+    hour, minute, second = (float((field or "0").replace(",", ".")) for field in fields.groups()[1:4])
+    hour = hour % 12 + 12 * (fields[5] == "p") if fields[5] else hour
+    seconds = 3600 * hour + 60 * minute + second if hour <= 24 and minute < 60 and second < 61 else np.nan
+    return -seconds if fields[1] == "-" else seconds
+
+
+def _durations(clocks: Any) -> np.ndarray:
+    rows, distinct = clocks.factorize()
+    return np.round(1e6 * np.array(list(map(_seconds, distinct)))).astype("timedelta64[us]")[rows]
+
+
+def _clock_of(parts: Any) -> Stamps:
+    times = EPOCH + _durations(parts["clock"])
+    if (parts["offset"] != "").any():
+        offsets = _durations(parts["offset"])
+        return Stamps(np.where(np.isnat(offsets), EPOCH + offsets, times), offsets=offsets)
+    # A name such as CST stands for several zones, so it tells only whether the clock is an hour ahead.
+    in_summer = parts["zone"].isin([name for name in set(parts["zone"]) if re.fullmatch(SUMMER_TIME, name)]).to_numpy()
+    changes = in_summer.any() and not in_summer.all()
+    return Stamps(times, "", in_summer.astype("timedelta64[h]") if changes else None, "winter time")
+
+
+def _fields(day: str) -> list[str]:
+    day = re.sub(r"q(\d)", lambda quarter: f" {3 * int(quarter[1]) - 2}", day.lower())
+    day = re.sub(r"w(\d\d?)-?(\d?)", lambda week: f"w {week[1]} {week[2] or 1}", day)
+    return re.findall(rf"\d+|{MONTHS}|w", day)
+
+
+def _shape(fields: Sequence[str]) -> str:
+    digits = {4: "Y", 3: "j", 8: "D"}
+    return "".join(digits.get(len(each), "n") if each.isdigit() else "w" if each == "w" else "b" for each in fields)
+
+
+def _in_formats(texts: np.ndarray, shapes: np.ndarray, rows: np.ndarray, order: str) -> np.ndarray:
+    """The days of the `rows`, which index these distinct texts."""
+    formats = FORMATS | ORDERS[order]
+    times, is_short = np.full(len(texts), "NaT", "datetime64[us]"), np.full(len(texts), False)
+    for shape in formats.keys() & set(shapes):
+        read = parsed(texts[shapes == shape], formats[shape])
+        months = np.diff(read.astype("datetime64[M]").astype(int) % 12)
+        if shape != "bn" or not 0 < np.count_nonzero(months) < len(months) / 2:  # or else Jan-24 is a day
+            times[shapes == shape], is_short[shapes == shape] = read, "%y" in formats[shape]
+    times, is_short = times[rows], is_short[rows]
+    times[is_short] = with_centuries(times[is_short])
+    return times
+
+
+def _days(days: Any, day_first: bool | None, source: str, hours: np.ndarray) -> tuple[np.ndarray, str]:
+    """In the only order of day, month and year that is possible, or that makes the steps even; and that order."""
+    rows, distinct = days.factorize()
+    fields = list(map(_fields, distinct))
+    texts, shapes = np.array(list(map(" ".join, fields)), object), np.array(list(map(_shape, fields)), object)
+    if day_first is not None or not {"nnY", "nnn"} & set(shapes):
+        return _in_formats(texts, shapes, rows, DAY_FIRST if day_first else MONTH_FIRST), ""
+    readings = {order: _in_formats(texts, shapes, rows, order) for order in ORDERS}
+    unread = {order: np.isnat(times) for order, times in readings.items()}
+    possible = [order for order in ORDERS if not unread[order].any()]
+    if not possible:
+        if not (unread[DAY_FIRST] & unread[MONTH_FIRST]).any():
+            raise InputError(f"{source} mixes dates that have the day first with dates that have the month first")
+        return readings[min(ORDERS, key=lambda order: unread[order].sum())], ""
+    if DAY_FIRST in possible and "." in distinct[0]:  # no one puts the month first with points
+        possible = [order for order in possible if order != MONTH_FIRST]
+    even = [order for order in possible if _is_even(readings[order] + hours)]
+    possible = even or [order for order in possible if order != YEAR_FIRST] or possible
+    if any((readings[order] != readings[possible[0]]).any() for order in possible):
+        advice = "Set data.day_first to true or false, or data.time_format"
+        raise InputError(f"{source}: the date {distinct[0]!r} can be read two ways. {advice}")
+    return readings[possible[0]], possible[0]
 
 
 def are_mostly_even(steps: np.ndarray) -> bool:
@@ -43,105 +229,13 @@ def _is_even(times: np.ndarray) -> bool:
     return are_mostly_even(steps) and bool(steps.max() <= LONGEST_GAP * steps.min())
 
 
-def _day_comes_first(texts: np.ndarray, source: str, with_hours: WithHours) -> bool:
-    """Which way dates such as 01/02/2024 read: the only way that is possible, or the only one with even steps."""
-    fields = np.array([re.findall(r"\d+", text)[:2] for text in texts if re.match(YEAR_LAST, text)], int)
-    above = fields.max(0) > 12
-    if above.all():
-        raise InputError(f"{source} mixes dates that have the day first with dates that have the month first")
-    if above.any() or "." in texts[0][:3] or (fields[:, 0] == fields[:, 1]).all():
-        return not above[1]
-    even = [_is_even(with_hours(_read(texts, day_first))) for day_first in (False, True)]
-    if even[0] == even[1]:
-        advice = "Set data.day_first to true or false, or write the year first"
-        raise InputError(f"{source}: the date {texts[0]!r} can be read two ways. {advice}")
-    return even[1]
-
-
-def dates_in(texts: np.ndarray, day_first: bool | None, source: str, with_hours: WithHours = np.asarray) -> np.ndarray:
-    if texts.dtype.kind == "M":
-        return texts.astype("datetime64[us]", copy=False)
-    texts = respelled(texts.astype(object, copy=False))
-    if ISO_DATE.fullmatch(texts[0]) and not np.isnat(times := _parsed(texts, False, "ISO8601")).any():
-        return times
-    if not re.match(YEAR_LAST, texts[0]):
-        return _read(texts, False)
-    if day_first is not None:
-        return _read(texts, day_first)
-    sample = texts[:: len(texts) // SAMPLE_DATES + 1]
-    if _has_short_year(texts[0]):
-        times = _parsed("20" + texts, False)  # as in 24-01-31, unless a day in each year has become a month of days
-        if np.ptp(times.astype("datetime64[M]")) > np.timedelta64(0, "M") and _is_even(with_hours(times)):
-            return with_centuries(times)
-    elif any(re.match(LATE_DAY, text) for text in sample):
-        with suppress(InputError):  # a sample usually settles it, and a row that disagrees then fails to parse
-            if not np.isnat(times := _parsed(texts, _day_comes_first(sample, source, with_hours))).any():
-                return times
-    return _read(texts, _day_comes_first(texts, source, with_hours))
-
-
-def _has_short_year(text: str) -> bool:
-    return not re.search(r"(?<![+\d])(?<!:\d\d[-.,])(?<! -)\d{4}", text)  # not a zone, nor a part of a second
-
-
-def _read(texts: np.ndarray, day_first: bool) -> np.ndarray:
-    times = _parsed(texts, day_first)
-    times = _parsed(texts, day_first, "mixed") if np.isnat(times).any() else times
-    return with_centuries(times) if _has_short_year(texts[0]) and not np.isnat(times).any() else times
-
-
 def with_centuries(times: np.ndarray) -> np.ndarray:
     """For years of two digits. Where they follow one another, they may run through any number of centuries."""
-    parsed = times.astype("datetime64[Y]").astype(int) + 1970
-    years = np.unwrap(parsed, period=100)
+    if not len(times) or np.isnat(times).any():
+        return times
+    written = times.astype("datetime64[Y]").astype(int) + 1970
+    years = np.unwrap(written, period=100)
     latest = years.max() if np.abs(np.diff(years)).max(initial=0) <= LONGEST_GAP else years
     years = years + (LAST_SHORT_YEAR - latest) // 100 * 100
     months = times.astype("datetime64[M]")
-    return months + (years - parsed).astype("timedelta64[Y]") + (times - months)
-
-
-def _distinct(texts: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
-    """Each row's place among the distinct texts, and those. Beside a column of clock times, days repeat."""
-    import pandas as pd
-
-    return (slice(None), texts) if texts.dtype.kind == "M" else pd.factorize(texts.astype(object, copy=False))
-
-
-def _since_midnight(clocks: np.ndarray) -> np.ndarray:
-    return dates_in(np.array([f"{EPOCH} {clock.strip() or '?'}" for clock in clocks], object), False, "") - EPOCH
-
-
-def written_times(
-    texts: Mapping[int, np.ndarray], day_first: bool | None, source: str, place: Callable[[int], str]
-) -> tuple[np.ndarray | None, list[int]]:
-    """The times in the first column of dates, joined with a column of clock times; and those columns.
-
-    `texts` are a table's columns of text or datetime64, and `place` says where a row is in its file.
-    """
-    firsts = {
-        k: str(cells[0] if cells.dtype.kind == "M" else next(filter(None, cells), "")) for k, cells in texts.items()
-    }
-    firsts = {k: cell.strip() for k, cell in firsts.items()}
-    dates = [k for k, cell in firsts.items() if DATE.fullmatch(cell) and not CLOCK.fullmatch(cell)][:1]
-    clocks = [k for k, cell in firsts.items() if CLOCK.fullmatch(cell)]
-    if not dates and clocks and re.fullmatch(YEAR_LAST, firsts[clocks[0]]):  # 01.02.24 looks like both
-        dates = [clocks.pop(0)]
-    if not dates and not clocks:
-        return None, []
-    if clocks:
-        places, distinct = _distinct(texts[clocks[0]])
-        hours = _since_midnight(distinct)[places]
-        places, distinct = _distinct(texts[dates[0]] if dates else np.full(len(hours), EPOCH))
-        times = dates_in(distinct, day_first, source, lambda days: days[places] + hours)[places]
-        # A spreadsheet's dates come with a time of 00:00, which leaves room for the clock's.
-        clocks = [] if (times > times.astype("datetime64[D]")).any() else clocks[:1]
-        times = times + hours if clocks else times
-    else:
-        times = dates_in(texts[dates[0]], day_first, source)
-    if np.isnat(times).any():
-        row = int(np.isnat(times).argmax())
-        written = " ".join(str(texts[k][row]).replace("NaT", "") for k in dates + clocks)
-        raise InputError(f"{source}, {place(row)}: {written!r} is not a date or a time")
-    if not dates:  # a clock alone starts again at midnight
-        times[1:] += np.cumsum(np.diff(times) < -np.timedelta64(12, "h")).astype("timedelta64[D]")
-    return times, dates + clocks
+    return months + (years - written).astype("timedelta64[Y]") + (times - months)

@@ -33,13 +33,18 @@ class Table:
     units: dict[int, str] = field(default_factory=dict)  # of the columns that have them apart from their names
     facts: Summary = field(default_factory=dict)  # the file, the sheet, how it was parsed, and the type of its values
     texts: dict[int, np.ndarray] = field(default_factory=dict)  # the cells as written, of columns that may hold text
+    offsets: np.ndarray | None = None  # of the times, which are local, from a clock that never changes
+    lines: np.ndarray | None = None  # where each row is in the file, from 1
 
     def part(self, rows: np.ndarray | slice) -> "Table":
         """These rows alone: one series of a long table, say."""
-        texts = {k: cells[rows] for k, cells in self.texts.items()}
-        return replace(
-            self, values=self.values[rows], texts=texts, times=None if self.times is None else self.times[rows]
-        )
+        by_row = {name: vars(self)[name] for name in ("values", "times", "offsets", "lines")}
+        taken = {name: array[rows] for name, array in by_row.items() if array is not None}
+        return replace(self, texts={k: cells[rows] for k, cells in self.texts.items()}, **taken)
+
+    def place(self, row: int) -> str:
+        is_text = self.lines is not None and "sheet" not in self.facts
+        return f"{'line' if is_text else 'row'} {row if self.lines is None else self.lines[row]}"
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column}"
