@@ -143,9 +143,7 @@ class Dialect:
         for row in (split(line, self.separator) for line in upwards):
             if len(row) != len(names) or filled(row) < 2:
                 break
-            groups: list[str] = list(
-                itertools.accumulate(row, lambda left, cell: cell or left)
-            )  # cells that were merged
+            groups = [next(filter(None, row[k::-1]), "") for k in range(len(row))]  # of cells that were merged
             counts = Counter(names)
             unclear = {k for k in self.value_columns if counts[names[k]] > 1 or not names[k]}
             unclear -= set() if names[0] or TIME_NAME.fullmatch(row[0]) else {0}  # row numbers have no name
