@@ -1,5 +1,6 @@
 """From the `data` settings, or from a table, to a series."""
 
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import SUFFIXES, TEXT_SUFFIXES, Table, read_table
+from hpcgcnn.io.tables.numbered import speaks_of
 from hpcgcnn.io.tables.times import as_numbers, without_times
 from hpcgcnn.io.tables.wide import along_time
 from hpcgcnn.settings.deck import as_tuple, suggestion
@@ -23,8 +25,8 @@ from hpcgcnn.streams import stream
 
 PLAIN_SUFFIXES = (*TEXT_SUFFIXES, ".npy")
 MOST_COLUMNS = 200
-SERIES_NAME = re.compile(r"(.*[ _])?id|series|ticker|symbol", re.I)
-FEWEST_SHARED = 0.1  # share of the rows whose times are another's, in a long table
+SERIES_NAME = re.compile(r"(unique|series|item)[ _]?id|series", re.I)
+MOSTLY = 0.9  # of the rows of one series have a time of their own
 
 
 @dataclass(frozen=True)
@@ -103,22 +105,25 @@ def _chosen(table: Table, data: Data, fitted: SeriesColumns | None) -> list[int]
 
 
 def _require_one_series(table: Table) -> None:
-    """Refuse a long table: one in which a column's labels tell apart the rows that share a time."""
-    times, rows = table.times, len(table.values)
-    labels = [k for k in range(len(table.names)) if k not in table.time_columns]
+    """Refuse a long table: one in which the labels in a column, or in several, tell apart rows that share a time."""
+    rows, times = len(table.values), table.times
     if times is None:  # a count that starts again stands in for the time
         steps = np.diff(table.values, axis=0)
-        counts = [k for k in labels if (steps[:, k] == 1).sum() > rows / 2 and (steps[:, k] < 0).any()]
-        times = table.values[:, counts[0]] if counts else None
-        labels = [k for k in labels if SERIES_NAME.fullmatch(table.names[k]) or (counts and table.faults[k])]
-    if times is not None and len(np.unique(times)) > (1 - FEWEST_SHARED) * rows:
-        return
-    for k in sorted(labels, key=lambda k: not table.faults[k]):
-        names = table.text(k).tolist()
-        are_apart = times is None or len(set(zip(names, times.tolist(), strict=True))) > (1 - FEWEST_SHARED) * rows
-        if are_apart and 1 < len(set(names)) <= rows / 3:
+        counts = np.flatnonzero(((steps == 1).sum(0) > rows / 2) & (steps < 0).any(0))
+        times = table.values[:, counts[0]] if len(counts) else np.arange(rows)
+    are_shared = len(np.unique(times)) <= MOSTLY * rows
+    labels = {}
+    for k, name in enumerate(table.names):
+        may_be = are_shared and (table.times is not None or table.faults[k] or name.lower().endswith("id"))
+        if (may_be or SERIES_NAME.fullmatch(name)) and k not in table.time_columns and not speaks_of(name):
+            labels[k] = np.unique(table.text(k), return_inverse=True)[1]
+    singly = [[k] for k in sorted(labels, key=lambda k: not table.faults[k]) if 0 < labels[k].max() < rows / 3]
+    for columns in [*singly, *itertools.accumulate(singly)]:
+        series = list(zip(*(labels[k] for k in columns), strict=True))
+        if len(set(zip(series, times.tolist(), strict=True))) > MOSTLY * rows and len(set(series)) <= rows / 3:
+            names = " and ".join(map(table.label, columns))
             raise InputError(
-                f"{table.source} holds {len(set(names))} series, told apart by {table.label(k)}. Keep the rows of one"
+                f"{table.source} holds {len(set(series))} series, told apart by {names}. Keep the rows of one"
             )
 
 

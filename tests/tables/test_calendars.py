@@ -11,20 +11,20 @@ from hpcgcnn.settings.deck import deck_of
 
 DAYS = pd.date_range("2023-01-01", periods=1100)
 HOURS = pd.date_range("2024-02-19 00:30", periods=1100, freq="h")
-OPEN = HOURS[(HOURS.weekday < 5) & (HOURS.hour >= 9) & (HOURS.hour < 16)]
+OPEN = HOURS[(HOURS.day_of_week < 5) & (HOURS.hour >= 9) & (HOURS.hour < 16)]
 CALENDARS = {
-    "Sunday to Thursday": DAYS[~DAYS.weekday.isin([4, 5])][:100],
-    "no Sundays, at eight": DAYS[DAYS.weekday != 6][:60] + pd.Timedelta("8h"),
-    "three days a week": DAYS[DAYS.weekday.isin([0, 2, 4])][:60],
+    "Sunday to Thursday": DAYS[~DAYS.day_of_week.isin([4, 5])][:100],
+    "no Sundays, at eight": DAYS[DAYS.day_of_week != 6][:60] + pd.Timedelta("8h"),
+    "three days a week": DAYS[DAYS.day_of_week.isin([0, 2, 4])][:60],
     "the 1st and 15th": DAYS[DAYS.day.isin([1, 15])],
     "the 15th and the last": DAYS[(DAYS.day == 15) | DAYS.is_month_end],
     "dekads": DAYS[DAYS.day.isin([10, 20]) | DAYS.is_month_end],
     "market hours": OPEN,
     "market hours for eight days": OPEN[:58],
     "market hours through a change of clocks": OPEN.tz_localize("America/New_York"),
-    "short Saturdays": HOURS[(HOURS.hour >= 8) & (HOURS.hour < np.array([18] * 5 + [12, 0])[HOURS.weekday])],
+    "short Saturdays": HOURS[(HOURS.hour >= 8) & (HOURS.hour < np.array([18] * 5 + [12, 0])[HOURS.day_of_week])],
     "no nights": HOURS[HOURS.hour >= 6][:100],
-    "no weekends": HOURS[HOURS.weekday < 5][:300],
+    "no weekends": HOURS[HOURS.day_of_week < 5][:300],
     "local days": DAYS[:120].tz_localize("Australia/Sydney"),
     "local working days": pd.bdate_range("2023-03-01", periods=60, tz="Europe/Berlin"),
 }
@@ -93,6 +93,14 @@ def test_a_long_table_is_refused_by_its_column(read, label, name, times):
     with pytest.raises(InputError, match="3 series, told apart by store_id"):
         read(table, column="y")
     assert len(read(table[:20], column="y").record) == 20
+
+
+def test_a_long_table_may_have_two_columns_of_labels(read):
+    table = pd.MultiIndex.from_product([["a", "b"], [1, 2, 3], DAYS[:9]], names=["shop", "ware", "date"]).to_frame(
+        False
+    )
+    with pytest.raises(InputError, match="6 series, told apart by shop and ware"):
+        read(table.assign(y=np.sin(np.arange(54))), column="y")
 
 
 def test_time_may_run_along_the_rows(read):

@@ -324,6 +324,33 @@ def test_counts_of_seconds_or_days_are_dates(read, name, number, step):
     assert "since" in table.facts["time_read_as"]
 
 
+@pytest.mark.parametrize(
+    ("names", "spelling", "step"),
+    [
+        ("week", "{0:%G%V}", "W-MON"),
+        ("year,week", "{0:%G,%V}", "W-MON"),
+        ("date", "{0:%d%m%Y}", "D"),
+        ("date", "{0:%y/%m/%d}", "B"),
+        ("Datum", "Mo {0:%d.%m.%y}", "D"),
+        ("quarter", "{0.year}.{0.quarter}", "QS"),
+        ("period", "{0.year}{0.quarter}", "QS"),
+        ("year,part", "{0.year},Q{0.quarter}", "QS"),
+        ("Year,Period", "{0:%Y,M%m}", "MS"),
+        ("season", "{0.year}-{1:%y}", "YS"),
+        ("", "{0:%Y%m}", "MS"),
+    ],
+)
+def test_codes_for_dates_with_the_newest_first(read, names, spelling, step):
+    times = pd.date_range("2000-01-01", periods=60, freq=step)[::-1]
+    rows = "".join(f"{spelling.format(time, time + pd.DateOffset(years=1))},7.5\n" for time in times)
+    np.testing.assert_array_equal(read(f"{names},v\n{rows}" if names else rows, timed=True).times, times)
+
+
+def test_durations_are_seconds(read):
+    for spans in pd.timedelta_range(0, periods=30, freq="h"), [f"{hour}:00:00" for hour in range(30)]:
+        assert read("time,v\n" + "".join(f"{span},7\n" for span in spans), timed=True).times[-1] == 29 * 3600
+
+
 def test_other_numbers_are_no_dates(read):
     assert read("time,v\n" + "".join(f"{45000 + k / 2},1\n" for k in range(9)), timed=True).times[1] == 45000.5
     for name, low in ("population", 10**9), ("sales_per_day", 40_000), ("lap_time", 60):

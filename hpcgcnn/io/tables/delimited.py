@@ -14,11 +14,11 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import Summary
+from hpcgcnn.io.tables.numbered import PARTS
 from hpcgcnn.io.tables.numerals import EXACT, decimal_mark, is_number, read_numbers, shapes_of
 from hpcgcnn.io.tables.outline import SEPARATORS, TableOutline, is_skipped, split
 from hpcgcnn.io.tables.stamps import MONTHS
 from hpcgcnn.io.tables.table import Table
-from hpcgcnn.io.tables.times import PARTS
 from hpcgcnn.settings.sections import Data
 
 MAX_BYTES = 2**30

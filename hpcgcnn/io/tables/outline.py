@@ -12,6 +12,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity
+from hpcgcnn.io.tables.numbered import YEARS, whole_within
 from hpcgcnn.io.tables.numerals import BLANK, SPREADSHEET_ERRORS, is_number, rough_value, shapes_of
 from hpcgcnn.io.tables.stamps import DATE_AND_HOUR, TIME_NAME, is_stamp
 from hpcgcnn.settings.deck import as_tuple
@@ -30,7 +31,6 @@ UNIT_SYMBOL = re.compile(r"|(?:[kMGcmun\u00b5h]?(?:m|s|g|Pa|Hz|[AVWNJKLl])|deg|r
 HEAD_LINES, HEAD_CHARACTERS, SAMPLE_LINES = 600, 2**17, 50  # that the table is judged by
 MOST_HEADER_ROWS = 5
 NEAR_TIE, MOST = 0.8, 0.75
-YEARS = 1700, 2200
 FEWEST_ROWS = 4  # whose range says what a column's values are like
 
 
@@ -273,5 +273,4 @@ def _are_ordered(numbers: np.ndarray) -> bool:
 
 
 def _are_years(numbers: np.ndarray) -> bool:
-    is_year = (numbers >= YEARS[0]) & (numbers <= YEARS[1]) & (numbers == np.round(numbers))
-    return bool(is_year.all() and _are_ordered(numbers))
+    return whole_within(numbers, *YEARS) and _are_ordered(numbers)

@@ -17,17 +17,18 @@ TIME_NAME = re.compile(
 )
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH = rf"(?:{MONTHS})[a-z]{{0,6}}\.?"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
+_WEEKDAY = r"(?:(?:[a-z]{2,3}|[a-z]{3,6}day|tues|thurs?)\.?,? )?"
 _NTH = r"\d\d?(?:st|nd|rd|th|\.)?"
 YEAR_LAST = r"\d\d?[-/._]\d\d?[-/._](?:\d{4}|\d\d)"
+_YEAR, _ANY_YEAR = r"(?:19|20)\d\d", r"(?:\d{4}|\d\d)"
 _DAY = (
-    rf"{YEAR_LAST}|\d{{4}}[-/.:_]\d\d?[-/.:_]\d\d?|\d\d?\. \d\d?\. \d{{4}}|\d{{4}}年\d\d?月\d\d?日|\d{{4}}[-/_]\d{{3}}"
-    rf"|(?:{_NTH}[-/ ]{_MONTH}|{_MONTH}[- ]{_NTH}),?[-/ ](?:\d{{4}}|\d\d)|\d\d?{_MONTH}(?:\d{{4}}|\d\d)"
-    rf"|\d{{4}}[- ]{_MONTH}[- ]\d\d?|\d{{4}}-?W\d\d-?\d|[12]\d{{7}}(?=[T_:]| \d\d?:)"
+    rf"{YEAR_LAST}|\d{{4}}[-/.:_]\d\d?[-/.:_]\d\d?|\d\d?\. \d\d?\. \d{{4}}|\d{{4}}年\d\d?月\d\d?日"
+    rf"|(?:{_NTH}[-/ ]{_MONTH}|{_MONTH}[- ]{_NTH}),?[-/ ]{_ANY_YEAR}|\d\d?{_MONTH}{_ANY_YEAR}"
+    rf"|\d{{4}}[- ]{_MONTH}[- ]\d\d?|\d{{4}}-?W\d\d-?\d|{_YEAR}[-/_][0-3]\d\d|[12]\d{{7}}(?=[T_:]| \d\d?:)"
 )
 _PERIOD = (
-    rf"\d{{4}}(?:[-/_]\d\d?|[- ]?(?:M\d\d?|Q[1-4]|W\d\d?)|[- ]{_MONTH}|年\d\d?月)|(?:\d\d?[-/]|Q[1-4][-/ ])\d{{4}}"
-    rf"|{_MONTH},?[-/ '](?:\d{{4}}|\d\d)"
+    rf"\d{{4}}(?:[-/_]\d\d?|[- ]?(?:M\d\d?|Q[1-4]|[HS][12]|W\d\d?)|[- ]{_MONTH}|年\d\d?月)"
+    rf"|(?:\d\d?[-/]|Q[1-4][-/ ]|FY ?)\d{{4}}|{_MONTH},?[-/ ']{_ANY_YEAR}|{_YEAR}[-/]{_YEAR}"
 )
 _CLOCK = r"\d\d?(?:(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d|h\d\d)(?: ?[ap]m)?| ?[ap]m)"
 _ZONE = (
@@ -55,6 +56,7 @@ FORMATS = {
     "Yj": "%Y %j",
     "Ywnn": "%G w %V %u",
     "D": "%Y%m%d",
+    "Y": "%Y",
     "Yn": "%Y %m",
     "nY": "%m %Y",
     "Yb": "%Y %b",
@@ -170,10 +172,20 @@ def _clock_of(parts: Any) -> Stamps:
     return Stamps(times, "", in_summer.astype("timedelta64[h]") if changes else None, "winter time")
 
 
+def _first_month(part: re.Match[str]) -> str:
+    """Of a quarter, or of half a year."""
+    return f" {(int(part[0][1]) - 1) * (3 if part[0][0] == 'q' else 6) + 1}"
+
+
 def _fields(day: str) -> list[str]:
-    day = re.sub(r"q(\d)", lambda quarter: f" {3 * int(quarter[1]) - 2}", day.lower())
+    day = re.sub(r"[qhs]\d$|^q\d", _first_month, day.lower())
     day = re.sub(r"w(\d\d?)-?(\d?)", lambda week: f"w {week[1]} {week[2] or 1}", day)
     return re.findall(rf"\d+|{MONTHS}|w", day)
+
+
+def _are_two_years(fields: Sequence[str]) -> bool:
+    """As in the financial year 2023-24."""
+    return _shape(fields) in ("Yn", "YY") and str(int(fields[0]) + 1).endswith(fields[1].zfill(2))
 
 
 def _shape(fields: Sequence[str]) -> str:
@@ -199,6 +211,8 @@ def _days(days: Any, day_first: bool | None, source: str, hours: np.ndarray) -> 
     """In the only order of day, month and year that is possible, or that makes the steps even; and that order."""
     rows, distinct = days.factorize()
     fields = list(map(_fields, distinct))
+    if len(fields) > 1 and all(map(_are_two_years, fields)):
+        fields = [each[:1] for each in fields]
     texts, shapes = np.array(list(map(" ".join, fields)), object), np.array(list(map(_shape, fields)), object)
     if day_first is not None or not {"nnY", "nnn"} & set(shapes):
         return _in_formats(texts, shapes, rows, DAY_FIRST if day_first else MONTH_FIRST), ""
@@ -209,10 +223,13 @@ def _days(days: Any, day_first: bool | None, source: str, hours: np.ndarray) -> 
         if not (unread[DAY_FIRST] & unread[MONTH_FIRST]).any():
             raise InputError(f"{source} mixes dates that have the day first with dates that have the month first")
         return readings[min(ORDERS, key=lambda order: unread[order].sum())], ""
-    if DAY_FIRST in possible and "." in distinct[0]:  # no one puts the month first with points
-        possible = [order for order in possible if order != MONTH_FIRST]
-    even = [order for order in possible if _is_even(readings[order] + hours)]
-    possible = even or [order for order in possible if order != YEAR_FIRST] or possible
+    has_points = DAY_FIRST in possible and "." in distinct[0]  # no one puts the month first with points
+    possible = [order for order in possible if not has_points or order != MONTH_FIRST]
+    possible = [order for order in possible if _is_even(readings[order] + hours)] or possible
+    if YEAR_FIRST in possible:  # which is rare, unless it alone puts the rows in order
+        in_order = [order for order in possible if _is_in_order(readings[order])]
+        possible = in_order or [order for order in possible if order != YEAR_FIRST] or possible
+    possible = [DAY_FIRST] if has_points and DAY_FIRST in possible else possible
     if any((readings[order] != readings[possible[0]]).any() for order in possible):
         advice = "Set data.day_first to true or false, or data.time_format"
         raise InputError(f"{source}: the date {distinct[0]!r} can be read two ways. {advice}")
@@ -227,6 +244,10 @@ def _is_even(times: np.ndarray) -> bool:
     """But for a few short gaps."""
     steps = np.diff(np.unique(times)).astype(float)
     return are_mostly_even(steps) and bool(steps.max() <= LONGEST_GAP * steps.min())
+
+
+def _is_in_order(times: np.ndarray) -> bool:
+    return bool((times[1:] >= times[:-1]).all() or (times[1:] <= times[:-1]).all())
 
 
 def with_centuries(times: np.ndarray) -> np.ndarray:
