@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from hpcgcnn.estimators.labels import as_pandas
-from hpcgcnn.forecast.calendars import MONTHS, PLAIN, TIME_OF_WEEK
 from hpcgcnn.forecast.memory import dates_of
 from hpcgcnn.forecast.reading import Series
-from hpcgcnn.forecast.timeline import Timeline
+from hpcgcnn.forecast.timeline import MONTHS, PLAIN, TIME_OF_WEEK, Timeline
 from hpcgcnn.io.dates import in_months
 from hpcgcnn.io.objects import is_dataset, is_pandas, is_xarray
 

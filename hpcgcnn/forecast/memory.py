@@ -39,7 +39,7 @@ def _table(series: Any, data: Data) -> Table:
         return _from_pandas(series if is_dataframe(series) else series.to_frame(), series.attrs.get(UNITS, {}), data)
     values = _numbers(series)
     blank = [""] * values.shape[1]
-    return Table(SOURCE, blank, values, blank, [])
+    return Table(SOURCE, blank, values, blank)
 
 
 def _numbers(series: Any) -> np.ndarray:
@@ -57,7 +57,8 @@ def _numbers(series: Any) -> np.ndarray:
 
 def _from_pandas(frame: Any, units: dict[str, str], data: Data) -> Table:
     """Every column keeps its place, as in a file. Dates are those of the index, or else of a column."""
-    table = replace(_columns(frame), units={k: units[name] for k, name in enumerate(frame.columns) if name in units})
+    table, known = Table.of_frame(SOURCE, frame), {k: units[name] for k, name in enumerate(frame) if name in units}
+    table = replace(table, values=_numbers(table.values), units=known)
     if not data.timed:
         return without_times(table) if all(table.names) else table
     if (dates := dates_of(frame)) is not None:
@@ -67,27 +68,12 @@ def _from_pandas(frame: Any, units: dict[str, str], data: Data) -> Table:
         times = dates.tz_localize(None).to_numpy("datetime64[us]")
         return replace(table, times=times, offsets=dates.tz and times - dates.tz_convert(None).to_numpy(times.dtype))
     if frame.index.dtype.kind == "O" and frame.index.nlevels == 1:
-        index = with_times(_columns(frame.index.to_frame()), data)
+        index = with_times(Table.of_frame(SOURCE, frame.index.to_frame()), data)
         if index.times is not None:
             return replace(table, times=index.times, offsets=index.offsets)
     # A forecast has labels of the kind that were given, so a count of seconds stays one.
     timed = as_numbers(with_times(table, data))
     return timed if all(table.names) or any(table.faults[k] for k in timed.time_columns) else table
-
-
-def _columns(frame: Any) -> Table:
-    import pandas as pd
-
-    names = [name if isinstance(name, str) else "" for name in frame.columns]
-    values, faults, texts = np.full(frame.shape, np.nan), [], {}
-    for k, (name, column) in enumerate(frame.items()):
-        if column.dtype.kind in "biufO" and not isinstance(column.dtype, pd.PeriodDtype):
-            values[:, k] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        unread = column[np.isnan(values[:, k]) & column.notna().to_numpy()]
-        faults.append(f"column {name}: {unread.iloc[0]!r} is not a real number" if len(unread) else "")
-        if column.dtype.kind == "O":
-            texts[k] = column.astype(str).fillna("").str.strip().to_numpy(object)
-    return Table(SOURCE, names, _numbers(values), faults, [], texts=texts)
 
 
 def dates_of(frame: Any) -> Any:

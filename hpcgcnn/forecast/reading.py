@@ -8,17 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.forecast.calendars import NUMBER
 from hpcgcnn.forecast.generators import GENERATORS
 from hpcgcnn.forecast.record import Record
-from hpcgcnn.forecast.timeline import Timeline, continued, on_even_steps
+from hpcgcnn.forecast.timeline import NUMBER, Timeline, continued, on_even_steps
 from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables import SUFFIXES, TEXT_SUFFIXES, Table, read_table
 from hpcgcnn.io.tables.numbered import speaks_of
-from hpcgcnn.io.tables.times import as_numbers, without_times
-from hpcgcnn.io.tables.wide import along_time
+from hpcgcnn.io.tables.times import along_time, as_numbers, without_times
 from hpcgcnn.settings.deck import as_tuple, suggestion
 from hpcgcnn.settings.sections import Data
 from hpcgcnn.streams import stream

@@ -1,18 +1,31 @@
-"""From time stamps to evenly spaced rows, and on to the times of forecasts."""
+"""From time stamps to rows that are evenly spaced on their calendar, and on to the times of forecasts."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.forecast.calendars import CF_UNITS, DAY, MONTHS, NUMBER, PLAIN, TimeAxis, axis_of, coarsest
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.io.tables import Table
 from hpcgcnn.io.tables.times import UNTIMED
 from hpcgcnn.io.trees import Tree
 
+NUMBER, PLAIN, MONTHS = "number", "us", "M"
+WORKING_DAY, TIME_OF_WEEK, DAY_OF_MONTH = "working day", "time of week", "day of month"
+MONDAY = np.datetime64("1970-01-05", "us")
+DAY, WEEK = 86_400_000_000, 7 * 86_400_000_000  # microseconds
+WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
+WEEKEND = [5, 6]
+MONTH_DAYS, SHORTEST_MONTH, LAST_DAY = 365.25 / 12, 28, 31
+MOST_DRIFT = 3  # days by which monthly stamps may differ, as the first working day does
+MOST_DAYS_A_MONTH = 6
+FEWEST_WORKING_DAYS = 10
+# Times are taken as closed if the others are mostly there, none of those is a rare exception, and chance is unlikely.
+MOST_MISSING, RAREST, CHANCE = 0.4, 0.3, 0.01
+CF_UNITS = {"D": "days", "h": "hours", "m": "minutes", "s": "seconds", "us": "microseconds"}
 LONGEST_HOLE = 200  # missing steps that are kept as rows; a longer gap breaks the series
 MOST_ROWS = 20_000_000
 JITTER = 0.25  # share of a step by which a stamp may be off
@@ -21,6 +34,76 @@ CHECKED_STEPS = 5
 ZONES = "Europe/London", "Europe/Berlin", "Europe/Athens", "America/New_York", "Australia/Sydney", "Pacific/Auckland"
 NIGHT = re.compile("T(0[1-3]|23)")  # when they do
 ADVICE = f"Set {UNTIMED}"
+
+
+@dataclass(frozen=True, eq=False)
+class TimeAxis:
+    """Counts times in ticks. Where only some are open, a tick is one of the `slots` of a week or of a month."""
+
+    unit: str
+    slots: np.ndarray | None = None  # microseconds into the week, or days of the month; by default Monday to Friday
+
+    @property
+    def _open(self) -> np.ndarray:
+        return DAY * np.arange(5) if self.slots is None else self.slots
+
+    @property
+    def has_slots(self) -> bool:
+        return self.unit not in (NUMBER, PLAIN, MONTHS)
+
+    @property
+    def tick_days(self) -> float:
+        """The length of a tick while the calendar is open."""
+        if self.unit in (WORKING_DAY, TIME_OF_WEEK):
+            return np.diff(self._open).min() / DAY
+        return {MONTHS: MONTH_DAYS, DAY_OF_MONTH: MONTH_DAYS / len(self._open), PLAIN: 1 / DAY}.get(self.unit, 1)
+
+    def ticks(self, times: np.ndarray) -> np.ndarray:
+        """A time that is closed counts as the next one that is open."""
+        if not self.has_slots:
+            return (times if self.unit == NUMBER else times.astype(f"datetime64[{self.unit}]")).astype(float)
+        if self.unit == DAY_OF_MONTH:
+            cycles, phases = times.astype("datetime64[M]").astype(int), _day_of_month(times)
+        else:
+            cycles, phases = np.divmod((self._floored(times) - MONDAY).astype(int), WEEK)
+        return (cycles * len(self._open) + np.searchsorted(self._open, phases)).astype(float)
+
+    def times(self, ticks: np.ndarray) -> np.ndarray:
+        if self.unit == NUMBER:
+            return ticks
+        whole = np.round(ticks).astype(np.int64)
+        if not self.has_slots:
+            return whole.astype(f"datetime64[{self.unit}]")
+        cycles, slots = np.divmod(whole, len(self._open))
+        if self.unit == DAY_OF_MONTH:
+            firsts, nexts = np.array([cycles, cycles + 1], "datetime64[M]").astype("datetime64[D]")
+            return np.minimum(firsts + self._open[slots], nexts) - 1
+        return self._floored(MONDAY + (cycles * WEEK + self._open[slots]).astype("timedelta64[us]"))
+
+    def are_open(self, times: np.ndarray) -> np.ndarray:
+        return self.times(self.ticks(times)) == self._floored(times) if self.has_slots else np.full(len(times), True)
+
+    def _floored(self, times: np.ndarray) -> np.ndarray:
+        return times if self.unit == TIME_OF_WEEK else times.astype("datetime64[D]")
+
+    def in_words(self, step: float) -> str:
+        if self.unit == NUMBER:
+            return f"in steps of {step:.6g}"
+        if self.unit == DAY_OF_MONTH:
+            days = ", ".join("the last" if day == LAST_DAY else str(day) for day in self._open)
+            return f"{len(self._open)} times a month, on days {days}".replace("2 times", "twice")
+        if self.slots is not None:
+            days = ", ".join(WEEKDAYS[day] for day in np.unique(self.slots // DAY))
+            first, *_, last = (str(MONDAY + time)[11:16] for time in np.sort(self.slots % DAY))
+            hours = f"{TimeAxis(PLAIN).in_words(round(self.tick_days * DAY))} from {first} to {last}"
+            return f"every {days}" if self.unit == WORKING_DAY else f"{hours} on {days}"
+        count, unit = round(step), "month" if self.unit == MONTHS else self.unit
+        if unit == PLAIN:
+            length = _coarsest(np.array([count], "datetime64[us]"), CF_UNITS)
+            count, unit = int(length.astype(np.int64)[0]), CF_UNITS[np.datetime_data(length.dtype)[0]][:-1]
+        if unit == "microsecond" and step > DAY:
+            return f"every {step / DAY:.4g} days"
+        return f"every {unit}" if count == 1 else f"every {count} {unit}s"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +134,13 @@ class Timeline:
         times = self.stamps(rows)
         if self.unit == NUMBER:
             return times
-        return (times if self.unit == MONTHS else coarsest(times, ("D", "m", "s", "us"))).astype(str)
+        return (times if self.unit == MONTHS else _coarsest(times, ("D", "m", "s", "us"))).astype(str)
 
     def dates(self, rows: np.ndarray) -> Tree:
         """The dataset `date`, as the CF conventions have it; nothing if the times are numbers."""
         if self.unit == NUMBER:
             return {}
-        dates = coarsest(self.stamps(rows), CF_UNITS)
+        dates = _coarsest(self.stamps(rows), CF_UNITS)
         units = f"{CF_UNITS[np.datetime_data(dates.dtype)[0]]} since 1970-01-01"
         return {"date": dates.astype(np.int64), "date:units": units, "date:calendar": "proleptic_gregorian"}
 
@@ -126,18 +209,71 @@ def _clock_changes(times: np.ndarray) -> np.ndarray | None:
 
 def _pace(times: np.ndarray, fitted: Timeline | None, follows: bool, source: str) -> Timeline:
     """A timeline for its calendar and its rough step alone."""
-    is_alike = fitted and (times.dtype.kind == "M") == (fitted.unit != NUMBER)
-    if fitted and follows:
-        if not is_alike:
-            raise InputError(f"one series has dates, and the other has numbers for its times. {ADVICE}")
-        if len(closed := times[~fitted.axis.are_open(times)]):
+    axis = _axis_of(times)
+    if fitted and (axis.unit == NUMBER) == (fitted.unit == NUMBER):
+        closed = times[~fitted.axis.are_open(times)]
+        if follows and len(closed):
             calendar = fitted.axis.in_words(fitted.step)
             raise InputError(f"{source} has a point at {_shown(closed[0])}, and the series is {calendar}. {ADVICE}")
-        return fitted
-    if fitted and is_alike and (len(times) == 1 or fitted.axis.has_slots) and fitted.axis.are_open(times).all():
-        return fitted
-    axis = axis_of(times)
+        has_holes = fitted.unit == PLAIN and axis.slots is not None  # as the model has seen closed times
+        if not len(closed) and (follows or len(times) == 1 or fitted.axis.has_slots or has_holes):
+            return fitted
+    elif follows:
+        raise InputError(f"one series has dates, and the other has numbers for its times. {ADVICE}")
     return Timeline(axis.unit, times, _usual(np.diff(axis.ticks(times))), axis.slots)
+
+
+def _coarsest(times: np.ndarray, units: Iterable[str]) -> np.ndarray:
+    """In the first of these units that loses nothing."""
+    return next(rounded for unit in units if ((rounded := times.astype(f"datetime64[{unit}]")) == times).all())
+
+
+def _day_of_month(times: np.ndarray) -> np.ndarray:
+    return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(int) + 1
+
+
+def _axis_of(times: np.ndarray) -> TimeAxis:
+    """For times that are in order, and differ."""
+    if times.dtype.kind != "M":
+        return TimeAxis(NUMBER)
+    steps, days = np.diff(times).astype(int), times.astype("datetime64[D]")
+    if len(steps) and steps.min() >= SHORTEST_MONTH * DAY:
+        left = (times.astype("datetime64[M]") + 1 - days).astype(int)
+        # Stamps every 30 days, say, drift through the month.
+        drift = min(np.ptp(_day_of_month(times)), np.ptp(left))
+        return TimeAxis(MONTHS if drift <= (MOST_DRIFT if np.ptp(steps) else 0) else PLAIN)
+    if not len(steps) or not np.ptp(steps):
+        return TimeAxis(PLAIN)
+    is_daily = bool((days[1:] > days[:-1]).all())
+    for axis, phases in _closures(days if is_daily else times, is_daily):
+        ticks, counts = axis.ticks(times), np.unique(phases, return_counts=True)[1]
+        missing = 1 - len(ticks) / (ticks[-1] - ticks[0] + 2)
+        is_regular = missing < MOST_MISSING and counts.min() >= max(2, RAREST * counts.max())
+        if is_regular and len(counts) * missing ** counts.max() < CHANCE:
+            return axis
+    is_working = len(steps) >= FEWEST_WORKING_DAYS and steps.min() == DAY and np.is_busday(days).all()
+    return TimeAxis(WORKING_DAY if is_working else PLAIN)
+
+
+def _closures(times: np.ndarray, is_daily: bool) -> Iterator[tuple[TimeAxis, np.ndarray]]:
+    """The calendars that are open just when these times are, each with the times' places in its cycle."""
+    if is_daily:
+        days = _day_of_month(times)
+        is_last = _day_of_month(times + 1) == 1
+        slots = np.unique(days[~is_last])
+        slots = slots if days[is_last].max(initial=0) <= slots.max(initial=0) else np.append(slots, LAST_DAY)
+        if 1 < len(slots) <= MOST_DAYS_A_MONTH:
+            yield TimeAxis(DAY_OF_MONTH, slots), np.searchsorted(slots, days)
+    since = (times - MONDAY).astype(int)
+    passed = np.bincount(np.arange(since[0] // DAY, since[-1] // DAY + 1) % 7, minlength=7)
+    unseen = np.bincount(since // DAY % 7, minlength=7) == 0
+    is_closed = unseen & (passed > 1)
+    is_closed[WEEKEND] |= (unseen & (passed > 0))[WEEKEND].all()
+    same_hours = (DAY * np.flatnonzero(~is_closed)[:, None] + np.unique(since % DAY)).ravel()
+    for slots, cycle in [(np.unique(since % WEEK), WEEK)] * (not is_daily) + [(same_hours, DAY)]:
+        if np.ptp(np.diff(slots, append=slots[0] + WEEK)):
+            is_usual = is_daily and np.flatnonzero(is_closed).tolist() == WEEKEND
+            yield TimeAxis(WORKING_DAY if is_daily else TIME_OF_WEEK, None if is_usual else slots), since % cycle
 
 
 def continued(record: Record, timeline: Timeline, later: Record, stamps: Timeline | None) -> tuple[Record, Timeline]:
@@ -150,9 +286,7 @@ def continued(record: Record, timeline: Timeline, later: Record, stamps: Timelin
     advances = np.round(np.diff(ticks) / timeline.step)
     if (advances < 1).any():
         time, last = stamps.times(np.flatnonzero(kept)[:1])[0], timeline.times(np.array([len(record) - 1]))[0]
-        raise InputError(
-            f"the new point at {time} is not a step after the one before; the series so far ends at {last}"
-        )
+        raise InputError(f"the new point at {time} is not a step after the one before; the series ends at {last}")
     tail, ticks = _spread(np.r_[record.values[-1:], later.values[kept]], ticks, advances, "the series")
     return record.until(len(record) - 1).followed_by(tail), replace(timeline, ticks=np.r_[timeline.ticks[:-1], ticks])
 
@@ -192,10 +326,8 @@ def _advances(steps: np.ndarray, times: np.ndarray, source: str) -> np.ndarray:
     uneven = (advances < 1) | ((np.abs(steps - advances) > JITTER) & (advances <= CHECKED_STEPS))
     if uneven.any():
         row = int(np.argmax(uneven))
-        raise InputError(
-            f"{source} has uneven time stamps: from {_shown(times[row])} to {_shown(times[row + 1])} is "
-            f"{steps[row]:.3g} of the usual step. {ADVICE}"
-        )
+        step = f"from {_shown(times[row])} to {_shown(times[row + 1])} is {steps[row]:.3g} of the usual step"
+        raise InputError(f"{source} has uneven time stamps: {step}. {ADVICE}")
     return advances
 
 

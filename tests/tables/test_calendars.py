@@ -116,6 +116,11 @@ def test_time_may_run_along_the_rows(read):
         assert series.record.target.tolist() == values[1].tolist() and span in series.timeline.in_words()
 
 
+def test_a_model_of_every_day_sees_closed_days_as_holes(read):
+    closed = counting(CALENDARS["Sunday to Thursday"])
+    assert len(read(closed, read(counting(DAYS[:50]))).record) == 138 and len(read(closed).record) == 100
+
+
 def test_a_model_of_numbered_times_keeps_them(read):
     table = pd.DataFrame({"timestamp": 1704067200 + 3600 * np.arange(30), "y": np.arange(30.0)})
     fitted = read(table.assign(timestamp=3600 * np.arange(30)))

@@ -11,10 +11,8 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import StoredArray
 from hpcgcnn.io.axes import cf_letter
 from hpcgcnn.io.dates import as_numpy
-from hpcgcnn.io.failures import reading
 from hpcgcnn.io.formats import arrays_in
-from hpcgcnn.io.formats.access import TRUNCATED
-from hpcgcnn.io.formats.npy import OBJECTS, layout_in
+from hpcgcnn.io.formats.npy import layout_in
 from hpcgcnn.io.labels import Coordinate
 from hpcgcnn.io.tables.stamps import TIME_NAME
 from hpcgcnn.io.tables.table import Table
@@ -25,44 +23,28 @@ MAX_BYTES = 2**33
 
 
 def array_table(path: Path, data: Data, timed: bool) -> Table:
-    if path.suffix.lower() != ".npy":
-        with reading(path):
-            return _side_by_side(path, _chosen(path, arrays_in(path), data), timed)
-    if data.variable is not None:
-        raise InputError(f"data.variable has no effect on {path}, which holds one array")
-    with reading(path), path.open("rb") as file:
-        layout = layout_in(file)
-        if layout.dtype.hasobject or file.tell() + layout.bytes > path.stat().st_size:
-            raise ValueError(OBJECTS if layout.dtype.hasobject else TRUNCATED)
-        _require_room(path, math.prod(layout.shape) * len(layout.dtype.names or " "))
-        return _npy_table(np.load(path), path, timed)
+    if path.suffix.lower() == ".npy":
+        if data.variable is not None:
+            raise InputError(f"data.variable has no effect on {path}, which holds one array")
+        with path.open("rb") as file:
+            layout = layout_in(file)
+        if layout.dtype.names and not layout.dtype.hasobject:
+            return _of_fields(path, math.prod(layout.shape) * len(layout.dtype.names))
+    return _side_by_side(path, _chosen(path, arrays_in(path), data), timed)
 
 
 def _require_room(path: Path, cells: int) -> None:
-    if 8 * cells > MAX_BYTES:
-        raise InputError(f"{path} holds {cells:,} values: over {MAX_BYTES >> 30} GiB, too large for a table")
+    if not 0 < 8 * cells <= MAX_BYTES:
+        raise InputError(f"{path} holds {cells:,} values, and a table has from one to {MAX_BYTES // 8:,}")
 
 
-def _npy_table(array: np.ndarray, path: Path, timed: bool) -> Table:
-    """A series, a table, or an array with named fields."""
-    names = list(array.dtype.names or ())
-    if array.ndim not in ((1,) if names else (1, 2)) or not array.size:
-        raise InputError(f"{path} holds an array of shape {array.shape}, where a series or a table is needed")
-    facts = {"file": path.name, "read_as": "array", "type": "fields" if names else array.dtype.name}
-    if array.dtype.kind in "biuf":
-        shape: tuple[int, ...] = (-1, 1) if array.ndim == 1 or len(array) == 1 else array.shape
-        values = array.astype(float, copy=False).reshape(shape)
-        return Table(str(path), [""] * values.shape[1], values, [""] * values.shape[1], [], facts=facts)
-    usable = [array[name].dtype.kind in "biuf" and array[name].ndim == 1 for name in names]
-    if not any(usable):
-        raise InputError(f"{path} holds {array.dtype}, where real numbers are needed")
-    columns = [array[name] if ok else np.full(len(array), np.nan) for name, ok in zip(names, usable, strict=True)]
-    faults = ["" if ok else f"column {k} does not hold real numbers" for k, ok in enumerate(usable)]
-    dated = [k for k, name in enumerate(names) if timed and array[name].dtype.kind == "M" and array[name].ndim == 1][:1]
-    times = array[names[dated[0]]].astype("datetime64[us]") if dated else None
-    texts = {k: array[name] for k, name in enumerate(names) if array[name].dtype.kind == "U" and array[name].ndim == 1}
-    values = np.column_stack(columns).astype(float)
-    return Table(str(path), names, values, faults, [], times, tuple(dated), {}, facts, texts)
+def _of_fields(path: Path, cells: int) -> Table:
+    import pandas as pd
+
+    _require_room(path, cells)
+    records = np.load(path)
+    frame = pd.DataFrame({name: list(records[name]) for name in records.dtype.names})
+    return replace(Table.of_frame(str(path), frame), facts={"file": path.name, "read_as": "array", "type": "fields"})
 
 
 def _shape(array: StoredArray) -> tuple[int, ...]:
@@ -117,7 +99,8 @@ def _side_by_side(path: Path, arrays: Mapping[str, StoredArray], timed: bool) ->
             names.append(name if block.shape[1] == 1 else f"{name}_{k}" if len(arrays) > 1 else "")
     types = ", ".join(dict.fromkeys(array.dtype.name for array in arrays.values()))
     facts = {"file": path.name, "variable": ", ".join(arrays), "read_as": "arrays", "type": types}
-    table = Table(str(path), names, np.hstack(blocks), [""] * len(names), [], units=units, facts=facts)
+    facts = {key: fact for key, fact in facts.items() if fact}  # the array in a .npy file has no name
+    table = Table(str(path), names, np.hstack(blocks), [""] * len(names), units=units, facts=facts)
     name, first = next(iter(arrays.items()))
     if len(arrays) > 1 and _is_clock(name, first) and (timed or first.labels == (name,)):
         return replace(table, times=_times(first, blocks[0][:, 0]) if timed else None, time_columns=(0,))

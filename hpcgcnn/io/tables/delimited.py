@@ -16,7 +16,7 @@ from hpcgcnn.errors import InputError
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.tables.numbered import PARTS
 from hpcgcnn.io.tables.numerals import EXACT, decimal_mark, is_number, read_numbers, shapes_of
-from hpcgcnn.io.tables.outline import SEPARATORS, TableOutline, is_skipped, split
+from hpcgcnn.io.tables.outline import SEPARATORS, TableOutline, is_skipped, missing_words, split
 from hpcgcnn.io.tables.stamps import MONTHS
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.settings.sections import Data
@@ -70,16 +70,17 @@ def table_in(lines: Sequence[str], data: Data, source: str, facts: Summary) -> T
     # A sheet's columns count from the table's own first, wherever a title has made the sheet begin.
     left = next(k for k, name in enumerate(names) if not is_sheet or name or (cells[:, k] != "").any())
     names, cells = names[left:], cells[:, left:]
-    for code in outline.missing:
+    for code in missing_words(data):
         cells[cells == code] = ""
-    units = {k: unit for k, unit in enumerate(outline.units[left:]) if unit}
-    table = Table(
-        source, names, np.empty(cells.shape), [], [], units=units, facts=facts, texts=dict(enumerate(cells.T))
-    )
-    table = replace(table, lines=np.array(outline.rows) + 1)
+    table = Table(source, names, np.empty(cells.shape, order="F"), [], facts=facts, lines=np.array(outline.rows) + 1)
     decimal = data.decimal or decimal_mark(shapes_of(cells[:: cells.size // SAMPLE_CELLS + 1].ravel().tolist()))
     is_continental = is_sheet or outline.separator == ";" or bool(POINTED_DATE.search(lines[outline.rows[0]]))
-    table = _with_numbers(table, decimal, is_continental)
+    for k, column in enumerate(cells.T):
+        table.values[:, k], row, cause = read_numbers(_with_months(column.tolist(), names[k]), decimal, is_continental)
+        shown = "" if row is None else f"{table.place(row)}, column {names[k] or k}: {column[row][:SHOWN_CHARACTERS]!r}"
+        table.faults.append(f"{shown} {cause}".strip())
+    cells[np.strings.endswith(cells, EXACT) & ~np.isnan(table.values)] = ""
+    table = replace(table, texts=dict(enumerate(cells.T)), units=dict(enumerate(outline.units[left:])))
     has_sums = _ends_in_sums(table.values)
     return _described(table.part(slice(len(cells) - has_sums)), outline, decimal, outline.has_footer or has_sums)
 
@@ -119,23 +120,12 @@ def _cells(lines: Sequence[str], rows: Sequence[int], outline: TableOutline, sou
     raise InputError(f"{source}, from line {rows[0] + 1}: its quotation marks do not pair up")
 
 
-def _with_numbers(table: Table, decimal: str | None, is_continental: bool) -> Table:
-    """With the values in its texts, and with each column's fault."""
-    values, faults = np.empty(table.values.shape, order="F"), []
+def _with_months(cells: list[str], name: str) -> list[str]:
+    """In a column named month, Jan and February are numbers."""
+    if name.lower() not in PARTS["month"][1].split() or not all(cell.rstrip(".").isalpha() for cell in cells if cell):
+        return cells
     months = {month: str(number) for number, month in enumerate(MONTHS.split("|"), 1)}
-    for k, name in enumerate(table.names):
-        cells = table.texts[k].tolist()
-        if name.lower() in PARTS["month"][1].split() and all(cell.rstrip(".").isalpha() for cell in cells if cell):
-            cells = [months.get(cell[:3].lower(), cell) for cell in cells]
-        values[:, k], row, cause = read_numbers(cells, decimal, is_continental)
-        if cause == "is not a number" and np.isfinite(values[:, k]).any():
-            cause += ". If it stands for a missing value, name it in data.missing"
-        fault = (
-            "" if row is None else f"{table.place(row)}, column {name or k}: {cells[row][:SHOWN_CHARACTERS]!r} {cause}"
-        )
-        faults.append(fault)
-        table.texts[k][np.strings.endswith(table.texts[k], EXACT) & ~np.isnan(values[:, k])] = ""
-    return replace(table, values=values, faults=faults)
+    return [months.get(cell[:3].lower(), cell) for cell in cells]
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -155,9 +145,7 @@ def _described(table: Table, outline: TableOutline, decimal: str | None, has_foo
     if has_footer:
         notes.append(f"{name} was read up to {last}: what follows is not data.")
     if outline.has_numbers_for_names and outline.names[0]:
-        notes.append(
-            f"{name}: the numbers above {first} were taken for names. If they are values, set data.header = false."
-        )
+        notes.append(f"{name}: the numbers above {first} were taken for names. If not, set data.header = false.")
     if len(table.names) == 1 and (skipped := outline.rows[-1] - outline.rows[0] + 1 - len(outline.rows)):
         notes.append(f"{name}: {skipped} {word}s among the values were skipped. Write NaN for a missing value.")
     marks = f"{SEPARATORS[outline.separator]} between cells" if outline.width > 1 else "one column"

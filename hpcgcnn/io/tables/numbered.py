@@ -1,7 +1,6 @@
 """Times that are written as numbers: in columns of years, months and so on, as 20240131, or as a count."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +12,7 @@ Found = tuple[Stamps, list[int]]  # with the columns that they come from
 
 # Words in a column's name that speak of dates, and of any times.
 DAY_WORDS = "date|datum|fecha|ds|day|tag|week|month|monat|quarter|period|datetime|timestamp"
-TIME_WORDS = (
-    f"{DAY_WORDS}|year|jahr|hour|minute|second|zeit|ts|unix|epoch|when|created|m?jd|[a-z]*(?:yyyy|date|time)[a-z]*"
-)
+TIME_WORDS = rf"{DAY_WORDS}|year|jahr|hour|minute|second|zeit|ts|unix|epoch|when|created|m?jd|\w*(yyyy|date|time)\w*"
 # The limits of each part of a date, and the names of its column.
 PARTS = {
     "year": ((1000, 3000), "year yr yyyy yy jahr año année"),
@@ -72,15 +69,15 @@ def _complete(table: Table) -> list[int]:
     return np.flatnonzero(np.isfinite(table.values).all(0)).tolist() if len(table.names) > 1 else []
 
 
-def numbered_dates(table: Table, day_first: bool | None) -> Found | None:
+def dates(table: Table, day_first: bool | None) -> Found | None:
     if found := _in_parts(table):
         return found
     for k in _complete(table):
         name, column = table.names[k], table.values[:, k]
         is_sure = speaks_of(name) and TIME_NAME.fullmatch(name)
         if is_sure or is_regular(column, WOBBLE if speaks_of(name) else 0):
-            coded = _coded(column, name, day_first, table.source) if speaks_of(name) or not k else iter(())
-            if read := next(coded, None) or _counted(column, name):
+            coded = _coded(column, name, day_first, table.source) if speaks_of(name) or not k else None
+            if read := coded or _counted(column, name):
                 return read, [k]
     return None
 
@@ -113,15 +110,16 @@ def _in_parts(table: Table) -> Found | None:
     return None
 
 
-def _coded(column: np.ndarray, name: str, day_first: bool | None, source: str) -> Iterator[Stamps]:
+def _coded(column: np.ndarray, name: str, day_first: bool | None, source: str) -> Stamps | None:
     for code, words, digits, written, respelled in CODES:
-        texts = (format(value, digits) for value in column)
-        if (not words or speaks_of(name, words)) and all(
-            re.fullmatch(written, text) and float(text) == value for text, value in zip(texts, column, strict=True)
-        ):
-            dates = np.array([re.sub(written, respelled, format(value, digits)) for value in column], object)
-            if not np.isnat((read := written_dates(dates, day_first, source)).times).any():
-                yield replace(read, inferred=f"{code}, {read.inferred}".removesuffix(", "))
+        if (words and not speaks_of(name, words)) or not re.fullmatch(written, format(column[0], digits)):
+            continue
+        texts = [format(value, digits) for value in column.tolist()]
+        if all(re.fullmatch(written, text) for text in texts) and (np.array(texts, float) == column).all():
+            read = written_dates(np.array([re.sub(written, respelled, text) for text in texts]), day_first, source)
+            if not np.isnat(read.times).any():
+                return replace(read, inferred=f"{code}, {read.inferred}".removesuffix(", "))
+    return None
 
 
 def _counted(column: np.ndarray, name: str) -> Stamps | None:
@@ -149,10 +147,10 @@ def plain_times(table: Table) -> Found | None:
             is_time = (steps >= 0).all() or (steps <= 0).all() or not re.match(r"T(?![A-Za-z])", name)
         elif speaks_of(name) or (not k and whole_within(column, *YEARS)):
             is_time = ((steps > 0).all() or (steps < 0).all()) and is_regular(column)
+        elif k or name:
+            continue
         else:  # the row numbers that pandas writes beside names fall where the user has reversed the rows
-            is_time = (
-                not k and not name and (are_mostly_even(steps) or (are_mostly_even(-steps) and not any(table.names)))
-            )
+            is_time = are_mostly_even(steps) or (are_mostly_even(-steps) and not any(table.names))
         if is_time:
             return Stamps(column.copy()), [k]
     return None

@@ -21,6 +21,7 @@ NUMBER = re.compile(
 )
 LONGEST_NUMBER = 400
 EXACT = "e0"  # ends a fraction that a sheet holds as a number, whose point says nothing of those that it holds as text
+NO_NUMBER = "is not a number. If it marks a missing one, name it in data.missing"
 IN_DOUBT = 'can be read two ways. Set data.decimal to "." or ","'
 _DECORATION = re.compile(rf"{_GROUPING}|{_SYMBOLS}|\)")
 _PLAIN = str.maketrans("\u2212(d", "--e")
@@ -91,7 +92,7 @@ def read_numbers(cells: list[str], decimal: str | None, is_continental: bool) ->
     def reading(shape: str) -> str:
         """Its decimal mark; nothing for a blank; or why it is not read."""
         if not (marks := _marks(shape)):
-            return "" if BLANK.fullmatch(shape) else "is not a number"
+            return "" if BLANK.fullmatch(shape) else NO_NUMBER
         if shape.endswith(EXACT):
             return marks[0]
         if len(marks) > 1 and any(mark in shape for mark in doubtful):

@@ -53,6 +53,10 @@ def is_skipped(line: str) -> bool:
     return bool(EMPTY.fullmatch(line) or COMMENT.match(line))
 
 
+def missing_words(data: Data) -> list[str]:
+    return [code for code in as_tuple(data.missing) if isinstance(code, str) and not is_number(code)]
+
+
 @functools.lru_cache(2**12)
 def _is_value(cell: str) -> bool:
     return is_number(cell) or is_stamp(cell)
@@ -61,8 +65,8 @@ def _is_value(cell: str) -> bool:
 class Dialect:
     """What a sample of lines looks like under one separator. `score` is how much of it that explains."""
 
-    def __init__(self, sample: Sequence[str], separator: str, missing: Iterable[str]) -> None:
-        self.separator, self._missing = separator, set(shapes_of(missing))
+    def __init__(self, sample: Sequence[str], separator: str, data: Data) -> None:
+        self.separator, self._missing = separator, set(shapes_of(missing_words(data)))
         rows = [split(line, separator) for line in shapes_of(sample)]
         values = [list(map(_is_value, row)) for row in rows]
         explained: Counter[int] = Counter()
@@ -152,12 +156,10 @@ class Dialect:
         return names
 
 
-def _best_dialect(
-    head: Sequence[str], separators: Iterable[str], missing: list[str], decimal: str | None, source: str
-) -> Dialect:
+def _best_dialect(head: Sequence[str], separators: Iterable[str], data: Data, source: str) -> Dialect:
     sample = [*head[: -1 : -(-len(head) // SAMPLE_LINES)], head[-1]]
     text = "".join(sample)
-    dialects = {mark: Dialect(sample, mark, missing) for mark in separators if mark == "\t" or mark in text}
+    dialects = {mark: Dialect(sample, mark, data) for mark in separators if mark == "\t" or mark in text}
     best = max(dialects.values(), key=lambda dialect: (dialect.score, dialect.width > 1))
     if not best.score:
         raise NoTable(source)
@@ -172,8 +174,8 @@ def _best_dialect(
     if best in (whole, commas) and whole.width == 1 < commas.width and min(scores) >= NEAR_TIE * max(scores):
         # Lines such as 1,5 are one number or two: the header has the last word.
         header = list(itertools.takewhile(lambda line: not commas.holds_data(line), head))[-1:]
-        if decimal or (header and "," in header[0]):
-            return whole if decimal == "," else commas
+        if data.decimal or (header and "," in header[0]):
+            return whole if data.decimal == "," else commas
         if header and whole.score >= commas.score:
             raise InputError(f'{source} has one column with decimal commas, or two. Set data.decimal to "," or "."')
     return best
@@ -197,8 +199,7 @@ class TableOutline:
         if not (places := _head(lines)):
             raise NoTable(source)
         head = [lines[index] for index in places]
-        self.missing = [code for code in as_tuple(data.missing) if isinstance(code, str) and not is_number(code)]
-        dialect = _best_dialect(head, separators, self.missing, data.decimal, source)
+        dialect = _best_dialect(head, separators, data, source)
         start, self.separator = dialect.first_row(head), dialect.separator
         above = [line for line in lines[: places[start]] if not EMPTY.fullmatch(line)]
         self.names, self.units = dialect.header(above) if data.header is not False else ([], [])

@@ -27,7 +27,7 @@ _DAY = (
     rf"|\d{{4}}[- ]{_MONTH}[- ]\d\d?|\d{{4}}-?W\d\d-?\d|{_YEAR}[-/_][0-3]\d\d|[12]\d{{7}}(?=[T_:]| \d\d?:)"
 )
 _PERIOD = (
-    rf"\d{{4}}(?:[-/_]\d\d?|[- ]?(?:M\d\d?|Q[1-4]|[HS][12]|W\d\d?)|[- ]{_MONTH}|年\d\d?月)"
+    rf"\d{{4}}(?:[-/_]\d\d?|[- ]?(?:M\d\d?|Q[1-4]|W\d\d?)|[- ]{_MONTH}|年\d\d?月)"
     rf"|(?:\d\d?[-/]|Q[1-4][-/ ]|FY ?)\d{{4}}|{_MONTH},?[-/ ']{_ANY_YEAR}|{_YEAR}[-/]{_YEAR}"
 )
 _CLOCK = r"\d\d?(?:(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d|h\d\d)(?: ?[ap]m)?| ?[ap]m)"
@@ -172,13 +172,8 @@ def _clock_of(parts: Any) -> Stamps:
     return Stamps(times, "", in_summer.astype("timedelta64[h]") if changes else None, "winter time")
 
 
-def _first_month(part: re.Match[str]) -> str:
-    """Of a quarter, or of half a year."""
-    return f" {(int(part[0][1]) - 1) * (3 if part[0][0] == 'q' else 6) + 1}"
-
-
 def _fields(day: str) -> list[str]:
-    day = re.sub(r"[qhs]\d$|^q\d", _first_month, day.lower())
+    day = re.sub(r"q(\d)", lambda quarter: f" {3 * int(quarter[1]) - 2}", day.lower())
     day = re.sub(r"w(\d\d?)-?(\d?)", lambda week: f"w {week[1]} {week[2] or 1}", day)
     return re.findall(rf"\d+|{MONTHS}|w", day)
 

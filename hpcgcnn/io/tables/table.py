@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Table:
     names: list[str]  # empty where the file gives none
     values: np.ndarray  # (rows, columns), with NaN where a value is missing or is text
     faults: list[str]  # for each column, why it cannot be used; empty if it can
-    notes: list[str]  # what the user should know of how the file was read
+    notes: list[str] = field(default_factory=list)  # what the user should know of how the file was read
     times: np.ndarray | None = None  # datetime64 or float, in the order of the file
     time_columns: tuple[int, ...] = ()
     units: dict[int, str] = field(default_factory=dict)  # of the columns that have them apart from their names
@@ -35,6 +36,21 @@ class Table:
     texts: dict[int, np.ndarray] = field(default_factory=dict)  # the cells as written, of columns that may hold text
     offsets: np.ndarray | None = None  # of the times, which are local, from a clock that never changes
     lines: np.ndarray | None = None  # where each row is in the file, from 1
+
+    @classmethod
+    def of_frame(cls, source: str, frame: Any) -> Self:
+        """From a pandas DataFrame, whose columns keep their places."""
+        import pandas as pd
+
+        values, faults, texts = np.full(frame.shape, np.nan), [], {}
+        for k, (name, column) in enumerate(frame.items()):
+            if column.dtype.kind in "biufO" and not isinstance(column.dtype, pd.PeriodDtype):
+                values[:, k] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+            unread = column[np.isnan(values[:, k]) & column.notna().to_numpy()]
+            faults.append(f"column {name}: {unread.iloc[0]!r} is not a real number" if len(unread) else "")
+            if column.dtype.kind in "OM":
+                texts[k] = column.astype(str).fillna("").str.strip().to_numpy(object)
+        return cls(source, [name if isinstance(name, str) else "" for name in frame], values, faults, texts=texts)
 
     def part(self, rows: np.ndarray | slice) -> "Table":
         """These rows alone: one series of a long table, say."""

@@ -8,22 +8,22 @@ from dataclasses import replace
 import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.tables import stamps
-from hpcgcnn.io.tables.numbered import COUNTED, Found, is_regular, numbered_dates, plain_times, speaks_of, whole_within
+from hpcgcnn.io.tables import numbered, stamps
+from hpcgcnn.io.tables.numbered import COUNTED, YEARS, Found, speaks_of, whole_within
 from hpcgcnn.io.tables.stamps import EPOCH, TIME_NAME, Stamps
 from hpcgcnn.io.tables.table import Table
 from hpcgcnn.settings.sections import Data
 
 HOUR_WORDS = "hour|hr|hh|hhmm|time|stunde|hora|heure"
-YEAR = r"(?<![^\W_])(19|20)\d\d(?!\d)"
+YEAR_IN_TEXT = r"(?<![^\W_])(1[7-9]|20)\d\d(?!\d)"
 MOST_CATEGORIES = 12
 UNTIMED = "data.timed = false to take the rows as evenly spaced"
-ADVICE = f"Set data.time_format to their strptime pattern, or {UNTIMED}"
+WAYS_OUT = f"data.time_format to the column's strptime pattern, or {UNTIMED}"
 
 
 def with_times(table: Table, data: Data) -> Table:
     """With the times of its rows, if it tells them. A column that seems to, and is not understood, is refused."""
-    if not (found := _dates_and_clocks(table, data) or plain_times(table) or _elapsed(table)):
+    if not (found := _dates_and_clocks(table, data) or numbered.plain_times(table) or _elapsed(table)):
         _refuse_unread(table)
         return table
     read, columns = found
@@ -31,7 +31,7 @@ def with_times(table: Table, data: Data) -> Table:
         row = int(np.isnan(read.times).argmax())
         written = " ".join(table.part(slice(row, row + 1)).text(k)[0] for k in columns)
         cause = f"does not follow data.time_format = {data.time_format!r}"
-        cause = cause if data.time_format else f"is not a date or a time. Are the times spelt otherwise? {ADVICE}"
+        cause = cause if data.time_format else f"is not a date or a time. Correct it, or set {WAYS_OUT}"
         raise InputError(f"{table.source}, {table.place(row)}: {written!r} {cause}")
     facts = table.facts | ({"time_read_as": read.inferred} if read.inferred else {})
     facts |= {} if read.offsets is None else {"time_zone": f"turned to {read.steady_clock}"}
@@ -40,9 +40,9 @@ def with_times(table: Table, data: Data) -> Table:
 
 def without_times(table: Table) -> Table:
     """Numbers that tell the time are no measurements, even where they are not followed."""
-    found = plain_times(table)
+    found = numbered.plain_times(table)
     with suppress(InputError):
-        found = numbered_dates(table, True) or found
+        found = numbered.dates(table, True) or found
     return replace(table, times=None, time_columns=table.time_columns or tuple(found[1] if found else ()))
 
 
@@ -62,7 +62,7 @@ def _dates_and_clocks(table: Table, data: Data) -> Found | None:
     if dates and not found:
         hours = clock.times - EPOCH if clock else None
         found = stamps.written_dates(table.text(dates[0]), data.day_first, table.source, hours), dates[:1]
-    if not (found := found or numbered_dates(table, data.day_first)):
+    if not (found := found or numbered.dates(table, data.day_first)):
         if clock and np.isnat(clock.times).any():
             return _elapsed(table) or (clock, clocks)
         return (replace(clock, times=_through_midnight(clock.times)), clocks) if clock else None
@@ -133,11 +133,43 @@ def _refuse_unread(table: Table) -> None:
     for k, (name, column) in enumerate(zip(table.names, table.values.T, strict=True)):
         if table.faults[k] and (speaks_of(name) or not k):
             texts = set(table.text(k))
-            dated = [text for text in texts if re.search(r"\d" if speaks_of(name) else YEAR, text)]
+            dated = [text for text in texts if re.search(r"\d" if speaks_of(name) else YEAR_IN_TEXT, text)]
             is_series = np.isfinite(column).mean() > 0.5 and not TIME_NAME.fullmatch(name)  # with a mistyped cell
             if len(dated) > max(0.9 * len(texts), min(len(column) / 2, MOST_CATEGORIES)) and not is_series:
                 example = f"{table.label(k)}, such as {min(dated)!r}"
-                raise InputError(f"{table.source}: the times in {example}, are not understood. {ADVICE}")
-        elif len(table.names) > 1 and TIME_NAME.fullmatch(name) and np.isnan(column).any() and is_regular(column):
-            place = table.place(int(np.isnan(column).argmax()))
-            raise InputError(f"{table.source}, {place}: {name} is missing. Fill it in, or set {UNTIMED}")
+                raise InputError(f"{table.source}: the times in {example}, are not understood. Set {WAYS_OUT}")
+        elif len(table.names) > 1 and TIME_NAME.fullmatch(name) and numbered.is_regular(column):
+            for row in np.flatnonzero(np.isnan(column)).tolist()[:1]:
+                raise InputError(f"{table.source}, {table.place(row)}: {name} is missing. Fill it in, or set {UNTIMED}")
+
+
+def along_time(table: Table, data: Data) -> Table:
+    """A table whose time runs along its rows, turned so that it runs down; any other as it is."""
+    return _months_in_turn(table) or (None if table.time_columns else _transposed(table, data)) or table
+
+
+def _months_in_turn(table: Table) -> Table | None:
+    """From a row for each year, with a column for each month or quarter."""
+    named, years = {name[:3].lower(): k for k, name in reversed(list(enumerate(table.names)))}, table.values[:, 0]
+    for seasons in stamps.MONTHS.split("|"), ["q1", "q2", "q3", "q4"]:
+        if set(seasons) <= set(named) and whole_within(years, *YEARS):
+            months = (12 * (years[:, None] - 1970) + np.arange(0, 12, 12 // len(seasons))).astype("datetime64[M]")
+            values = table.take([named[season] for season in seasons]).reshape(-1, 1)
+            facts = table.facts | {"time_read_as": "a row for each year"}
+            return Table(table.source, [""], values, [""], table.notes, months.ravel().astype("M8[us]"), facts=facts)
+    return None
+
+
+def _transposed(table: Table, data: Data) -> Table | None:
+    """From a row for each series, with a column for each year or date."""
+    dated = [k for k, name in enumerate(table.names) if stamps.is_date(name) or re.fullmatch(YEAR_IN_TEXT, name)]
+    labels = [k for k in range(min(dated, default=0)) if table.faults[k]]
+    if not labels or len(dated) <= max(2, len(table.numeric_columns()) / 2):
+        return None
+    names = table.text(max(labels, key=lambda k: len(set(table.text(k))))).tolist()
+    times = np.array([table.names[k] for k in dated], object)
+    years = np.array([text if text.isdigit() else "nan" for text in times], float)
+    values, faults = np.c_[years, table.take(dated).T], ["it holds dates" * bool(np.isnan(years).any())]
+    facts = table.facts | {"read_as": f"{table.facts['read_as']}; a row for each series"}
+    turned = Table(table.source, ["time", *names], values, faults + [""] * len(names), table.notes, facts=facts)
+    return with_times(replace(turned, texts={0: times}), data)
