@@ -1,5 +1,6 @@
 """The command line: parse, call a task, print."""
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -16,6 +17,8 @@ def main() -> NoReturn:
         stop.listen()
     # Set before NumPy loads: one BLAS thread gives the same bits on any machine size, and ranks own the cores.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a table's names may have letters that the locale lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     from hpcgcnn.cli.launch import launch
 

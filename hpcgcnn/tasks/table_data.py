@@ -14,7 +14,7 @@ from hpcgcnn.approximate.search import FEWEST_ROWS
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.quantities import Quantity
 from hpcgcnn.io.results import Summary
-from hpcgcnn.io.tables import Table, read_table
+from hpcgcnn.io.tables import Table, numbered, read_table
 from hpcgcnn.io.tables.stamps import is_stamp
 from hpcgcnn.report.approximation import input_quantities
 from hpcgcnn.settings.deck import as_tuple, require_unset
@@ -63,6 +63,12 @@ def _identifiers(table: Table, numeric: list[int]) -> list[int]:
     named = [k for k in numeric if IDENTIFIER.fullmatch(_words(table.names[k])) and _whole_numbers(table.values[:, k])]
     rows = point_numbers(table.values[:, numeric]).max() + 1 if named else 0
     return [k for k in named if len(np.unique(table.values[:, k])) > NEARLY_ALL * rows]
+
+
+def _counted_dates(table: Table) -> list[int]:
+    """Dates that a spreadsheet or Unix has saved as numbers are left out as written ones are."""
+    read, columns = numbered.dates(table, day_first=True) or (None, [])
+    return [k for k in columns if read and numbered.COUNTED in read.inferred and numbered.speaks_of(table.names[k])]
 
 
 def _is_rank(values: np.ndarray, target: np.ndarray) -> bool:
@@ -122,7 +128,7 @@ def _columns_to_fit(table: Table, data: Data) -> tuple[TableColumns, Summary, li
     """The columns, how they were understood, and notes on those that were left out."""
     numeric = table.numeric_columns()
     texts = [k for k, fault in enumerate(table.faults) if fault and k in table.texts and k not in numeric]
-    identifiers = _identifiers(table, numeric)
+    identifiers = _identifiers(table, numeric) + _counted_dates(table)
     inputs = None if data.inputs is None else table.indices(data.inputs, "data.inputs")
     others = [k for k in numeric if k not in (inputs or ()) and k not in identifiers]
     targets = [] if data.column is None else table.indices(data.column, "data.column")

@@ -120,3 +120,10 @@ def test_a_table_keeps_its_units_for_predict(cli, tmp_path):
     with h5py.File(tmp_path / "p.h5") as file:
         columns = [file["columns"][part].asstr()[:].tolist() for part in ("name", "units", "role")]
     assert columns == [["span", "load"], ["m", "kg"], ["input", "target"]]
+
+
+def test_serial_dates_are_no_inputs_and_names_print_in_any_locale(cli, tmp_path):
+    x = np.random.default_rng(0).random(20)
+    text(pd.DataFrame({"date": 45000 + np.arange(20), "Höhe": x, "y": 2 * x}))(tmp_path / "t.csv")
+    done = cli("approximate", "t.csv", "fit.hidden=0", env={"PYTHONIOENCODING": "ascii"})
+    assert "inputs: H\\xf6he\n" in done.stdout

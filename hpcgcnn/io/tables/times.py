@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -40,9 +39,7 @@ def with_times(table: Table, data: Data) -> Table:
 
 def without_times(table: Table) -> Table:
     """Numbers that tell the time are no measurements, even where they are not followed."""
-    found = numbered.plain_times(table)
-    with suppress(InputError):
-        found = numbered.dates(table, True) or found
+    found = numbered.dates(table, day_first=True) or numbered.plain_times(table)
     return replace(table, times=None, time_columns=table.time_columns or tuple(found[1] if found else ()))
 
 
