@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hpcgcnn.estimators.loading import load
     from hpcgcnn.estimators.mlp_regressor import MLPRegressor
     from hpcgcnn.estimators.simulation import simulate
+    from hpcgcnn.io.films.labelled import read_film
     from hpcgcnn.tasks.plotting import plot
 
 __version__ = "0.2.0"
@@ -26,6 +27,7 @@ __all__ = [
     "RangeWarning",
     "load",
     "plot",
+    "read_film",
     "simulate",
 ]
 
@@ -37,6 +39,7 @@ _MODULES = {
     "Forecaster": "estimators.forecaster",
     "load": "estimators.loading",
     "plot": "tasks.plotting",
+    "read_film": "io.films.labelled",
     "simulate": "estimators.simulation",
 }
 

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from hpcgcnn.errors import InputError, RangeWarning
 from hpcgcnn.io.axes import as_given
-from hpcgcnn.io.films.continuation import Continuation
+from hpcgcnn.io.films.channels import PARTS
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.objects import is_array, is_dataframe, is_xarray
@@ -94,11 +95,19 @@ def as_input(
 ) -> Any:
     """The frames that come `steps` after a film, with these axes, as the kind of object that the film was given as."""
     last, original = film.recordings[-1], recordings_in(given)[-1]
-    frames = as_given(np.flip(frames, tuple(2 + last.space.index(a) for a in last.reversed)), axes, last.space)
+    if last.repeated:
+        frames = np.pad(frames, [(0, int(letter in last.repeated)) for letter in f"tc{last.space}"], "wrap")
+    frames = np.flip(frames, tuple(2 + last.space.index(letter) for letter in last.reversed))
+    if film.channel_names == tuple(PARTS) and last.array.dtype.kind == "c":
+        frames, film = frames[:, :1] + 1j * frames[:, 1:], replace(film, channel_names=())
+        axes = last.axes if axes == last.film_axes and "t" in last.axes else axes.replace("c", "")
+    frames = as_given(frames, axes, last.space)
     if not (is_xarray(original) or is_dataframe(original)):
         return frames
+    from hpcgcnn.io.films.labelled import labelled_like  # plain arrays need no xarray
+
     time = film.later_stamps(steps, model.dt, model.units.time_units) if model else None
-    return Continuation(original, last, time, steps).labelled(frames, axes, film.channel_names)
+    return labelled_like(original, film, frames, axes, time, steps)
 
 
 def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.ndarray:

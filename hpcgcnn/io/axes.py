@@ -1,5 +1,6 @@
-"""Which axis of an array is time, which is the channel, and which are space."""
+"""Which axis of an array is time, which is the channel, which counts recordings, and which are space."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,15 +11,17 @@ from hpcgcnn.errors import InputError
 SPACE = "zyx"
 COLOUR = "rgb"  # the label of a picture's red, green and blue
 NAMES = {
-    "t": ("t", "tt", "time", "times", "step", "frame", "date", "datetime", "valid_time"),
+    "t": ("t", "tt", "time", "times", "step", "frame", "date", "datetime", "valid_time", "sim_time", "timestamp"),
+    "r": ("run", "runs", "member", "members", "number", "realization", "ensemble", "recording", "trajectory"),
     "c": ("c", "channel", "channels", "species", "component", "variable", "band", COLOUR),
-    "z": ("z", "depth", "level", "lev", "height"),
-    "y": ("y", "lat", "latitude", "row"),
-    "x": ("x", "lon", "longitude", "column", "col"),
+    "z": ("z", "depth", "level", "lev", "height", "bottom_top"),
+    "y": ("y", "lat", "latitude", "row", "south_north"),
+    "x": ("x", "lon", "longitude", "column", "col", "west_east"),
 }
 LETTERS = {name: letter for letter, names in NAMES.items() for name in names}
 CF_LETTERS = {
     "time": "t",
+    "realization": "r",
     **dict.fromkeys(("latitude", "grid_latitude", "projection_y_coordinate", "degrees_north"), "y"),
     **dict.fromkeys(("longitude", "grid_longitude", "projection_x_coordinate", "degrees_east"), "x"),
 }
@@ -26,7 +29,7 @@ CF_LETTERS = {
 
 def letter_of(name: str) -> str:
     """The axis that a label or a variable's name stands for, or nothing."""
-    return LETTERS.get(name.rpartition("/")[2].lower().removesuffix("_position"), "")
+    return LETTERS.get(re.sub(r"^.*/|[-_](position|coord[a-z]*|grid)$", "", name.lower()), "")
 
 
 def cf_letter(attributes: Mapping[str, Any]) -> str:
@@ -43,22 +46,9 @@ def space_of(axes: str) -> str:
 def checked_axes(axes: str, shape: Sequence[int], name: str) -> str:
     axes = axes.lower()
     if set(axes) - set(NAMES) or len(set(axes)) < len(axes) or not space_of(axes):
-        raise InputError(f'data.axes = "{axes}": expected t, c, z, y or x at most once each, with an axis of space')
+        raise InputError(f'data.axes = "{axes}": expected r, t, c, z, y or x at most once each, with an axis of space')
     if len(axes) != len(shape):
         raise InputError(f'data.axes = "{axes}" names {len(axes)} axes, but {name} has shape {tuple(shape)}')
-    return axes
-
-
-def labelled_axes(letters: Sequence[str], labels: Sequence[str], name: str) -> str | None:
-    """The axes that a file's labels spell. Beside time, unknown labels are space; without it, a lone one is time."""
-    if not any(letters):
-        return None
-    unknown, unused = letters.count(""), [letter for letter in SPACE if letter not in letters]
-    fillers = unused[max(len(unused) - unknown, 0) :] if "t" in letters else ["t"] * unknown
-    spare = iter(fillers)
-    axes = "".join(letter or next(spare, "t") for letter in letters)
-    if len(set(axes)) < len(axes) or not space_of(axes):
-        raise InputError(f"the axes of {name} are labelled {tuple(labels)}: say which is which with data.axes")
     return axes
 
 
@@ -82,15 +72,8 @@ def state_axes(shape: Sequence[int], name: str, dimensions: int | None, channels
     return leading[len(shape) - dimensions] + SPACE[-dimensions:]
 
 
-def standard(array: np.ndarray, axes: str, space: str) -> np.ndarray:
-    """A view as (time, channel, *space)."""
-    full = axes + "".join(letter for letter in "tc" if letter not in axes)
-    expanded = array[(..., *[None] * (len(full) - len(axes)))]
-    return expanded.transpose([full.index(letter) for letter in f"tc{space}"])
-
-
 def as_given(frames: np.ndarray, axes: str, space: str) -> np.ndarray:
-    """Undoes `standard`, for axes that include time."""
+    """Frames of (time, channel, *space) with these axes, which include time."""
     order = f"tc{space}"
     if "c" not in axes:
         frames, order = frames[:, 0], order.replace("c", "")

@@ -1,11 +1,15 @@
 """Time stamps that count a unit of time since a date in one of the CF calendars."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
+from hpcgcnn.errors import InputError
 from hpcgcnn.io.labels import Coordinate
 
 _SPELLINGS = {
@@ -20,6 +24,14 @@ SECONDS = {name: seconds for seconds, names in _SPELLINGS.items() for name in na
 SHORTEST_MONTH = 28 * SECONDS["day"]
 LONGEST_MONTH = 31  # days
 REAL_CALENDARS = ("", "standard", "gregorian", "proleptic_gregorian")
+FIELDS = {"%Y": "[0-9]{4}", "%j": "[0-9]{3}", "%f": "[0-9]{1,6}", "%b": "[A-Za-z]{3}", "%B": "[A-Za-z]{3,9}"}
+YEARS = range(1800, 2200)
+_CLOCKS = (" %H %M %S.%f", " %H %M %S", " %H %M", " %H", "")
+_DAYS = [("%Y %m %d",), ("%Y%j",), ("%d %b %Y",), ("%Y %b %d",), ("%d %m %Y", "%m %d %Y")]
+FORMS = [
+    *(tuple(day + clock for day in days) for clock in _CLOCKS for days in _DAYS),
+    *((month,) for month in ("%Y %b", "%b %Y", "%Y %B", "%B %Y", "%Y %m")),
+]
 RECENT = 48  # stamps that set the pace of those to come: for months, a whole cycle of leap years
 
 
@@ -29,17 +41,75 @@ def in_units(span: float, units: str, wanted: str) -> float:
     return span * own / other if own and other else span
 
 
-def counted(moments: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
-    """Dates or durations, of NumPy or of cftime, as seconds; and the attributes that say so."""
+def counted(moments: Any) -> tuple[np.ndarray, dict[str, str]] | None:
+    """Dates or durations, of NumPy, pandas or cftime, as seconds; and the attributes that say so."""
+    moments = moments.to_timestamp() if hasattr(moments, "to_timestamp") else moments
+    moments = np.ravel(moments.tz_convert(None) if getattr(moments, "tz", None) else moments)
     if moments.dtype.kind == "m":
         return moments / np.timedelta64(1, "s"), {"units": "seconds"}
     if moments.dtype.kind == "M":
         origin, calendar = moments[0].astype("M8[s]"), "proleptic_gregorian"
         seconds = (moments - origin) / np.timedelta64(1, "s")
-    else:
+    elif hasattr(moments[0], "calendar"):
         origin, calendar = moments[0].replace(microsecond=0), moments[0].calendar
         seconds = np.array([(moment - origin).total_seconds() for moment in moments])
+    else:
+        return None
     return seconds, {"units": f"seconds since {str(origin).replace('T', ' ')}", "calendar": calendar}
+
+
+def _pattern(form: str) -> re.Pattern[str]:
+    """What finds a date of this strptime pattern in a text. A space stands for any one mark, or none."""
+
+    def field(part: re.Match[str]) -> str:
+        if part[0].startswith("%") and len(part[0]) > 1:
+            return f"({FIELDS.get(part[0], '[0-9]{2}')})"
+        return "[-_.:/ Thm]?" if part[0] == " " else re.escape(part[0])
+
+    return re.compile(rf"(?<![0-9]){re.sub('%?.', field, form)}(?![0-9])")
+
+
+def _dates_by(texts: Sequence[str], form: str) -> list[datetime]:
+    """A different date in each text, or nothing. Of two in a name, one may be the same in all."""
+    pattern, fields = _pattern(form), " ".join(re.findall("%.", form))
+    for which in (0, -1):
+        with suppress(ValueError, IndexError):
+            dates = [
+                datetime.strptime(" ".join(list(pattern.finditer(text))[which].groups()), fields) for text in texts
+            ]
+            if len(set(dates)) == len(dates):
+                return dates
+    return []
+
+
+def readings(texts: Sequence[str]) -> list[list[datetime]]:
+    """The dates in files' names or other texts: no list of them, one, or two if the day may be the month."""
+    for forms in FORMS:
+        found = [dates for form in forms if (dates := _dates_by(texts, form)) and dates[0].year in YEARS]
+        if found:
+            numbers = sorted(int(re.findall(r"[0-9]+", re.sub(r"(\.[a-z]+[0-9]?)+$", "", text))[-1]) for text in texts)
+            counts = len({date.date() for date in found[0]}) == 1 < len(texts) and numbers[0] < 2
+            # A counter may follow the date of the day.
+            return [] if counts and numbers == list(range(numbers[0], numbers[0] + len(texts))) else found
+    return []
+
+
+def dated(texts: Sequence[str], form: str | None = None) -> Coordinate | None:
+    """The dates in these texts, as stamps. `form` is data.time_format."""
+    found = [_dates_by(texts, form)] if form else readings(texts)
+    if form and not found[0]:
+        raise InputError(
+            f'data.time_format = "{form}" finds no date of its own in each of {texts[0]}, ..., {texts[-1]}'
+        )
+    if len(found) > 1 and found[0] != found[1]:
+        raise InputError(
+            f'the day or the month may come first in {texts[-1]}: set data.time_format, such as "%d-%m-%Y"'
+        )
+    if not found:
+        return None
+    seconds = np.array([(date - found[0][0]).total_seconds() for date in found[0]])
+    unit = "days" if len(texts) > 1 and not (seconds % SECONDS["days"]).any() else "seconds"
+    return Coordinate.of(seconds / SECONDS[unit], f"{unit} since {found[0][0]}", calendar="proleptic_gregorian")
 
 
 def dates_of(stamps: Coordinate, values: Any) -> list[Any]:

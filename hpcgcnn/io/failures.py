@@ -31,6 +31,8 @@ def _is_our_mistake(error: Exception) -> bool:
     """Whether our own code tripped or called a library wrongly. Otherwise a library, or a check, refused the bytes."""
     if isinstance(error, OSError | EOFError | MemoryError):
         return False
+    if isinstance(error, SyntaxError) and str(error.filename).endswith(".py"):
+        return True
     steps, step = [], error.__traceback__
     while step:
         steps.append(step)

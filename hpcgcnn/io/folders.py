@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.formats import PICTURE_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
+from hpcgcnn.io.dates import dated
+from hpcgcnn.io.formats import PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES, VIDEO_SUFFIXES, is_zarr, suffix_of
 from hpcgcnn.io.ordering import in_natural_order
 from hpcgcnn.io.results import holds_no_frames
 from hpcgcnn.settings.deck import as_tuple
@@ -16,7 +17,7 @@ from hpcgcnn.settings.deck import as_tuple
 NUMBER = re.compile(r"(\d+)")
 PLANE = re.compile(r"(?<![a-z])(ch|channel|c|w|z)[-_]?\d+", re.IGNORECASE)  # as microscopes name their files
 SAME_FORMAT = {".tiff": ".tif", ".jpeg": ".jpg"}
-ARRAYS = "arrays"
+ARRAYS, TEXT = "arrays", "text"
 
 
 def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:
@@ -24,8 +25,8 @@ def _matches(key: str, patterns: str | tuple[str, ...], suffixes: Sequence[str])
         raise InputError(f"{key} is an empty list")
     for pattern in as_tuple(patterns):
         path = Path(pattern)
-        if path.is_dir():
-            found = [file for file in path.iterdir() if file.suffix.lower() in suffixes and file.name[0] != "."]
+        if path.is_dir() and not is_zarr(path):
+            found = [file for file in path.iterdir() if suffix_of(file) in suffixes and file.name[0] != "."]
             # A fit's result may lie among its data.
             found = [file for file in found if file.suffix.lower() not in (".h5", ".hdf5") or not holds_no_frames(file)]
         else:
@@ -46,24 +47,27 @@ def film_files(key: str, patterns: str | tuple[str, ...]) -> tuple[list[Path], l
     kept, strays = [], []
     for path, found in _matches(key, patterns, SUFFIXES):
         is_open = path.is_dir() or path.name.endswith("*")  # whether the user has left the kind of file open
-        readable = [file for file in found if file.suffix.lower() in SUFFIXES] if is_open else []
+        readable = [file for file in found if suffix_of(file) in SUFFIXES] if is_open else []
         own = _main_series(readable) if readable else found
         kept += own
-        strays += sorted(set(readable) - set(own))
+        strays += sorted(file for file in set(readable) - set(own) if suffix_of(file) not in TEXT_SUFFIXES)
     return kept, strays
 
 
 def _main_series(files: list[Path]) -> list[Path]:
-    """The commonest kind. Pictures outvote arrays only as a numbered series, since plots may lie among arrays."""
+    """The commonest kind. Pictures outvote arrays only as a numbered series, since plots may lie among arrays.
+
+    Text needs three times the votes, since each frame may have its notes.
+    """
     kinds: dict[str, list[Path]] = {}
     for file in files:
-        suffix = file.suffix.lower()
+        suffix = suffix_of(file)
         kind = SAME_FORMAT.get(suffix, suffix) if suffix in PICTURE_SUFFIXES + VIDEO_SUFFIXES else ARRAYS
-        kinds.setdefault(kind, []).append(file)
+        kinds.setdefault(TEXT if suffix in TEXT_SUFFIXES else kind, []).append(file)
 
-    def votes(kind: str) -> tuple[int, bool, int]:
+    def votes(kind: str) -> tuple[float, bool, int]:
         series = Counter(NUMBER.sub("", file.stem) if kind != ARRAYS else "" for file in kinds[kind])
-        return max(series.values()), kind == ARRAYS, len(kinds[kind])
+        return max(series.values()) / (3 if kind == TEXT else 1), kind == ARRAYS, len(kinds[kind])
 
     kind = max(kinds, key=votes)
     numbered = [file for file in kinds[kind] if NUMBER.search(file.stem)]
@@ -91,5 +95,7 @@ def skips(files: Sequence[Path]) -> tuple[int, ...]:
         return ()
     step = min(steps)
     places = tuple(place for place, own in enumerate(steps, 1) if own != step)
-    # A time of day in the names jumps too, at each hour, but seldom by a whole number of steps.
+    # A time of day jumps too, from 1555 to 1600, but a clock shows it to be even.
+    clock = dated([f"20000101{number:0{6 if max(numbers) > 2400 else 4}}" for number in numbers]) if places else None
+    places = () if clock and clock.is_even else places
     return places if len(places) < len(files) / 4 and not any(own % step for own in steps) else ()

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 UNEVEN = 0.25  # steps within this share of the usual one are even, as months are
+ASKEW = 0.1  # of a cell
 _LENGTHS = {
     1e-9: "nm nanometer nanometers",
     1e-6: "µm μm um micron microns micrometer micrometers",
@@ -51,12 +52,23 @@ class Coordinate:
         """1 if it rises, -1 if it falls, and 0 if the file does not say."""
         return 0 if self.counts_cells else int(np.sign(self.step))
 
+    def along(self, cells: range, width: int = 1) -> Self:
+        """The middles of blocks of `width` cells that begin at `cells`."""
+        first = cells.start + cells.step * np.arange(min(len(cells), len(self.values)))
+        return replace(self, values=(self.at(first) + self.at(first + width - 1)) / 2, step=self.step * cells.step)
+
     def steps_by(self, step: float) -> bool:
         return abs(abs(self.step) - step) <= UNEVEN * step
 
     @property
     def is_even(self) -> bool:
         return bool((np.abs(np.diff(self.values) - self.step) <= UNEVEN * abs(self.step)).all())
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether no cell lies far from where even steps would put it. Coordinates are often rounded."""
+        line = np.linspace(self.values[0], self.values[-1], len(self.values))
+        return bool((np.abs(self.values - line) <= ASKEW * abs(self.step)).all())
 
     @property
     def step_units(self) -> str:
@@ -75,6 +87,7 @@ class Units:
     time_units: str = ""
     space_directions: tuple[int, ...] = ()
     overruled_steps: tuple[float, ...] = ()  # the file's own dt and dx, where data.dt or data.dx replaced them
+    repeated_ends: tuple[int, ...] = ()  # 1 for each axis along which the film ended on a copy of its first cell
 
     def place(self, axis: int, step: float) -> Coordinate:
         """Positions along an axis of a lattice that comes from no film."""
@@ -92,7 +105,7 @@ class Units:
         return cls(**{key: type(unknown)(tree[key]) for key, unknown in vars(cls()).items() if key in tree})
 
 
-def _shared(texts: Sequence[str]) -> str | None:
+def shared(texts: Sequence[str]) -> str | None:
     return texts[0] or None if len(set(texts)) == 1 else None
 
 
@@ -110,7 +123,7 @@ def cf_tree(
         tree["y_position:positive"] = "down"
     for name in datasets:
         tree[f"{name}:coordinates"] = " ".join(named) or None
-        tree[f"{name}:units"] = _shared(units.channel_units)
-        tree[f"{name}:long_name"] = _shared(units.channel_long_names)
+        tree[f"{name}:units"] = shared(units.channel_units)
+        tree[f"{name}:long_name"] = shared(units.channel_long_names)
         tree[f"{name}:channel_units"] = list(units.channel_units) if any(units.channel_units) else None
     return tree

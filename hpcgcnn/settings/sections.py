@@ -49,13 +49,18 @@ class PolynomialTerm(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 class Data(TableData, SeriesData):
     path: str | tuple[str, ...] | None = setting(None, "File, glob, folder or list of recordings", is_path=True)
     variable: str | tuple[str, ...] | None = setting(None, "The array or sheet in the file; a list stacks channels")
-    axes: str | None = setting(None, 'Axis order from t, c, z, y and x, such as "tcyx"', LATTICE)
+    axes: str | None = setting(None, 'Axis order from r (recording), t, c, z, y and x, such as "tcyx"', LATTICE)
     drive: str | tuple[str, ...] | None = setting(None, "A second film that drives the first", LATTICE, is_path=True)
     drive_variable: str | tuple[str, ...] | None = setting(None, "As data.variable, for the drive", LATTICE)
     missing: Number | str | tuple[Number | str, ...] = setting(
         (), 'Values or texts that stand for a missing one, such as -999 or "MM"'
     )
     time_format: str | None = setting(None, 'A strptime pattern, such as "%Y-%j", for a column or for files\' names')
+    select: dict[str, Number | str] | None = setting(
+        None, "One place along each named dimension, such as {level = 500}", LATTICE
+    )
+    scale: Number | None = setting(None, "value = scale x stored + offset, where the file does not say so", LATTICE)
+    offset: Number | None = setting(None, "See data.scale", LATTICE)
     crop: Region | None = setting(None, "The cells to read, as [start, stop] for each axis of space", LATTICE)
     bin: Count | Annotated[tuple[Count, ...], PerAxis] = setting(
         1, "Cells along each axis to average into one", LATTICE

@@ -22,9 +22,9 @@ class TableData:
     )
     column: Column | tuple[Column, ...] | None = setting(None, "The column to predict, by name or from 0", TABULAR)
     inputs: Column | tuple[Column, ...] | None = setting(None, "The columns to predict it from", TABULAR)
-    decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where the file leaves it in doubt", TABULAR)
+    decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where the file leaves it in doubt")
     day_first: bool | None = setting(None, "Whether 01/02/2024 is in February, where the file leaves doubt", TABULAR)
-    header: bool | None = setting(None, "Whether a first row of numbers names the columns; judged by default", TABULAR)
+    header: bool | None = setting(None, "Whether a first row of numbers names the columns; judged by default")
     spacing: Positive | None = setting(None, "Distance between a built-in surface's training points", (APPROXIMATE,))
 
 

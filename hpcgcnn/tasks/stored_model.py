@@ -22,7 +22,10 @@ from hpcgcnn.settings.parsing import anchored
 from hpcgcnn.tasks import TASK_OF_MODEL, task_named
 
 PROVENANCE = ("hpcgcnn_version", "created", "ranks", "variant", "seconds")
-INHERITED = {IDENTIFY: ("data.missing", "data.bin"), FORECAST: ("fit.coverage",)}  # from a fit, by predict and score
+INHERITED = {
+    IDENTIFY: ("data.missing", "data.bin", "data.scale", "data.offset"),
+    FORECAST: ("fit.coverage",),
+}  # from a fit, by predict and score
 
 
 def applied_to(model: Path, data: str, world: World) -> Values:

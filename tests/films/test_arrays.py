@@ -88,7 +88,6 @@ def test_gaps_in_time_split_a_recording_and_repeats_are_refused(tmp_path):
         ("a.npy", lambda p: np.save(p, FILM), {"axes": "txx"}, "data.axes"),
         ("a.npy", lambda p: np.save(p, FILM), {"crop": [[0, 9]]}, "data.crop"),
         ("a.npy", lambda p: np.save(p, FILM.ravel()), {}, "a film has time"),
-        ("a.npy", lambda p: np.save(p, FILM * 1j), {}, "complex"),
         ("a.npy", lambda p: np.save(p, np.array([[{}]])), {}, "a.npy"),
         ("a.npy", lambda p: p.write_text("1,2\n3,4"), {}, "not a .npy"),
         ("a.mat", lambda p: savemat(p, {"u": FILM}), {}, "set data.axes"),

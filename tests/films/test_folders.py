@@ -56,17 +56,12 @@ def test_unlabelled_planes_are_frames_if_they_follow_one_another(tmp_path, law):
 
 
 @pytest.mark.parametrize("law", ["kaneko", "miller-huse"])
-def test_recordings_of_a_line_stay_recordings(tmp_path, law):
+def test_recordings_of_a_line_are_not_taken_for_frames(tmp_path, law):
     runs = [simulate(law, start, steps=30) for start in np.random.default_rng(0).random((12, 40))]
     folder(".npy", np.save)(tmp_path / "runs", runs)
-    with pytest.warns(UserWarning, match="read as recordings"):
-        assert len(opened(tmp_path / "runs").recordings) == 12
-
-
-def test_unrelated_planes_are_recordings_with_a_warning(tmp_path):
-    folder(".npy", np.save)(tmp_path / "shots", FILM)
-    with pytest.warns(UserWarning, match='set data.axes = "yx"'):
-        assert len(opened(tmp_path / "shots").recordings) == 12
+    with pytest.raises(InputError, match='"tx" if each is a recording'):
+        opened(tmp_path / "runs")
+    assert len(opened(tmp_path / "runs", axes="tx").recordings) == 12
 
 
 def write_scans(path, minutes, has_axis):

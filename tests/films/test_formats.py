@@ -16,7 +16,7 @@ import hpcgcnn
 from hpcgcnn import InputError
 from hpcgcnn.identify.identification import Evidence, identify
 from hpcgcnn.io.films import recording
-from hpcgcnn.io.formats import access, npz, video
+from hpcgcnn.io.formats import access, npy, video
 from hpcgcnn.io.trees import read_tree
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import Driver
@@ -133,8 +133,7 @@ def test_windows_of_any_size_gather_any_box(data, order, window_bytes):
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_a_large_npz_is_read_in_parts_and_binned_in_slabs(tmp_path, monkeypatch, save):
-    monkeypatch.setattr(npz, "WHOLE_BYTES", 200)
-    monkeypatch.setattr(npz, "BLOCK_BYTES", 37)
+    monkeypatch.setattr(npy, "WHOLE_BYTES", 200)
     monkeypatch.setattr(access, "WINDOW_BYTES", 64)
     monkeypatch.setattr(recording, "UNBINNED_VALUES", 100)
     save(tmp_path / "a.npz", t=np.arange(12), u=FILM.transpose(1, 2, 0), v=(FILM + 1).transpose(1, 2, 0))

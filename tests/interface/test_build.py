@@ -34,7 +34,7 @@ def test_a_sites_compiler_flags_change_no_variant(monkeypatch):
 def test_all_that_the_tests_install_is_pinned_within_its_bounds():
     whole = tomllib.loads((ROOT / "pyproject.toml").read_text())
     project, extras = whole["project"], whole["project"]["optional-dependencies"]
-    tested = [line for extra, lines in extras.items() if extra != "bench" for line in lines]
+    tested = [line for extra, lines in extras.items() if extra not in ("bench", "grib") for line in lines]
     lines = (line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines() if "==" in line)
     pins = {canonicalize_name(name): version for name, version in lines}
     for needed in map(Requirement, [*whole["build-system"]["requires"], *project["dependencies"], *tested]):

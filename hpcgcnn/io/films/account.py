@@ -1,42 +1,13 @@
 """How a film was understood: the first entry of a summary."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from hpcgcnn.io.arrays import PACKING, StoredArray, text_of
+from hpcgcnn.io.arrays import text_of
 from hpcgcnn.io.dates import as_text
-from hpcgcnn.io.films.recording import Film, Recording
-
-
-def _sizes(sizes: Iterable[object]) -> str:
-    return " x ".join(map(str, sizes))
-
-
-def _type(array: StoredArray) -> str:
-    remarks = {
-        "big-endian": array.dtype.byteorder == ">",
-        "packed": not array.attributes.keys().isdisjoint(PACKING),
-        "of which the real part is read": array.dtype.kind == "c",
-    }
-    return ", ".join([array.dtype.name, *(remark for remark, holds in remarks.items() if holds)])
-
-
-def _stored_cells(recording: Recording) -> tuple[int, ...]:
-    return tuple(recording.parts[0][0].shape[recording.axes.index(letter)] for letter in recording.space)
-
-
-def _span(film: Film) -> str:
-    first, last = film.recordings[0], film.recordings[-1]
-    if not first.stamps or not last.stamps:
-        return ""
-    ends = (
-        as_text(first.stamps, float(first.stamps.at(first.times[0]))),
-        as_text(last.stamps, float(last.stamps.at(last.times[-1]))),
-    )
-    return " to ".join(dict.fromkeys(ends))
+from hpcgcnn.io.films.recording import Film
 
 
 def _printable(value: Any) -> Any:
@@ -48,34 +19,31 @@ def _printable(value: Any) -> Any:
 
 def account_of(film: Film, read: Iterable[np.ndarray]) -> dict[str, Any]:
     """Missing cells are counted in `read`: the parts of the film that the task has looked at."""
-    first, origin = film.recordings[0], film.origin
-    units, stored = first.units, _stored_cells(first)
-    counts = np.sum([(values.size, int(np.isfinite(values).sum())) for values in read], 0).tolist()
-    reductions = {"cropped": any(kept != slice(0, n) for kept, n in zip(first.box, stored, strict=True))}
-    reductions[f"binned {_sizes(first.bins)}"] = math.prod(first.bins) > 1
-    reduced = " and ".join(how for how, holds in reductions.items() if holds)
-    gaps = sum(recording.times.start > 0 for recording in film.recordings)
+    first, last, origin, units = film.recordings[0], film.recordings[-1], film.origin, film.recordings[0].units
+    examined, known = np.sum([(values.size, int(np.isfinite(values).sum())) for values in read], 0).tolist()
+    ends = [
+        as_text(own.stamps, float(own.stamps.at(own.times[k]))) for own, k in ((first, 0), (last, -1)) if own.stamps
+    ]
+    steps = [f"{step:g} {unit}".strip() for step, unit in zip(film.dx or (), units.space_units, strict=False)]
+    notes = [f"The last cell along {letter} repeats the first, and is left out." for letter in first.repeated]
     account = {
         **{key: origin.get(key) for key in ("file", "files", "source", "variable", "chosen")},
         "axes": first.film_axes,
         "axes_because": origin.get("axes_because"),
         "recordings": len(film.recordings) if len(film.recordings) > 1 else None,
-        "gaps_in_time": gaps or None,
+        "gaps_in_time": sum(recording.times.start > 0 for recording in film.recordings) or None,
         "frames": sum(map(len, film.recordings)),
         "channels": first.channels,
         "cells": list(first.shape),
-        "stored_cells": reduced and f"{_sizes(stored)}, then {reduced}",
-        "type": _type(first.parts[0][0]),
+        **{key: origin.get(key) for key in ("stored_cells", "type")},
         "units": ", ".join(dict.fromkeys(units.channel_units)) if any(units.channel_units) else None,
-        "dx": film.dx
-        and _sizes(f"{step:g} {unit}".strip() for step, unit in zip(film.dx, units.space_units, strict=True)),
+        "dx": " x ".join(steps),
         "reversed": ", ".join(sorted({letter for each in film.recordings for letter in each.reversed})),
-        "unevenly_spaced": ", ".join(letter for letter, place in first.places.items() if not place.is_even),
         "dt": film.dt and f"{film.dt:g} {units.time_units}".strip(),
-        "time": _span(film),
+        "time": " to ".join(dict.fromkeys(ends)),
         "drive": origin.get("drive"),
-        "missing_cells": counts[0] - counts[1],
-        "cells_examined": counts[0],
-        "notes": origin.get("notes"),
+        "missing_cells": examined - known,
+        "cells_examined": examined,
+        "notes": [*dict.fromkeys(origin.get("notes", ())), *notes],
     }
     return {key: _printable(value) for key, value in account.items() if value or value == 0}

@@ -1,16 +1,19 @@
 """Whether a film is like the one that a law was fitted on, and turning it to that one's order and direction."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import h5py
+import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.dates import SECONDS, SHORTEST_MONTH
-from hpcgcnn.io.films.recording import Film
+from hpcgcnn.io.films.recording import Film, Recording
+from hpcgcnn.io.films.sources import BY_LENGTHS
 from hpcgcnn.io.labels import METRES, Units
 from hpcgcnn.io.results import stored_deck
 
@@ -30,18 +33,23 @@ class FittedFilm:
 
     def conform(self, film: Film, law: str, allow_unlike: bool = False) -> Film:
         """The film with its channels and axes in this one's order and direction; or a refusal."""
-        film = film.matched(self.space, self.channel_names)
-        directions = dict(zip(film.recordings[0].space, self.units.space_directions, strict=False))
-        film = film.directed(directions)
-        if not allow_unlike and (differences := list(dict.fromkeys(self._differences(film)))):
-            raise InputError(
-                f"{film.recordings[0].name} is unlike the film that {law} was fitted on: {'; '.join(differences)}. "
-                "Set data.allow_unlike = true to apply the law all the same"
-            )
+        # Without steps, the letters of a law's axes may be only a convention, which mere lengths do not overrule.
+        is_by_place = self.dx is None and film.origin["axes_because"].startswith(BY_LENGTHS)
+        film = film.matched(film.recordings[0].space if is_by_place else self.space, self.channel_names)
+        space = film.recordings[0].space
+        film = film.directed(dict(zip(space, self.units.space_directions, strict=False)))
+        film = film.without_repeated_ends("".join(itertools.compress(space, self.units.repeated_ends)))
+        for recording in () if allow_unlike else film.recordings:
+            uneven = [] if any(self.units.overruled_steps[1:]) else _uneven(recording)
+            if differences := [*self.differences(recording), *(f"its {letter} is uneven" for letter in uneven)]:
+                raise InputError(
+                    f"{recording.name} is unlike the film that {law} was fitted on: "
+                    f"{'; '.join(dict.fromkeys(differences))}. Set data.allow_unlike = true to go on regardless"
+                )
         return film
 
-    def _differences(self, film: Film) -> Iterator[str]:
-        own, found = self.units, film.recordings[0].units
+    def differences(self, recording: Recording) -> Iterator[str]:
+        own, found = self.units, recording.units
         for kind, texts in {
             "quantity": (own.channel_long_names, found.channel_long_names),
             "unit": (own.channel_units, found.channel_units),
@@ -49,16 +57,39 @@ class FittedFilm:
             for fitted, given in zip(*texts, strict=False):
                 if fitted and given and _plain(fitted) != _plain(given):
                     yield f'its {kind} is "{given}", not "{fitted}"'
-        count = len(self.space)
-        names = ["dt", *(f"dx along {letter}" for letter in film.recordings[0].space)]
-        fitted_steps = zip(
-            (self.dt, *(self.dx or [0] * count)), (own.time_units, *(own.space_units or [""] * count)), strict=True
-        )
-        steps = zip((film.dt, *(film.dx or [0] * count)), (found.time_units, *found.space_units), strict=True)
-        overruled = own.overruled_steps or [0] * len(names)
-        for name, (fitted_step, unit), (step, given), other in zip(names, fitted_steps, steps, overruled, strict=True):
-            if fitted_step and step and not (_is_same(step, given, fitted_step, unit) or _is_same(step, "", other, "")):
-                yield f"its {name} is {f'{step:g} {given}'.strip()}, not {f'{fitted_step:g} {unit}'.strip()}"
+        axes = {"dt": recording.stamps} | {f"dx along {a}": recording.places.get(a) for a in recording.space}
+        steps, units = (self.dt, *(self.dx or ())), (own.time_units, *(own.space_units or [""] * len(self.space)))
+        for (name, axis), step, unit, other in zip(
+            axes.items(), steps, units, own.overruled_steps or [0] * 4, strict=False
+        ):
+            if not (step and axis and axis.step):
+                continue
+            size, given = abs(axis.step), axis.step_units
+            if not _is_same(size, given, step, unit) and not _is_same(size, "", other, ""):
+                yield f"its {name} is {f'{size:g} {given}'.strip()}, not {f'{step:g} {unit}'.strip()}"
+
+
+def _uneven(recording: Recording) -> list[str]:
+    return [letter for letter, place in recording.places.items() if not place.is_grid]
+
+
+def require_one_grid(film: Film) -> None:
+    """Refuse to fit one stencil to cells of several sizes, or one map to steps of several lengths."""
+    first = film.recordings[0]
+    usual = FittedFilm(first.space, (), replace(first.units, channel_long_names=()), film.dx, film.dt)
+    for recording in film.recordings:
+        for letter in _uneven(recording):
+            steps = np.abs(np.diff(recording.places[letter].values))
+            raise InputError(
+                f"{recording.name} is unevenly spaced along {letter}, in steps from {steps.min():.3g} to "
+                f"{steps.max():.3g}. Interpolate it to an even grid, keep a part with data.crop or data.select, "
+                "or set data.dx to take it as even"
+            )
+        for difference in usual.differences(recording):
+            raise InputError(
+                f"{recording.name} is unlike {first.name}: {difference}. Fit them apart, or set data.dx or data.dt "
+                "to take their steps as equal"
+            )
 
 
 def _plain(text: str) -> str:

@@ -1,8 +1,7 @@
 """Recordings: frames at even steps of time, read a box at a time."""
 
-import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,52 +9,37 @@ import numpy as np
 
 from hpcgcnn.boxes import Box, cells_in, extent, slabs, whole
 from hpcgcnn.errors import InputError
-from hpcgcnn.io.arrays import StoredArray, markers
-from hpcgcnn.io.axes import space_of, standard
-from hpcgcnn.io.dates import as_text, continued, in_units
-from hpcgcnn.io.labels import UNEVEN, Coordinate, Units
+from hpcgcnn.io.arrays import StoredArray, joined
+from hpcgcnn.io.axes import space_of
+from hpcgcnn.io.dates import continued, in_units
+from hpcgcnn.io.labels import Coordinate, Units
 
-GAP = 1.5  # a step of this many usual ones, or more, has frames missing
 UNBINNED_VALUES = 2**22  # that are in memory at a time
+COMPARED_FRAMES, COMPARED_CELLS = 8, 64  # that show whether the last cell of an axis is a copy of the first
+ROUNDING = 1e-4  # of the difference between neighbours
 
 
 @dataclass(frozen=True)
 class Recording:
-    """`parts` follow each other in time, and the arrays of each are its channels."""
-
-    parts: tuple[tuple[StoredArray, ...], ...]
-    axes: str  # of each array
+    array: StoredArray  # (time, channel, *space)
+    axes: str  # of each stored array
     space: str  # the order in which its axes of space are read
-    times: range
-    box: Box  # the cells that are kept
-    bins: tuple[int, ...]  # and how many of them are averaged into one, along each axis
-    missing: tuple[float | str, ...] = ()
-    stamps: Coordinate | None = None  # of the stored frames, which `times` indexes
-    places: dict[str, Coordinate] = field(default_factory=dict)  # of the stored cells, by the letter of their axis
-    breaks: tuple[int, ...] = ()  # where nothing is stamped: the frames before which some are known to be missing
+    times: range  # the frames of the array that belong to it
+    quantities: tuple[tuple[str, str], ...]  # the units and the long name of each channel
+    stamps: Coordinate | None = None  # of the array's frames
+    places: dict[str, Coordinate] = field(default_factory=dict)  # by the letter of their axis
+    labels: dict[str, str] = field(default_factory=dict)  # the file's names for its axes, by their letters
     reversed: str = ""  # the axes of space that are read against their stored direction
+    repeated: str = ""  # those whose last stored cell, a copy of the first, is left out
     overruled: dict[str, float] = field(default_factory=dict)  # the file's own steps, where settings replace them
-
-    @classmethod
-    def of(cls, parts: Sequence[Sequence[StoredArray]], axes: str, missing: tuple[float | str, ...] = ()) -> Self:
-        first = parts[0][0]
-        for array in itertools.chain(*parts):
-            if array.shape != first.shape:
-                raise InputError(f"{array.name} has shape {array.shape}, but {first.name} has {first.shape}")
-        if 0 in first.shape:
-            raise InputError(f"{first.name} is empty: its shape is {first.shape}")
-        sizes = dict(zip(axes, first.shape, strict=True))
-        space = [sizes[letter] for letter in space_of(axes)]
-        times = range(len(parts) * sizes.get("t", 1))
-        return cls(tuple(map(tuple, parts)), axes, space_of(axes), times, whole(space), (1,) * len(space), missing)
 
     @property
     def name(self) -> str:
-        return self.parts[0][0].name
+        return self.array.name
 
     @property
     def film_axes(self) -> str:
-        """Its axes, were its parts and their arrays one array."""
+        """Its axes, were its files and their arrays one array."""
         axes = self.axes if "t" in self.axes else f"t{self.axes}"
         return axes if "c" in axes or self.channels == 1 else f"tc{space_of(axes)}"
 
@@ -64,122 +48,106 @@ class Recording:
 
     @property
     def channels(self) -> int:
-        return len(self.parts[0]) * (self.parts[0][0].shape[self.axes.index("c")] if "c" in self.axes else 1)
+        return self.array.shape[1]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(size // width for size, width in zip(extent(self.box), self.bins, strict=True))
+        return self.array.shape[2:]
 
     @property
     def units(self) -> Units:
-        arrays = [array for array in self.parts[0] for _ in range(self.channels // len(self.parts[0]))]
         places = [self.places.get(letter, Coordinate.even(0)) for letter in self.space]
         return Units(
-            tuple(array.attributes.get("units", "") for array in arrays),
-            tuple(array.attributes.get("long_name", "") for array in arrays),
+            tuple(units for units, _ in self.quantities),
+            tuple(name for _, name in self.quantities),
             tuple(place.units for place in places),
             tuple(place.long_name for place in places),
             self.stamps.step_units if self.stamps else "",
             tuple(place.direction for place in places),
             tuple(self.overruled.get(letter, 0.0) for letter in f"t{self.space}"),
+            tuple(int(letter in self.repeated) for letter in self.space),
         )
 
     def positions(self, cells: Box) -> dict[str, Coordinate]:
         """The middles of these cells, which may be strided, along each axis that has coordinates."""
-        found = {}
-        for letter, along, kept, width in zip(self.space, cells, self.box, self.bins, strict=True):
-            if place := self.places.get(letter):
-                first = kept.start + width * np.arange(along.start, along.stop, along.step)
-                found[letter] = replace(place, values=(place.at(first) + place.at(first + width - 1)) / 2)
-        return found
+        pairs = zip(self.space, cells, strict=True)
+        return {letter: self.places[letter].taken(np.r_[along]) for letter, along in pairs if letter in self.places}
 
     def read(self, times: range, box: Box | None = None) -> np.ndarray:
         """(time, channel, *box), in float64. What is missing is NaN."""
-        kept, box = self.times[times.start : times.stop], box or whole(self.shape)
-        wanted = dict(zip(f"t{self.space}", (slice(kept.start, kept.stop), *box), strict=True))
-        if max(self.bins) == 1:
-            return self._unbinned(wanted)
-        frames, order = np.empty((len(kept), self.channels, *extent(box))), self.film_axes.replace("c", "")
-        most = UNBINNED_VALUES // (self.channels * math.prod(self.bins))
-        for slab in slabs(tuple(wanted[letter] for letter in order), most):  # in the order of the file
-            piece = dict(zip(order, slab, strict=True))
-            cells = tuple(piece[letter] for letter in self.space)
-            split = [n for pair in zip(extent(cells), self.bins, strict=True) for n in pair]
-            values = np.ascontiguousarray(self._unbinned(piece))
-            means = values.reshape(*values.shape[:2], *split).mean(tuple(range(3, 2 + len(split), 2)))
-            cells_in(frames[piece["t"].start - kept.start : piece["t"].stop - kept.start], cells, box)[...] = means
-        return frames
+        kept = self.times[times.start : times.stop]
+        wanted = (slice(kept.start, kept.stop), slice(0, self.channels), *(box or whole(self.shape)))
+        return self.array.read(wanted) if all(extent(wanted)) else np.empty(extent(wanted))
 
-    def _unbinned(self, wanted: dict[str, slice]) -> np.ndarray:
-        """The stored cells that make up the wanted ones."""
-        each = self.channels // len(self.parts[0])
-        index = {"t": wanted["t"], "c": slice(0, each)} | {
-            letter: slice(kept.start + wanted[letter].start * width, kept.start + wanted[letter].stop * width)
-            for letter, kept, width in zip(self.space, self.box, self.bins, strict=True)
+    def along(self, letter: str, cells: range) -> Self:
+        """A run of cells along one axis of space, forwards or backwards."""
+        places = {a: place.along(cells) if a == letter else place for a, place in self.places.items()}
+        return replace(self, array=self.array.along(2 + self.space.index(letter), cells), places=places)
+
+    def binned(self, bins: tuple[int, ...]) -> Self:
+        """With the mean of each whole block of cells."""
+        fine, order, widths = self.array, self.film_axes.replace("c", ""), dict(zip(self.space, bins, strict=True))
+        sizes = {letter: size // widths[letter] for letter, size in zip(self.space, self.shape, strict=True)}
+
+        def fetch(box: Box) -> np.ndarray:
+            means, wanted = np.empty(extent(box)), dict(zip(f"tc{''.join(widths)}", box, strict=True))
+            most = UNBINNED_VALUES // (fine.shape[1] * math.prod(bins))
+            for slab in slabs(tuple(wanted[letter] for letter in order), most):  # in the order of the file
+                piece = wanted | dict(zip(order, slab, strict=True))
+                cells = (
+                    slice(along.start * widths.get(a, 1), along.stop * widths.get(a, 1)) for a, along in piece.items()
+                )
+                values, target = (
+                    np.ascontiguousarray(fine.read(tuple(cells))),
+                    cells_in(means, tuple(piece.values()), box),
+                )
+                split = [n for pair in zip(target.shape[2:], bins, strict=True) for n in pair]
+                target[...] = values.reshape(*target.shape[:2], *split).mean(tuple(range(3, 2 + len(split), 2)))
+            return means
+
+        places = {
+            a: place.along(range(0, sizes[a] * widths[a], widths[a]), widths[a]) for a, place in self.places.items()
         }
-
-        box = tuple(index[letter] for letter in self.axes)
-        parts = self.parts if "t" in self.axes else self.parts[index["t"]]
-        if len(parts) == 1 == len(parts[0]):
-            frames = standard(parts[0][0].read(box), self.axes, self.space)
-        else:
-            count, *cells = extent(tuple(index[letter] for letter in f"t{self.space}"))
-            frames = np.empty((count, self.channels, *cells))
-            for part, target in zip(parts, [frames] if "t" in self.axes else frames[:, None], strict=True):
-                for number, array in enumerate(part):
-                    target[:, number * each : (number + 1) * each] = standard(
-                        array.unpacked(box), self.axes, self.space
-                    )
-        return np.where(np.isin(frames, markers(self.missing)), np.nan, frames) if self.missing else frames
+        return replace(self, array=replace(fine, shape=(*fine.shape[:2], *sizes.values()), fetch=fetch), places=places)
 
     def ordered(self, space: str) -> Self:
         """With its axes of space in another order, if they have the same names."""
-        if set(space) != set(self.space):
+        if set(space) != set(self.space) or space == self.space:
             return self
-        order = [self.space.index(letter) for letter in space]
-        return replace(
-            self, space=space, box=tuple(self.box[i] for i in order), bins=tuple(self.bins[i] for i in order)
-        )
+        return replace(self, array=self.array.arranged(f"tc{self.space}", f"tc{space}"), space=space)
 
     def directed(self, directions: Mapping[str, int]) -> Self:
         """With each axis reversed whose coordinate runs against its direction here."""
         recording = self
-        for letter, place in self.places.items():
-            if place.direction * directions.get(letter, 0) < 0:
-                recording = recording._flipped(letter)
+        for letter, size in zip(self.space, self.shape, strict=True):
+            if letter in self.places and self.places[letter].direction * directions.get(letter, 0) < 0:
+                flipped = "".join(sorted(set(recording.reversed) ^ {letter}))
+                recording = replace(recording.along(letter, range(size)[::-1]), reversed=flipped)
         return recording
 
-    def _flipped(self, letter: str) -> Self:
-        stored, axis, place = self.axes.index(letter), self.space.index(letter), self.places[letter]
-        size, box = self.parts[0][0].shape[stored], list(self.box)
-        box[axis] = slice(size - box[axis].start - self.shape[axis] * self.bins[axis], size - box[axis].start)
-        return replace(
-            self,
-            parts=tuple(tuple(array.flipped(stored) for array in part) for part in self.parts),
-            box=tuple(box),
-            places=self.places | {letter: replace(place.taken(np.arange(size)[::-1]), step=-place.step)},
-            reversed=self.reversed.replace(letter, "") if letter in self.reversed else self.reversed + letter,
-        )
+    def repeats_its_end(self, letter: str, is_expected: bool = False) -> bool:
+        """Whether the last cell is a copy of the first. Ends that are held still, or mirror images, prove nothing."""
+        axis, size = self.space.index(letter), self.shape[self.space.index(letter)]
+        middle = [slice(max(n - COMPARED_CELLS, 0) // 2, min((n + COMPARED_CELLS) // 2, n)) for n in self.shape]
+        times = range(len(self))[-COMPARED_FRAMES:]
+        if size < 4:
+            return False
+        boxes = [(*middle[:axis], slice(start, start + 2), *middle[axis + 1 :]) for start in (0, size - 2)]
+        (first, second), (before, last) = (np.moveaxis(self.read(times, box), 2 + axis, 0) for box in boxes)
 
-    def between_gaps(self) -> list[Self]:
-        """The stretches in which no frame is missing."""
-        ends = [0, *self._after_gaps(), len(self)]
-        return [replace(self, times=self.times[a:b]) for a, b in itertools.pairwise(ends)]
+        @np.errstate(invalid="ignore", over="ignore")
+        def distance(one: np.ndarray, other: np.ndarray) -> float:
+            return float(np.nanmax(np.abs(one - other), initial=0))
 
-    def _after_gaps(self) -> Sequence[int]:
-        if self.stamps is None or len(self.stamps.values) < 2:
-            return self.breaks
-        stamps = self.stamps.values
-        steps = np.diff(stamps)
-        ratios = steps / (self.stamps.step or np.inf)
-        for frame in np.flatnonzero(~((np.abs(ratios - 1) <= UNEVEN) | (ratios >= GAP)) | (steps <= 0)):
-            name = self.name if "t" in self.axes else f"{self.parts[frame][0].name} and the next file"
-            now, then = (as_text(self.stamps, stamp) for stamp in stamps[frame : frame + 2])
-            raise InputError(
-                f"the time stamps of {name} do not rise in even steps: frame {frame} is at {now}, "
-                f"and the next at {then}. Set data.dt to take the frames as evenly spaced"
-            )
-        return (np.flatnonzero(ratios >= GAP) + 1).tolist()
+        tolerance = ROUNDING * distance(first, second)
+        is_telling = min(distance(second, before), distance(first, first[:1])) > tolerance and len(np.unique(first)) > 4
+        return distance(first, last) <= tolerance and (is_expected or is_telling)
+
+    def without_ends(self, letters: str) -> Self:
+        recording = self
+        for letter in letters:
+            recording = recording.along(letter, range(self.shape[self.space.index(letter)] - 1))
+        return replace(recording, repeated=letters)
 
 
 @dataclass(frozen=True)
@@ -189,8 +157,6 @@ class Film:
     recordings: list[Recording]
     drives: list[Recording]
     channel_names: tuple[str, ...] = ()
-    dx: tuple[float, ...] | None = None
-    dt: float | None = None
     origin: dict[str, Any] = field(default_factory=dict)  # where it is from and why it is read so, for the summary
 
     def __post_init__(self) -> None:
@@ -198,13 +164,22 @@ class Film:
         for other in self.recordings:
             if (other.channels, len(other.shape)) != (first.channels, len(first.shape)):
                 raise InputError(f"{other.name} differs from {first.name} in its channels or in its axes of space")
-        if self.drives and len(self.drives) != len(self.recordings):
-            raise InputError(f"data.drive has {len(self.drives)} recordings, but the film has {len(self.recordings)}")
         for recording, drive in zip(self.recordings, self.drives, strict=False):
             if drive.shape != recording.shape or drive.channels != self.drives[0].channels:
                 raise InputError(
                     f"data.drive: {drive.name} has cells {drive.shape}, but the film has {recording.shape}"
                 )
+
+    @property
+    def dx(self) -> tuple[float, ...] | None:
+        first = self.recordings[0]
+        steps = tuple(abs(first.places[letter].step) if letter in first.places else 0 for letter in first.space)
+        return steps if all(steps) else None
+
+    @property
+    def dt(self) -> float | None:
+        stamps = self.recordings[0].stamps
+        return abs(stamps.step) or None if stamps else None
 
     def later_stamps(self, steps: np.ndarray, dt: float | None, units: str) -> Coordinate | None:
         """The times that come `steps` after the last frame, for a law whose step is `dt`."""
@@ -216,7 +191,10 @@ class Film:
             return continued(replace(last.stamps.taken(np.array(last.times[-1:])), step=step), range(1), steps)
         return continued(last.stamps, last.times, steps) if last.stamps.step else None
 
-    def directed(self, directions: Mapping[str, int]) -> "Film":
+    def _changed(self, change: Callable[[Recording], Recording]) -> Self:
+        return replace(self, recordings=list(map(change, self.recordings)), drives=list(map(change, self.drives)))
+
+    def directed(self, directions: Mapping[str, int]) -> Self:
         """With its axes running these ways. A drive with no coordinates of its own turns with its recording."""
         recordings = [each.directed(directions) for each in self.recordings]
         drives = [
@@ -227,13 +205,25 @@ class Film:
         ]
         return replace(self, recordings=recordings, drives=drives)
 
-    def matched(self, space: str, channel_names: Sequence[str]) -> "Film":
+    def without_repeated_ends(self, expected: str | None = None) -> Self:
+        """Along the axes where its own frames show one; or where a law's film had one, and this film agrees."""
+        longest = max(self.recordings, key=len)
+        letters = [
+            a for a in (longest.space if expected is None else expected) if longest.repeats_its_end(a, bool(expected))
+        ]
+        if not letters or any(each.space != longest.space for each in (*self.recordings, *self.drives)):
+            return self
+        return self._changed(lambda recording: recording.without_ends("".join(letters)))
+
+    def matched(self, space: str, channel_names: Sequence[str]) -> Self:
         """With its axes and its channels in a law's order, where their names are the law's."""
-        first, names = self.recordings[0].space, self.channel_names
-        recordings, drives = ([each.ordered(space) for each in group] for group in (self.recordings, self.drives))
-        dx = self.dx and tuple(self.dx[first.index(letter)] for letter in recordings[0].space)
-        if sorted(names) != sorted(channel_names):
-            return replace(self, recordings=recordings, drives=drives, dx=dx)
+        film, names = self._changed(lambda recording: recording.ordered(space)), self.channel_names
+        if names == tuple(channel_names) or sorted(names) != sorted(channel_names):
+            return film
         order = [names.index(name) for name in channel_names]
-        recordings = [replace(r, parts=tuple(tuple(part[i] for i in order) for part in r.parts)) for r in recordings]
-        return replace(self, recordings=recordings, drives=drives, channel_names=tuple(channel_names), dx=dx)
+
+        def reordered(recording: Recording) -> Recording:
+            array = joined([recording.array.along(1, range(k, k + 1)) for k in order], 1)
+            return replace(recording, array=array, quantities=tuple(recording.quantities[k] for k in order))
+
+        return replace(film, recordings=list(map(reordered, film.recordings)), channel_names=tuple(channel_names))

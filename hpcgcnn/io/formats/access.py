@@ -1,10 +1,8 @@
 """Two ways to read a box of an array in bounded memory: through windows on its bytes, and frame by frame."""
 
-import itertools
+import importlib
 import math
-import mmap
 import weakref
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,7 +12,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from hpcgcnn.boxes import Box, cut, extent
+from hpcgcnn.boxes import Box, cells_in, cut, extent, slab_shape
+from hpcgcnn.errors import InputError
 
 WINDOW_BYTES = 2**24
 MOST_DECODED_BYTES = 2**31  # of what can only be decoded whole: a picture, a page, a chunk
@@ -27,6 +26,13 @@ Opened = TypeVar("Opened")
 Decode = Callable[[int], np.ndarray]
 
 
+def extra(library: str, name: str, path: Path) -> Any:
+    try:
+        return importlib.import_module(library)
+    except ImportError:
+        raise InputError(f'{path} needs {library}, which is an extra: pip install "hpcgcnn[{name}]"') from None
+
+
 def require_decodable(shape: tuple[int, ...], dtype: np.dtype[Any], piece: str) -> None:
     if math.prod(shape) * dtype.itemsize > MOST_DECODED_BYTES:
         raise ValueError(f"it declares {piece} of shape {shape}, and the limit is {MOST_DECODED_BYTES >> 30} GiB")
@@ -35,27 +41,23 @@ def require_decodable(shape: tuple[int, ...], dtype: np.dtype[Any], piece: str) 
 class Kept(Generic[Opened]):
     """What is costly to open or to decode, and takes `size` bytes. A folder may have thousands, so few are kept."""
 
-    _latest: ClassVar[deque[tuple[weakref.ref["Kept[Any]"], int]]] = deque()
+    _sizes: ClassVar[weakref.WeakKeyDictionary["Kept[Any]", int]] = weakref.WeakKeyDictionary()  # oldest first
 
     def __init__(self, open_it: Callable[[ExitStack], Opened], size: int = 0) -> None:
         self._open_it, self._size = open_it, size
-        self._opened: Opened | None = None
 
     def __call__(self) -> Opened:
-        if self._opened is None:
-            self._make_room()
-            stack = ExitStack()
-            self._close = weakref.finalize(self, stack.close)
-            self._opened = self._open_it(stack)
-            self._latest.append((weakref.ref(self), self._size))
-        return self._opened
-
-    def _make_room(self) -> None:
-        latest = self._latest
-        while len(latest) >= (FEWEST_KEPT if sum(size for _, size in latest) > KEPT_BYTES else MOST_KEPT):
-            if oldest := latest.popleft()[0]():
-                oldest._opened = None
+        sizes = self._sizes
+        if sizes.pop(self, None) is None:
+            while len(sizes) >= (FEWEST_KEPT if sum(sizes.values()) > KEPT_BYTES else MOST_KEPT):
+                oldest = next(iter(sizes))
+                del sizes[oldest], oldest._opened
                 oldest._close()
+            stack = ExitStack()
+            self._close: Callable[[], object] = weakref.finalize(self, stack.close)
+            self._opened: Opened = self._open_it(stack)
+        sizes[self] = self._size
+        return self._opened
 
 
 @dataclass(frozen=True)
@@ -74,33 +76,19 @@ class Layout:
         """`window(start, size)` gives a run of the array's bytes. It is asked for short runs, in rising order."""
         if self.is_fortran:
             return Layout(self.shape[::-1], self.dtype).gather(window, box[::-1]).T
-        shape, box = (1, *self.shape), (slice(0, 1), *box)
-        strides = [math.prod(shape[axis + 1 :]) * self.dtype.itemsize for axis in range(len(shape))]
-        axis = next(axis for axis, stride in enumerate(strides) if stride <= WINDOW_BYTES)
-        values, outer, inner = np.empty(extent(box), self.dtype), box[: axis + 1], box[axis + 1 :]
-        for piece in cut(outer, [*[1] * axis, WINDOW_BYTES // strides[axis]]):
-            start = sum(along.start * stride for along, stride in zip(piece, strides, strict=False))
-            run = np.frombuffer(window(start, extent(piece)[-1] * strides[axis]), self.dtype)
-            target = tuple(slice(p.start - q.start, p.stop - q.start) for p, q in zip(piece, outer, strict=True))
-            values[target] = run.reshape(-1, *shape[axis + 1 :])[:, *inner]
+        values, item = np.empty((1, *extent(box)), self.dtype), self.dtype.itemsize
+        strides = np.array([math.prod(self.shape[axis + 1 :]) * item for axis in range(len(box))], int)
+        for piece in cut(box, slab_shape(self.shape, WINDOW_BYTES // item)):
+            start, size = strides @ [along.start for along in piece], strides @ np.subtract(extent(piece), 1) + item
+            run = window(int(start), int(size))
+            cells_in(values, piece, box)[...] = np.ndarray(extent(piece), self.dtype, run, strides=tuple(strides))
         return values[0, ...]
 
     def mapped(self, path: Path, offset: int) -> Callable[[Box], np.ndarray]:
         """Reads it from a file. Each window is mapped anew, so that the pages already read do not stay in memory."""
         if offset + self.bytes > path.stat().st_size:
             raise ValueError(f"{TRUNCATED}, or its shape {self.shape} is wrong")
-
-        def fetch(box: Box) -> np.ndarray:
-            with path.open("rb") as file:
-
-                def window(start: int, size: int) -> Any:
-                    first = (offset + start) // mmap.ALLOCATIONGRANULARITY * mmap.ALLOCATIONGRANULARITY
-                    pages = mmap.mmap(file.fileno(), offset + start + size - first, prot=mmap.PROT_READ, offset=first)
-                    return memoryview(pages)[-size:]
-
-                return self.gather(window, box)
-
-        return fetch
+        return lambda box: self.gather(lambda start, size: np.memmap(path, "u1", "r", offset + start, size), box)
 
 
 def framewise(
@@ -111,22 +99,13 @@ def framewise(
     size = math.prod(frame) * dtype.itemsize
     recent = min(RECENT_FRAMES, math.prod(counts)) if size < WINDOW_BYTES else 1
     decoder = Kept(lambda stack: lru_cache(recent)(open_it(stack)), (1 + recent) * size)
-    strides = [math.prod(counts[axis + 1 :]) for axis in range(len(counts))]
-
-    def decoded(number: int) -> np.ndarray:
-        if (values := decoder()(number)).shape != frame:
-            raise ValueError(f"its frame {number} has shape {values.shape}, but the first has {frame}")
-        return values
 
     def fetch(box: Box) -> np.ndarray:
-        outer, inner = box[: len(counts)], box[len(counts) :]
-        offsets = [range(a.start * stride, a.stop * stride, stride) for a, stride in zip(outer, strides, strict=True)]
-        numbers = list(map(sum, itertools.product(*offsets)))
-        if len(numbers) == 1:
-            return decoded(numbers[0])[inner].reshape(extent(box))
-        values = np.empty((len(numbers), *extent(inner)), dtype)
-        for row, number in enumerate(numbers):
-            values[row] = decoded(number)[inner]
-        return values.reshape(extent(box))
+        values, numbers = np.empty(extent(box), dtype), np.arange(math.prod(counts)).reshape(counts)
+        for place, number in np.ndenumerate(numbers[box[: len(counts)]]):
+            if (decoded := decoder()(int(number))).shape != frame:
+                raise ValueError(f"its frame {number} has shape {decoded.shape}, but the first has {frame}")
+            values[place] = decoded[box[len(counts) :]]
+        return values
 
     return fetch

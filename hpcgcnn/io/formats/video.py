@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import StoredArray
 from hpcgcnn.io.axes import COLOUR
-from hpcgcnn.io.formats.access import TRUNCATED, Decode, framewise
+from hpcgcnn.io.formats.access import TRUNCATED, Decode, extra, framewise
 from hpcgcnn.io.labels import UNEVEN, Coordinate
 
 # Containers that hold their own frames. FFmpeg also knows playlists, which name other files and addresses.
@@ -20,14 +19,12 @@ OPTIONS = {
     "protocol_whitelist": "file",
 }
 UNTIMED = ("mpeg", "mpegvideo")  # where FFmpeg only guesses most frames' times
+TURNS = {90: 8, 180: 3, 270: 6}  # EXIF's orientation, by the degrees anticlockwise at which a video is shown
 NEAR_FRAMES = 250  # up to here, decoding onwards costs no more than seeking: encoders space key frames so
 
 
 def _opened(path: Path) -> Any:
-    try:
-        import av
-    except ImportError:
-        raise InputError(f"{path} is a video, which needs the extra hpcgcnn[video]: pip install av") from None
+    av = extra("av", "video", path)
     try:
         return av.open(str(path.absolute()), container_options=OPTIONS)
     except (av.FFmpegError, OSError):
@@ -36,7 +33,7 @@ def _opened(path: Path) -> Any:
 
 def arrays_in(path: Path) -> dict[str, StoredArray]:
     with _opened(path) as container:
-        if not container.streams.video or getattr(container.streams.video[0].codec_context, "format", None) is None:
+        if not container.streams.video or not getattr(container.streams.video[0].codec_context, "format", None):
             raise ValueError("it holds no video that can be decoded")
         stream = container.streams.video[0]
         (ticks, can_seek), rate = _ticks(container, stream), float(stream.guessed_rate or stream.average_rate or 0)
@@ -45,8 +42,10 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
         codec = stream.codec_context
         samples, is_lossy = codec.format.components, not codec.format.is_rgb
         is_grey, is_deep = len(samples) <= 2 and not codec.format.has_palette, samples[0].bits > 8
-        pixels = ("gray16le" if is_deep else "gray") if is_grey else ("rgb48le" if is_deep else "rgb24")
+        pixels = (f"gray{samples[0].bits}le" if is_deep else "gray") if is_grey else ("rgb48le" if is_deep else "rgb24")
         frame, dtype = (codec.height, codec.width, *[3] * (not is_grey)), np.dtype("<u2" if is_deep else "u1")
+    with _opened(path) as container:
+        rotation = next((each.rotation for each in container.decode(video=0)), 0)
     seconds -= seconds[0]
     if rate and np.abs(seconds * rate - np.round(seconds * rate)).max() < UNEVEN:  # containers round to milliseconds
         seconds = np.round(seconds * rate) / rate
@@ -56,7 +55,7 @@ def arrays_in(path: Path) -> dict[str, StoredArray]:
 
     fetch, labels = framewise(open_it, seconds.shape, frame, dtype), ("time", "y", "x", COLOUR)[: 1 + len(frame)]
     array = StoredArray(str(path), (len(ticks), *frame), dtype, fetch, labels, is_sequential=True, is_lossy=is_lossy)
-    return {"": replace(array, coordinates={"t": Coordinate.of(seconds, "s")})}
+    return {"": replace(array, coordinates={"t": Coordinate.of(seconds, "s")}).oriented(TURNS.get(rotation % 360, 1))}
 
 
 def _ticks(container: Any, stream: Any) -> tuple[list[Any], bool]:

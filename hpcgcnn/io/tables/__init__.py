@@ -8,7 +8,7 @@ import numpy as np
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.arrays import markers
 from hpcgcnn.io.failures import reading
-from hpcgcnn.io.formats import ARRAY_SUFFIXES
+from hpcgcnn.io.formats import ARRAY_SUFFIXES, TEXT_SUFFIXES
 from hpcgcnn.io.tables import arrays, workbooks
 from hpcgcnn.io.tables.delimited import text_table
 from hpcgcnn.io.tables.table import Table
@@ -17,7 +17,6 @@ from hpcgcnn.settings.sections import Data
 
 __all__ = ["SUFFIXES", "TEXT_SUFFIXES", "Table", "read_table"]
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 SUFFIXES = (*TEXT_SUFFIXES, *workbooks.SUFFIXES, *ARRAY_SUFFIXES)
 
 

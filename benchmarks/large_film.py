@@ -1,4 +1,4 @@
-"""The peak memory of identifying from a 10 GB film: python -m benchmarks.reading.large_film FOLDER [CASE ...]
+"""The peak memory of identifying from a 10 GB film: python -m benchmarks.large_film FOLDER [CASE ...]
 
 Each film is written into FOLDER, and removed again.
 """
