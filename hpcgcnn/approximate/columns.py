@@ -49,7 +49,7 @@ class TableColumns:
     feature_columns: list[int] = field(default_factory=list)
     target_columns: list[int] = field(default_factory=list)
     table_width: int = 0
-    missing: list[float] = field(default_factory=list)
+    missing: list[float | str] = field(default_factory=list)
     decimal: Literal[".", ","] | None = None
     categories: dict[int, list[str]] = field(default_factory=dict)  # by the number of the feature
 

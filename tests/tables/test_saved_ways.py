@@ -127,3 +127,10 @@ def test_serial_dates_are_no_inputs_and_names_print_in_any_locale(cli, tmp_path)
     text(pd.DataFrame({"date": 45000 + np.arange(20), "Höhe": x, "y": 2 * x}))(tmp_path / "t.csv")
     done = cli("approximate", "t.csv", "fit.hidden=0", env={"PYTHONIOENCODING": "ascii"})
     assert "inputs: H\\xf6he\n" in done.stdout
+
+
+def test_a_model_remembers_words_and_numbers_that_mark_missing_values(cli, tmp_path):
+    x = np.random.default_rng(0).random(20)
+    text(pd.DataFrame({"x": x, "y": [*2 * x[:9], "MM", -99, *2 * x[11:]]}))(tmp_path / "t.csv")
+    cli("approximate", "t.csv", "fit.hidden=0", 'data.missing=["MM",-99]', "-o", "m.h5")
+    assert json.loads(cli("score", "m.h5", "t.csv", "--json").stdout)["data"]["missing_cells"] == 2
