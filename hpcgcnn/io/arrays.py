@@ -46,6 +46,7 @@ class StoredArray:
     flaw: str = ""  # why it cannot be read, which matters only if it is wanted
     files: frozenset[Path] = frozenset()  # that hold it, if there are several
     palette: np.ndarray | None = None  # the colours that its levels stand for
+    is_column: bool = False  # whether it is one of a table's values, which are all channels
     is_sequential: bool = False  # whether reaching a frame means decoding those before it
     is_lossy: bool = False  # whether compression has blurred its colours
 

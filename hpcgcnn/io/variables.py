@@ -53,7 +53,7 @@ def chosen_sets(
             array.require_sound()
     if not names:
         raise InputError(f"{where} holds no array of numbers")
-    if len(names) == 1 or all(arrays[name].attributes.get("is_column") for name in names):
+    if len(names) == 1 or all(arrays[name].is_column for name in names):
         return [names]
     if _are_numbered(arrays, names, fewest):
         return [[name] for name in in_natural_order(names)]

@@ -374,6 +374,23 @@ def test_a_long_table_in_any_order_of_rows(tmp_path, dates):
         read_film(tmp_path / "b.csv")
 
 
+def test_text_keeps_masked_cells_and_asks_what_its_codes_mean(tmp_path):
+    line, path = FILM[:, 0].copy(), tmp_path / "a.txt"
+    line[:, [0, 5, -1]] = np.nan
+    line[0, 1:5] = 0
+    np.savetxt(path, line)
+    same(only(path), line)
+    np.savetxt(path, np.nan_to_num(line, nan=-99), header="ncols 12\nnrows 9\nNODATA_value -99", comments="")
+    with pytest.raises(InputError, match=r"NODATA_value = -99.*data\.missing"):
+        read_film(path)
+    same(only(path, missing=-99), line)
+
+
+def test_frames_that_are_stored_latest_first_are_reversed(tmp_path):
+    np.savez(tmp_path / "a.npz", u=FILM[::-1], t=T[::-1])
+    same([only(tmp_path / "a.npz"), only(tmp_path / "a.npz", dt=3)], [FILM, FILM])
+
+
 def test_matrices_and_tables_without_names(tmp_path):
     line, path = FILM[:, 0], tmp_path / "a.txt"
     np.savetxt(path, line)

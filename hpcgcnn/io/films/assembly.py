@@ -127,6 +127,9 @@ class Assembly:
             for facts in itertools.starmap(described, first.channels.items())
             for units in (facts.get("channel_units", []) + [facts.get("units", "")] * width)[:width]
         )
+        if stamps and len(stamps.values) > 1 and (np.diff(stamps.values) < 0).all():
+            array, stamps = array.flipped(0), stamps.along(range(array.shape[0])[::-1])
+            self.notes.append("The latest frame is stored first, so the frames are reversed.")
         places = {a: place for a in space if (place := first.coordinate(a)) and np.isfinite(place.values).all()}
         labels = dict(zip(axes, first.array.labels, strict=False))
         stored = Recording(array, axes, space, range(array.shape[0]), quantities, stamps, places, labels)

@@ -169,11 +169,12 @@ class Source:
         letters = [
             each if len(each) == 1 == shape.count(size) else "" for each, size in zip(fitting, shape, strict=True)
         ]
-        if all(letters) and space_of("".join(letters)):
-            return "".join(letters), BY_LENGTHS
         times = [axis for axis, each in enumerate(fitting) if "t" in each and len(shape) > 1]
         if not times and fitting.count("") == 1 < len(shape) and "t" in guess(shape, name, stacked):
             times = [fitting.index("")]
+        letters = ["t" if [axis] == times and not letter else letter for axis, letter in enumerate(letters)]
+        if all(letters) and space_of("".join(letters)):
+            return "".join(letters), BY_LENGTHS
         if len(times) == 1:
             time_first = (shape[times[0]], *shape[: times[0]], *shape[times[0] + 1 :])
             axes = guess(time_first, name, stacked)

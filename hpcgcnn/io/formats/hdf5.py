@@ -23,6 +23,7 @@ from hpcgcnn.io.scales import BARE_AXIS
 from hpcgcnn.io.virtual import ShardedFile, shard_names
 
 PLAUSIBLE_BYTES, BEST_COMPRESSION = 2**30, 10**5  # beyond both, a dataset is mostly cells that were never written
+MOST_SIBLINGS = 16  # among which a group may describe a dataset
 MATLAB_COMPLEX = ("real", "imag")
 MATLAB_INTERNAL = ("#refs#", "#subsystem#")
 MATLAB_OBJECT = "it is a MATLAB object, such as a table, which only MATLAB decodes. Save its numbers with table2array"
@@ -100,11 +101,12 @@ def _described(array: StoredArray, dataset: h5py.Dataset, declared: dict[str, An
     if dataset.id.get_create_plist().fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED and dataset.fillvalue:
         declared = {UNWRITTEN: dataset.fillvalue} | declared
     nearby = _attributes(group)
-    if group.get("calibration", getlink=True).__class__ is h5py.HardLink:
-        nearby |= _attributes(group["calibration"])
     times = [np.ravel(value) for key, value in (nearby | declared).items() if letter_of(key) == "t"]
     times = [time.astype(float) for time in times if time.dtype.kind in "iuf" and time.size]
     stamps = {"t": Coordinate.of(times[-1])} if times else {}
+    for name in group if len(group) <= MOST_SIBLINGS else ():
+        if isinstance(group.get(name, getlink=True), h5py.HardLink) and isinstance(group[name], h5py.Group):
+            nearby |= _attributes(group[name])
     array = replace(array, labels=tuple(labels), scales=scales, coordinates=stamps)
     return decoded(array, declared, _attributes(dataset.file) | nearby)
 
