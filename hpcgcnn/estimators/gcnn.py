@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import h5py
@@ -118,7 +119,9 @@ class GCNN(Estimator):
         """The one-step RMSE on a film, negated so that higher is better."""
         check_is_fitted(self)
         deck, chosen = self._deck(), ChosenLaw.fitted(self.model_)
-        film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes), allow_unlike)
+        # The film's own steps are to be checked; but stamps that the fit overruled may be uneven.
+        data = replace(deck.data, dx=None, dt=deck.data.dt if any(self.model_.units.overruled_steps[:1]) else None)
+        film = chosen.suited(film_of_arrays(frames, drive, data, chosen.guess_axes), allow_unlike)
         errors = horizon_errors([self.model_.law], footage_of(film, deck.seed), 1)
         return -float(pooled(errors)[0, 0]) if errors.size else np.nan
 

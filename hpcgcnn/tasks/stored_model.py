@@ -9,7 +9,7 @@ import h5py
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.folders import files_named
 from hpcgcnn.io.formats import SUFFIXES, arrays_in
-from hpcgcnn.io.frames import require_shards
+from hpcgcnn.io.frames import keeps_state, require_shards
 from hpcgcnn.io.results import Summary, model_group, open_result, stored_deck, stored_summary
 from hpcgcnn.io.tables import workbooks
 from hpcgcnn.io.trees import read_tree
@@ -36,6 +36,8 @@ def applied_to(model: Path, data: str, world: World) -> Values:
             task = TASK_OF_MODEL[model_group(file, *TASK_OF_MODEL).attrs["kind"]]
             fitted = values_of(stored_deck(file))
         reading = {key: fitted[key] for key in INHERITED.get(task, ()) if key in fitted}
+        if Path(data).is_file() and keeps_state(Path(data)):  # a simulation is in the law's units already
+            reading = {key: value for key, value in reading.items() if key not in ("data.scale", "data.offset")}
         if (variable := fitted.get("data.variable")) and _holds(data, variable):
             reading["data.variable"] = variable
         return anchored({"task": task, "law.model": str(model), "data.path": data, **reading}, Path())

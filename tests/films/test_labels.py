@@ -204,3 +204,13 @@ def test_a_step_in_other_units_is_the_same_step(model, tmp_path, recwarn):
 def test_the_manuals_example_continues_its_months(python):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/films.md").read_text(), re.DOTALL)
     assert re.findall(r"\d{4}-\d\d-\d\d", python("-c", code).stdout) == ["2022-01-01", "2022-02-01"]
+
+
+def test_only_the_rank_that_reads_imports_xarray_or_pandas(python, tmp_path):
+    FILM.to_netcdf(tmp_path / "sea.nc")
+    code = """import atexit, pathlib, sys; from hpcgcnn.cli import main; from mpi4py import MPI
+note = pathlib.Path(f"rank{MPI.COMM_WORLD.rank}")
+atexit.register(lambda: note.write_text(" ".join(sorted({"pandas", "xarray"} & set(sys.modules)))))
+main()"""
+    python("-c", code, "identify", "sea.nc", *(f"fit.{key}={value}" for key, value in QUICK.items()), ranks=2)
+    assert [(tmp_path / f"rank{rank}").read_text() for rank in (0, 1)] == ["pandas xarray", ""]

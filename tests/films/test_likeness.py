@@ -58,3 +58,9 @@ def test_other_spellings_and_the_steps_that_a_fit_overruled_are_alike(model):
     assert model.score(drifting(1, units="kelvin", dx=1000, length="metres")) > -1e-9
     overruling = hpcgcnn.GCNN(radius=1, lags=1, max_units=1, boundary="periodic", dx=5, dt=60).fit(drifting(0))
     np.testing.assert_allclose(overruling.predict(drifting(1)[:4, ::-1]), drifting(1)[4:5, ::-1], atol=1e-9)
+
+
+def test_steps_that_were_given_as_arguments_do_not_hide_a_films_own():
+    model = hpcgcnn.GCNN(radius=1, lags=1, max_units=1, dx=1, dt=1).fit(drifting(0).values)
+    with pytest.raises(InputError, match="its dt is 2 s, not 1; its dx along y is 4 km"):
+        model.score(drifting(1, dx=4, dt=2))

@@ -150,7 +150,7 @@ class Assembly:
             )
         scale, offset = 1.0 if data.scale is None else data.scale, data.offset or 0.0
         if (scale, offset) != (1, 0) and array.attributes.get("packed"):
-            raise InputError(f"{array.name} declares its own scale and offset: leave data.scale and data.offset unset")
+            raise InputError(f"{array.name} declares its own scale and offset: set data.scale = 1 and data.offset = 0")
         if not codes.size and (scale, offset) == (1, 0):
             return array
         return replace(

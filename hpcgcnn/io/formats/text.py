@@ -35,7 +35,7 @@ def arrays_in(path: Path, data: Data) -> dict[str, StoredArray]:
 
 def _arrays(table: Table, data: Data) -> dict[str, StoredArray]:
     names = [table.quantity(k).long_name if name else "" for k, name in enumerate(table.names)]
-    letters = [letter_of(name) * (name != "T") for name in names]  # which is a temperature
+    letters = [letter_of(name) * (name != "T" or not k) for k, name in enumerate(names)]  # a later T is a temperature
     measured, given = table.numeric_columns(), (data.axes or "").lower()
     # A column of masked cells stays, and one of remarks or of row numbers goes.
     columns = [k for k, fault in enumerate(table.faults) if k in measured or not (fault and names[k])]
@@ -44,7 +44,8 @@ def _arrays(table: Table, data: Data) -> dict[str, StoredArray]:
     if not keys or _count(table, keys.values()) < len(table.values):
         keys = _leading_keys(table, columns, given) or keys
     idle = [k for k, letter in enumerate(letters) if letter == "t" or (letter and _count(table, [k]) == 1)]
-    if not (columns := [k for k in columns if k not in (*keys.values(), *idle)]):
+    columns = [k for k in columns if k not in (*keys.values(), *idle)]
+    if not set(columns) & set(measured):
         raise InputError(f"{table.source} has no column of values. {''.join(table.faults[-1:])}")
     if not keys:
         matrix = StoredArray.of(table.take(columns), table.source)
@@ -74,6 +75,10 @@ def _grid(
     cells, shape, vectors, ticks = [], [], {}, {}
     for letter, column in keys.items():
         (codes, values), units = _places(table, column), table.quantity(column).units
+        if codes.min() < 0:
+            raise InputError(
+                f"{table.source}, {table.faults[column] or f'row {codes.argmin() + 1}: it has no {letter}'}"
+            )
         if letter == "t" and values.dtype == object:
             if not (stamps := dated(list(values), time_format)):
                 raise InputError(f"{table.source}: times such as {values[0]} are not understood. Set data.time_format")
@@ -85,7 +90,7 @@ def _grid(
         cells.append(codes)
         shape.append(len(values))
     rows = len(table.values)
-    if np.min(cells) < 0 or math.prod(shape) > SPARSEST * rows or _count(table, keys.values()) < rows:
+    if math.prod(shape) > SPARSEST * rows or _count(table, keys.values()) < rows:
         raise InputError(f"the rows of {table.source} are not the cells of a grid in {', '.join(keys)}, once each")
     grid = np.full((*shape, len(columns)), np.nan)
     grid[tuple(cells)] = table.take(columns)
@@ -94,7 +99,7 @@ def _grid(
 
 def _places(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place along an axis, and the axis' values: text as it comes, and numbers in rising order."""
-    is_text = bool(table.faults[column])
+    is_text = bool(table.faults[column]) and np.isnan(table.values[:, column]).all()
     return pd.factorize(table.text(column) if is_text else table.values[:, column], sort=not is_text)
 
 
