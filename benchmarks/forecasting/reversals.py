@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hpcgcnn import Forecaster
+from hpcgcnn.forecast import paper
 from hpcgcnn.forecast.generators import FIRST_REVERSED, TREND_LENGTH, TREND_SCALES, trend_terms
-from hpcgcnn.forecast.methods import fit_series
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import deck_of
@@ -27,7 +27,7 @@ def generated(kind: str, random: np.random.Generator) -> np.ndarray:
 
 def by_signature(series: np.ndarray) -> bool:
     record = Record.of(series)
-    fitted = fit_series(record, FIRST_REVERSED - 1, (10,), SIGNATURE, Driver(), test=record)
+    fitted = paper.fit(record, FIRST_REVERSED - 1, record, (10,), SIGNATURE, Driver())
     return bool(fitted.summary["signature"]["reversed"])
 
 

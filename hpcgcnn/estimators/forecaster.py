@@ -12,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from hpcgcnn.errors import InputError
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.series_labels import Calendar, as_tables
-from hpcgcnn.forecast.backtest import Backtest
-from hpcgcnn.forecast.fitted import Fitted
+from hpcgcnn.forecast.fitting import StoredForecaster, fit_series, horizons_for, model_tree
 from hpcgcnn.forecast.memory import series_in_memory
-from hpcgcnn.forecast.methods import fit_series, horizons_for, update_series
+from hpcgcnn.forecast.model import FittedForecaster
 from hpcgcnn.forecast.reading import Series
-from hpcgcnn.forecast.stored import Stored, model_tree
+from hpcgcnn.forecast.validation import Backtest
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.report import forecasting as report
 from hpcgcnn.settings.deck import as_tuple, checked
 from hpcgcnn.settings.declare import FORECAST
+from hpcgcnn.settings.sections import Deck
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -77,7 +77,7 @@ class Forecaster(Estimator):
             read = series_in_memory(as_tables(series), deck.data)
             record = read.record
             held_out = None if test is None else series_in_memory(as_tables(test), deck.data, read).record
-            fitted = fit_series(record, len(record), horizons_for(record, deck.fit), deck, driver, held_out)
+            fitted = fit_series(record, horizons_for(len(record), deck.fit), _unscored(deck), driver, held_out).final
         notes = read.notes + report.glitch_notes(fitted.model, record) + fitted.summary.get("notes", [])
         summary = fitted.summary | {"notes": notes}
         if held_out and len(held_out) >= fitted.model.reach + fitted.model.horizons[0]:
@@ -93,7 +93,9 @@ class Forecaster(Estimator):
             raise InputError(f"the model was fitted with method = {self._method}: update it with the same")
         series = self._continued_by(points)
         with self._driver() as driver:
-            self._adopt(update_series(self._fitted, series.record, self._deck(), driver), series)
+            deck = _unscored(self._deck())
+            earlier = StoredForecaster(self._fitted, self._seen, deck)
+            self._adopt(fit_series(series.record, self.model_.horizons, deck, driver, None, earlier).final, series)
         return self
 
     @overload
@@ -146,7 +148,7 @@ class Forecaster(Estimator):
         check_is_fitted(self)
         return report.readable_forecaster(self._fitted, self._seen.columns, self._deck().fit.method == "paper")
 
-    def _adopt(self, fitted: Fitted, seen: Series) -> None:
+    def _adopt(self, fitted: FittedForecaster, seen: Series) -> None:
         asked = self._deck().fit.horizons
         self.horizons_ = np.array(fitted.model.horizons if asked is None else as_tuple(asked))
         self.model_, self.summary_, self.details_ = fitted.model, fitted.summary, fitted.details
@@ -179,7 +181,12 @@ class Forecaster(Estimator):
         return contents, report.facts(series) | self.summary_ | ahead
 
     def _restore(self, file: h5py.File) -> None:
-        stored = Stored.read(file)
+        stored = StoredForecaster.read(file)
         details = {name: read_tree(file[name]) for name in ("candidates", "curves") if name in file}
         self._adopt(replace(stored.fitted, summary=stored_summary(file), details=details), stored.series)
         self._calendar = None
+
+
+def _unscored(deck: Deck) -> Deck:
+    """A fit in Python has no backtest of its own: there is a method for that."""
+    return replace(deck, fit=replace(deck.fit, backtest=0.0))

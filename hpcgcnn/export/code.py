@@ -3,7 +3,6 @@
 import ast
 import pprint
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib import resources
 from typing import Any
 
@@ -13,8 +12,10 @@ from hpcgcnn.approximate.columns import BLANKS
 from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.export.rule import rule_body
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
-from hpcgcnn.forecast import glitches, predictor
-from hpcgcnn.forecast.stored import Stored
+from hpcgcnn.forecast.fitting import StoredForecaster
+from hpcgcnn.forecast.model import LIMIT, MARGIN
+from hpcgcnn.forecast.record import GLITCH_RADII, RECENT
+from hpcgcnn.forecast.smoothing import Smoother
 from hpcgcnn.io.results import network_tree
 from hpcgcnn.model.network import Network
 from hpcgcnn.report.arithmetic import WIDTH
@@ -69,16 +70,17 @@ def _table(model: TableModel) -> str:
     return _filled("table", {**names, "FLAT": model.flat, "NETWORK": _listed(model.network)})
 
 
-def _forecaster(stored: Stored) -> str:
-    model, coverage = stored.model, stored.deck.fit.coverage
-    zeros = np.zeros(len(model.horizons))
-    straight = replace(model.intervals, bends=zeros)
-    predictors = [
-        {name: np.asarray(value).tolist() for name, value in (vars(each) | {"shares": shares, "lifts": lifts}).items()}
-        | {"network": _listed(each.network)}
-        for each, shares, lifts in zip(model.predictors, model.shares, model.lifts, strict=True)
-        if shares.any()
-    ]
+def _forecaster(stored: StoredForecaster) -> str:
+    model, coverage = stored.fitted.model, stored.deck.fit.coverage
+    dispersions, predictors = model.intervals.dispersions, []
+    for each, shares, lifts in zip(model.predictors, model.shares, model.lifts, strict=True):
+        fields: dict[str, Any] = {"reach": each.reach, "memory": each.memory, "bend": each.log_strength}
+        if isinstance(each, Smoother):
+            fields["autocovariance"] = each.autocovariance(2 * each.memory + model.horizons[-1]).tolist()
+        else:
+            fields |= {"lags": each.lags.tolist(), "columns": each.columns.tolist(), "lead": each.lead}
+            fields |= {"bounded": each.bounded, "network": _listed(each.network)}
+        predictors += [fields | {"shares": shares.tolist(), "lifts": lifts.tolist()}] * bool(shares.any())
     constants = {
         "COLUMNS": series_names(stored),
         "HORIZONS": list(model.horizons),
@@ -88,14 +90,16 @@ def _forecaster(stored: Stored) -> str:
             (centre, radius) if np.isfinite(radius) else None
             for centre, radius in zip(model.usual.centre.tolist(), model.usual.radius.tolist(), strict=True)
         ],
-        "GLITCH_RADII": glitches.GLITCH_RADII,
-        "RECENT": glitches.RECENT,
+        "GLITCH_RADII": GLITCH_RADII,
+        "RECENT": RECENT,
         "COVERAGE": coverage,
-        "HALF_WIDTHS": straight.around(zeros[None], coverage)[1][0].tolist(),
-        "INTERVAL_BENDS": model.intervals.bends.tolist(),
+        "HALF_WIDTHS": model.intervals.half_widths(coverage).tolist(),
+        "INTERVAL_BENDS": model.intervals.log_strengths.tolist(),
+        "DISPERSIONS": None if dispersions is None else dispersions.tolist(),
+        "NEVER_NEGATIVE": model.never_negative,
         "FLOOR": float(model.intervals.floor) if np.isfinite(model.intervals.floor) else None,
-        "MARGIN": predictor.MARGIN,
-        "LIMIT": predictor.LIMIT,
+        "MARGIN": MARGIN,
+        "LIMIT": LIMIT,
         "PREDICTORS": predictors,
     }
     return _filled("forecaster", constants)

@@ -7,8 +7,9 @@ import numpy as np
 from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
 from hpcgcnn.export.typesetting import display, document, maths, symbols
-from hpcgcnn.forecast.predictor import MARGIN
-from hpcgcnn.forecast.stored import Stored
+from hpcgcnn.forecast.fitting import StoredForecaster
+from hpcgcnn.forecast.model import MARGIN
+from hpcgcnn.forecast.smoothing import Smoother
 from hpcgcnn.io.trees import Tree
 from hpcgcnn.model.law import CoupledMap, Form, Law, Term
 from hpcgcnn.model.network import Activation, Network
@@ -20,11 +21,16 @@ from hpcgcnn.report.monomials import Polynomial
 UNIT = "h"
 SATURATION = r"Here $\operatorname{sat}(z) = \max(-1, \min(1, z))$."
 FOLDING = r"Here $\operatorname{fold}(z; a) = 2\max(-a, \min(a, z)) - z$ mirrors $z$ at $\pm a$."
-BENDING = r"""$b(z) = \ln(1 + \beta z) / \beta$ where $z$ and $\beta$ are positive, and $b(z) = z$ elsewhere.
+LOG_TRANSFORM = r"""$b(z) = \ln(1 + \beta z) / \beta$ where $z$ and $\beta$ are positive, and $b(z) = z$ elsewhere.
 A predictor reads $p = b(z)$ of the first column, and the other columns' $z$. One that estimates a single step
 goes further by reading its own estimates."""
 BOUNDING = rf"""The estimates of a bounded predictor stay within ${MARGIN}\,b(1)$ of the smallest interval that holds 0,
 $b(1)$ and the values of $p$ that it first read."""
+COMPONENTS = ("v_l", "v_b", r"\phi", "v_d", "v_n", r"\rho", "v_s", r"\rho_s", r"\kappa")
+SMOOTHING = r"""A predictor that smooths gives the best linear forecast of $p$, whose changes have at lag $i$ the
+autocovariance $v_l [i = 0] + v_b \phi^{|i|} + v_d + 2 c_i - c_{i-1} - c_{i+1}$. Here
+$c_i = v_n \rho^{|i|} + v_s \rho_s^{|i|} s_i / s_0$, and
+$s_i = \sum_{j=1}^{m-1} \min(j, m - j)^{-\kappa} \cos(2 \pi i j / m)$."""
 
 
 def _number(value: float) -> str:
@@ -110,8 +116,8 @@ def _table(model: TableModel) -> Iterator[str]:
     yield legend
 
 
-def _forecaster(stored: Stored) -> Iterator[str]:
-    model = stored.model
+def _forecaster(stored: StoredForecaster) -> Iterator[str]:
+    model = stored.fitted.model
     names, legend = symbols(series_names(stored), f"tzpbf{UNIT}")
     scalings = zip(names, model.units.offset, model.units.scale, strict=True)
     scaled = [
@@ -122,20 +128,28 @@ def _forecaster(stored: Stored) -> Iterator[str]:
     averages = []
     for horizon, shares, lifts in zip(model.horizons, model.shares.T, model.lifts.T, strict=True):
         lifted = [
-            weighted_sum(lift * bool(predictor.bend), [1], [rf"\hat{{p}}^{{({k})}}_{{t+{horizon}}}"], DIGITS)
+            weighted_sum(lift * bool(predictor.log_strength), [1], [rf"\hat{{p}}^{{({k})}}_{{t+{horizon}}}"], DIGITS)
             for k, (predictor, lift) in enumerate(zip(model.predictors, lifts, strict=True), 1)
         ]
         terms = [f"b_{{{k}}}^{{-1}}({estimate})" for k, estimate in enumerate(lifted, 1)]
         averages.append((rf"\hat{{z}}_{{1,t+{horizon}}}", weighted_sum(0.0, shares, terms, DIGITS)))
-    yield f"{display(averages)}\nPredictor $k$ has its own $\\beta$, and with it its own $b_k$:\n{BENDING}"
-    yield BOUNDING * any(predictor.bounded for predictor in model.predictors)
+    yield f"{display(averages)}\nPredictor $k$ has its own $\\beta$, and with it its own $b_k$:\n{LOG_TRANSFORM}"
+    yield "A forecast below 0 becomes 0, unless the values that it reads are negative too." * model.never_negative
+    yield BOUNDING * any(predictor.bounded for predictor in model.networks)
+    yield SMOOTHING * (len(model.networks) < len(model.predictors))
     for k in np.flatnonzero(model.shares.any(axis=1)):
         predictor = model.predictors[k]
+        heading = rf"Predictor {k + 1}, with $\beta = {_number(predictor.log_strength)}$"
+        if isinstance(predictor, Smoother):
+            values = zip(COMPONENTS, predictor.components, strict=True)
+            parts = ", ".join(f"${name} = {_number(value)}$" for name, value in values)
+            yield f"{heading}, smooths the latest {predictor.memory} values, with $m = {predictor.period}$, {parts}."
+            continue
         inputs = [
             f"z_{{{column + 1},t{-lag or ''}}}" if column else f"p_{{t{-lag or ''}}}"
             for lag, column in zip(predictor.lags, predictor.columns, strict=True)
         ]
-        heading = rf"Predictor {k + 1}, with $\beta = {_number(predictor.bend)}${', bounded' * predictor.bounded}:"
+        heading += ", bounded" * predictor.bounded + ":"
         output = rf"\hat{{p}}^{{({k + 1})}}_{{t+{predictor.lead}}}"
         yield f"{heading}\n{_network(predictor.network, inputs, [output])}"
 

@@ -7,8 +7,8 @@ import h5py
 
 from hpcgcnn.approximate.model import TableModel
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.fitting import StoredForecaster
 from hpcgcnn.forecast.model import KIND as FORECASTER
-from hpcgcnn.forecast.stored import Stored
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.frames import FRAMES
 from hpcgcnn.io.results import stored_deck, stored_summary
@@ -43,7 +43,7 @@ class StoredLaw:
         return cls(law, names, "".join(axes[-len(shape) :]), None, None)
 
 
-Subject = StoredLaw | TableModel | Stored
+Subject = StoredLaw | TableModel | StoredForecaster
 
 
 def subject_of(file: h5py.File) -> Subject:
@@ -52,8 +52,8 @@ def subject_of(file: h5py.File) -> Subject:
     kind = file["model"].attrs["kind"] if "model" in file else KIND
     if kind == KIND:
         return StoredLaw.read(file)
-    return Stored.read(file) if kind == FORECASTER else TableModel.stored_in(file)
+    return StoredForecaster.read(file) if kind == FORECASTER else TableModel.stored_in(file)
 
 
-def series_names(forecaster: Stored) -> list[str]:
+def series_names(forecaster: StoredForecaster) -> list[str]:
     return [column if isinstance(column, str) else f"x{column}" for column in forecaster.series.columns]

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcgcnn.approximate.model import TableModel, candidates_group
 from hpcgcnn.export.sheet import Column, Sheet, columns_in
-from hpcgcnn.forecast.backtest import BASELINES
+from hpcgcnn.forecast.validation import BASELINES
 from hpcgcnn.io.frames import FRAMES
 from hpcgcnn.io.quantities import stored_columns
 from hpcgcnn.io.results import stored_summary

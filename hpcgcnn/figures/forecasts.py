@@ -25,7 +25,7 @@ from hpcgcnn.figures.style import (
 )
 from hpcgcnn.figures.trajectories import draw_curves
 from hpcgcnn.figures.values import MOST_BINS, at_rows, drawable, thinned
-from hpcgcnn.forecast.backtest import BASELINES
+from hpcgcnn.forecast.validation import BASELINES
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.io.trees import read_array
 

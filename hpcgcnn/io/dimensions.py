@@ -28,6 +28,7 @@ _ENTRIES = {
     **_network("/model/linear", "linear_"),
     **_network("/model/baselines/linear", "linear_"),
     **_network("/model/*/[0-9]*"),
+    "/model/predictors/*/components": "component",
     "/model/channel_names": "any_channel",
     "/model/low,high": "output",
     "/model/feature_names,feature_columns": "input",

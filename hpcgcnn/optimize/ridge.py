@@ -11,7 +11,11 @@ ROUNDING = 1e-14
 
 
 def ridge(
-    x: np.ndarray, y: np.ndarray, overlap: Callable[[np.ndarray], float] | None = None, constant: bool = True
+    x: np.ndarray,
+    y: np.ndarray,
+    overlap: Callable[[np.ndarray], float] | None = None,
+    constant: bool = True,
+    least_penalty: float = 0.0,
 ) -> Network:
     """`y` is (rows,). `overlap` says, from the residual, how many neighbouring rows count as one."""
     centre, level = x.mean(0) * constant, y.mean() * constant
@@ -20,7 +24,7 @@ def ridge(
     if not eigenvalues.sum() > 0:
         return Network.linear(level, np.zeros((1, x.shape[1])))
     eigenvalues = np.maximum(eigenvalues, 0)
-    damped = eigenvalues + PENALTIES[:, None] * eigenvalues.mean()
+    damped = eigenvalues + np.maximum(PENALTIES, least_penalty)[:, None] * eigenvalues.mean()
     projections = y @ x @ directions
     coefficients = projections / damped
     explained = (coefficients * (2 * projections - eigenvalues * coefficients)).sum(1)

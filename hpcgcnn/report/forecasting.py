@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hpcgcnn.forecast.backtest import BASELINES, Backtest
-from hpcgcnn.forecast.fitted import Fitted
-from hpcgcnn.forecast.model import ForecastModel
+from hpcgcnn.forecast.model import FittedForecaster, ForecastModel
 from hpcgcnn.forecast.reading import Series
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.forecast.reversal import reversal
+from hpcgcnn.forecast.validation import BASELINES, Backtest
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
@@ -110,25 +109,27 @@ def verdict(series: Series) -> Summary:
     return {"reversed": True, "row": found.row, **time, **how}
 
 
-def readable_forecaster(fitted: Fitted, columns: list[str | int], with_equations: bool) -> str:
+def readable_forecaster(fitted: FittedForecaster, columns: list[str | int], with_equations: bool) -> str:
     """The designs that each horizon averages; and, if asked and short enough, each network in the data's units."""
     model, rows = fitted.model, []
     for column, horizon in enumerate(model.horizons):
         members: list[dict[str, Any]] = []
-        for design, group in groupby(zip(fitted.designs, model.shares[:, column], strict=True), lambda pair: pair[0]):
+        for design, group in groupby(
+            zip(fitted.candidates, model.shares[:, column], strict=True), lambda pair: pair[0]
+        ):
             if shares := [share for _, share in group if share]:
                 members.append(
                     {"horizon": horizon, "share": sum(shares), "networks": len(shares), "design": design.label}
                 )
         rows += sorted(members, key=lambda member: -member["share"])
     text = as_text({"average": rows})
-    if not with_equations or sum(p.network.weights.size for p in model.predictors) > MOST_WRITTEN_WEIGHTS:
+    if not with_equations or sum(p.network.weights.size for p in model.networks) > MOST_WRITTEN_WEIGHTS:
         return text
-    return "\n\n".join([text, *(_equation(model, index, columns) for index in range(len(model.predictors)))])
+    return "\n\n".join([text, *(_equation(model, index, columns) for index in range(len(model.networks)))])
 
 
 def _equation(model: ForecastModel, index: int, columns: list[str | int]) -> str:
-    predictor, (offset, scale) = model.predictors[index], vars(model.units).values()
+    predictor, (offset, scale) = model.networks[index], vars(model.units).values()
     spreads, names = scale[predictor.columns], [symbol(c) if isinstance(c, str) else f"x{c}" for c in columns]
     network = predictor.network.after(np.diag(1 / spreads), -offset[predictor.columns] / spreads)
     inputs = [f"{names[c]}[t{-lag or ''}]" for lag, c in zip(predictor.lags, predictor.columns, strict=True)]

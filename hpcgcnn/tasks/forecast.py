@@ -1,24 +1,28 @@
 """`forecast`: a series in; a backtest, a model and the values ahead out."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
-import numpy as np
 
 from hpcgcnn.errors import InputError
-from hpcgcnn.forecast.backtest import Backtest
-from hpcgcnn.forecast.fitted import Fitted
-from hpcgcnn.forecast.methods import fit_series, horizons_for, require_fittable, shortfall, update_series
+from hpcgcnn.forecast.fitting import (
+    Fits,
+    StoredForecaster,
+    end_of,
+    fit_series,
+    horizons_for,
+    model_tree,
+    require_fittable,
+)
+from hpcgcnn.forecast.model import FittedForecaster
 from hpcgcnn.forecast.reading import Series, read_series
-from hpcgcnn.forecast.record import Record, evenly_thinned
-from hpcgcnn.forecast.stored import Stored, model_tree
+from hpcgcnn.forecast.validation import Backtest
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report
-from hpcgcnn.running.driver import Driver
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck
@@ -27,14 +31,6 @@ from hpcgcnn.tasks.table_data import of_test
 
 RECORD_COPIES = 40  # scaled, bent and filled, and the paper's patterns
 SEARCH_BYTES = 100e6
-PROBED_ROWS = 100
-
-
-class Judged(NamedTuple):
-    """A model to score, and the rows at the start of the series that it has seen."""
-
-    fitted: Fitted
-    seen: int
 
 
 class ForecastPlan:
@@ -42,19 +38,19 @@ class ForecastPlan:
 
     def __init__(self, deck: Deck, world: World) -> None:
         start = deck.fit.initial_weights
-        self.earlier: Stored | None = world.from_root(lambda: Stored.at(start), Stored) if start else None
+        self.earlier: StoredForecaster | None = (
+            world.from_root(lambda: StoredForecaster.at(start), StoredForecaster) if start else None
+        )
         self.series = _series(deck, world, self.earlier)
         self.record, self.test = self.series.record, _test(deck, world, self.series)
         self.held_out = self.test.record if self.test else None
         self.seen = deck.data.train or len(self.record)
-        if self.seen > len(self.record):
-            raise InputError(f"data.train = {self.seen}, and the series has {len(self.record)} points")
-        self.horizons = horizons_for(self.record.until(self.seen), deck.fit)
+        self.horizons = horizons_for(self.seen, deck.fit)
         if self.earlier:
             self.horizons = _own_horizons(self.earlier, deck)
             if (method := self.earlier.deck.fit.method) != deck.fit.method:
                 raise InputError(f"fit.initial_weights: {start} was fitted with fit.method = {method}; use the same")
-        require_fittable(self.record.until(self.seen), self.horizons, deck.fit)
+        require_fittable(self.record, self.horizons, deck)
         width = self.record.n_columns * (RECORD_COPIES + len(self.horizons) * (deck.fit.lags or 0))
         self.bytes = SEARCH_BYTES + 8 * len(self.record) * width
         require_memory(world, self.bytes, "this series, with its fit.horizons and fit.lags,")
@@ -69,15 +65,8 @@ def check(deck: Deck, world: World) -> Summary:
 def execute(run: Run) -> Summary:
     deck, plan = run.deck, ForecastPlan(run.deck, run.world)
     driver = run.driver((plan.series.contents, plan.test and plan.test.contents, plan.earlier))
-    judged, notes = _judged(plan, deck, driver)
-    if plan.earlier:
-        fitted = update_series(plan.earlier.fitted, plan.record.until(plan.seen), deck, driver)
-    else:
-        fitted = fit_series(plan.record, plan.seen, plan.horizons, deck, driver, plan.held_out)
-    if plan.seen < len(plan.record):
-        judged = Judged(fitted, plan.seen)
-
-    outcome = run.world.on_root(lambda: _assessed(plan, deck, fitted, judged, notes), Phase.SERIAL)
+    fits = fit_series(plan.record, plan.horizons, deck, driver, plan.held_out, plan.earlier)
+    outcome = run.world.on_root(lambda: _assessed(plan, deck, fits), Phase.SERIAL)
     return run.publish(*(outcome or ({}, {})))
 
 
@@ -91,13 +80,15 @@ def predict(run: Run) -> Summary:
 def score(deck: Deck, world: World) -> Summary:
     stored, series = _model_and_series(deck, world)
     seen, notes = deck.data.train or 0, list(series.notes)
-    if not seen and (end := _end_of(stored.series.record, series.record)):
-        if len(series.record) >= end + stored.model.horizons[0]:
+    if not seen and (end := end_of(stored.series.record, series.record)):
+        if len(series.record) >= end + stored.fitted.model.horizons[0]:
             seen = end
             notes.append(f"The model was fitted up to point {seen}, so only later ones are scored.")
         else:
             notes.append("The model was fitted to these points, so its errors on new ones will be larger.")
-    backtest = world.on_root(lambda: Backtest.of(stored.model, series.record, seen, deck.fit.coverage), Phase.SERIAL)
+    backtest = world.on_root(
+        lambda: Backtest.of(stored.fitted.model, series.record, seen, deck.fit.coverage), Phase.SERIAL
+    )
     if backtest is None:
         return {}
     findings = {"backtest": backtest.table(), "interval_coverage": deck.fit.coverage, "trend": report.verdict(series)}
@@ -105,43 +96,30 @@ def score(deck: Deck, world: World) -> Summary:
 
 
 def describe(file: h5py.File) -> str:
-    stored = Stored.read(file)
+    stored = StoredForecaster.read(file)
     return report.readable_forecaster(stored.fitted, stored.series.columns, stored.deck.fit.method == "paper")
 
 
-def _judged(plan: ForecastPlan, deck: Deck, driver: Driver) -> tuple[Judged | None, list[str]]:
-    """A model for the backtest, where the final one will have seen the whole series; or why there is none."""
-    if plan.seen < len(plan.record) or not deck.fit.backtest:
-        return None, []
-    if plan.earlier:
-        if not (end := _end_of(plan.earlier.series.record, plan.record)):
-            return None, ["There is no backtest, as the series does not continue the one that the model was fitted to."]
-        return Judged(plan.earlier.fitted, end), ["The backtest is of the model before its update."]
-    rows = round((1 - deck.fit.backtest) * len(plan.record))
-    if cause := shortfall(plan.record.until(rows), plan.horizons, deck.fit):
-        return None, [f"There is no backtest: without its end, {cause}."]
-    fitted = fit_series(plan.record, rows, plan.horizons, deck, driver, plan.held_out)
-    return Judged(fitted, rows), [f"The backtest is of a separate fit to the first {rows} points."]
-
-
-def _assessed(
-    plan: ForecastPlan, deck: Deck, fitted: Fitted, judged: Judged | None, notes: list[str]
-) -> tuple[Tree, Summary]:
+def _assessed(plan: ForecastPlan, deck: Deck, fits: Fits) -> tuple[Tree, Summary]:
     """The result file's contents and its summary."""
+    fitted = fits.final
     contents, ahead = _ahead(fitted, plan.series, deck)
     contents |= {"model": model_tree(fitted, plan.series.part(0, plan.seen)), **fitted.details}
     summary: Summary = report.facts(plan.series) | {"method": deck.fit.method, "points_fitted": plan.seen}
     summary |= {"season": fitted.model.period or None, **fitted.summary}
-    if judged and deck.fit.method == "paper":  # only a fit that left the end out has errors after training
-        summary |= {key: value for key, value in judged.fitted.summary.items() if key != "chosen"}
-        contents |= judged.fitted.details
+    if fits.scored and deck.fit.method == "paper":  # only a fit that left the end out has errors after training
+        summary |= {key: value for key, value in fits.scored.summary.items() if key != "chosen"}
+        contents |= fits.scored.details
     if "signature" in summary:
         ahead["trend"]["signature"] = summary.pop("signature")
-    ahead["notes"] += summary.pop("notes", []) + notes
-    for name, scored, series in [("backtest", judged, plan.series), ("test", Judged(fitted, 0), plan.test)]:
+    ahead["notes"] += summary.pop("notes", []) + fits.notes
+    for name, scored, seen, series in [
+        ("backtest", fits.scored, fits.seen, plan.series),
+        ("test", fitted, 0, plan.test),
+    ]:
         if scored and series:
             try:
-                backtest = Backtest.of(scored.fitted.model, series.record, scored.seen, deck.fit.coverage)
+                backtest = Backtest.of(scored.model, series.record, seen, deck.fit.coverage)
             except InputError as cause:  # the fit is worth keeping all the same
                 ahead["notes"].append(f"There is no {name}: {cause}.")
                 continue
@@ -150,7 +128,7 @@ def _assessed(
     return contents, summary | ahead
 
 
-def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], Summary]:
+def _ahead(fitted: FittedForecaster, series: Series, deck: Deck) -> tuple[dict[str, Any], Summary]:
     values = fitted.model.forecast_after(series.record)
     forecast, outlook = report.outlook(fitted.model, series, values, deck.fit.coverage)
     notes = series.notes + report.window_notes(fitted.model, series)
@@ -158,7 +136,7 @@ def _ahead(fitted: Fitted, series: Series, deck: Deck) -> tuple[dict[str, Any], 
     return report.series_groups(series) | {"forecast": forecast}, summary
 
 
-def _series(deck: Deck, world: World, stored: Stored | None) -> Series:
+def _series(deck: Deck, world: World, stored: StoredForecaster | None) -> Series:
     """With a stored model, the file is read as the model's own was, unless the deck says otherwise."""
     data = deck.data
     require_unset(deck, ["data.variable" if data.path is None else "data.noise"], "this series")
@@ -177,24 +155,15 @@ def _test(deck: Deck, world: World, series: Series) -> Series | None:
     return world.from_root(lambda: read_series(data, deck.seed, series), Series)
 
 
-def _model_and_series(deck: Deck, world: World) -> tuple[Stored, Series]:
-    stored = world.from_root(lambda: Stored.at(str(deck.law.model)), Stored)
+def _model_and_series(deck: Deck, world: World) -> tuple[StoredForecaster, Series]:
+    stored = world.from_root(lambda: StoredForecaster.at(str(deck.law.model)), StoredForecaster)
     _own_horizons(stored, deck)
     require_unset(deck, ["data.test"], "a fitted forecaster")
     return stored, _series(deck, world, stored)
 
 
-def _own_horizons(stored: Stored, deck: Deck) -> tuple[int, ...]:
-    horizons = stored.model.horizons
+def _own_horizons(stored: StoredForecaster, deck: Deck) -> tuple[int, ...]:
+    horizons = stored.fitted.model.horizons
     if deck.fit.horizons is not None and set(as_tuple(deck.fit.horizons)) != set(horizons):
         raise InputError(f"fit.horizons: the model has the horizons {list(horizons)}. Fit a new one for others")
     return horizons
-
-
-def _end_of(part: Record, record: Record) -> int:
-    """The row after the first place where the record holds the whole part; or 0."""
-    starts = np.arange(max(len(record) - len(part) + 1, 0))
-    for row in evenly_thinned(np.flatnonzero(~np.isnan(part.target)), PROBED_ROWS):
-        starts = starts[record.target[starts + row] == part.target[row]]
-    holds = len(starts) and np.array_equal(record.values[starts[0] :][: len(part)], part.values, equal_nan=True)
-    return int(starts[0]) + len(part) if holds else 0

@@ -97,7 +97,7 @@ def test_the_reversal_deck_reports_the_reversal_and_prints_its_network(cli, deck
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        (["data.column=sales", "fit.horizons=100"], "needs at least 210"),
+        (["data.column=sales", "fit.horizons=100", "fit.hidden=3"], "needs at least 210"),
         (["data.column=sales", "data.train=500"], "data.train = 500"),
         ([], "data.column"),
     ],

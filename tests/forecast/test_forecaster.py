@@ -138,13 +138,12 @@ def test_a_few_new_points_refit_the_same_designs(fitted):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"horizons": 1},
-        {"horizons": [1, 20]},
+        {"horizons": [1, 20], "hidden": 2},
         {"horizons": 7, "lags": 6, "base_step": 3},
         {"horizons": 10, "method": "paper", "base_step": [1, 4], "epochs": 5},
     ],
 )
-def test_a_short_series_is_refused_with_a_length_that_is_enough(settings):
+def test_a_series_too_short_for_the_settings_is_refused_with_a_length_that_is_enough(settings):
     with pytest.raises(InputError, match=r"has 5 points to fit, and horizon \d+ needs at least \d+") as refusal:
         Forecaster(**settings).fit(SERIES[:5])
     needed = int(str(refusal.value).split()[-1])

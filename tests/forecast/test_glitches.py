@@ -25,7 +25,7 @@ def test_the_command_does_not_forecast_from_a_glitch(cli, tmp_path):
     np.savetxt(tmp_path / "s.csv", with_end(wave(60), -9999))
     cli("forecast", "s.csv", "fit.horizons=1", "-o", "f.h5")
     summary = json.loads(cli("show", "f.h5", "--json").stdout)
-    assert summary["forecast"][0]["value"] == pytest.approx(100, abs=8)
+    assert summary["forecast"][0]["value"] == pytest.approx(100, abs=1.5)
     assert summary["backtest"][0]["rmse"] < 3
     assert any("-9999 in row 59" in note for note in summary["notes"])
 

@@ -4,9 +4,9 @@ import pytest
 
 from hpcgcnn import Forecaster
 from hpcgcnn.errors import DivergenceError
-from hpcgcnn.forecast import tracing
-from hpcgcnn.forecast.designs import Design, Window
+from hpcgcnn.forecast import paper as thesis
 from hpcgcnn.forecast.generators import mackey_glass, trend
+from hpcgcnn.forecast.library import ForecastCandidate, LagWindow
 from hpcgcnn.forecast.record import Record
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.optimize.descent.trajectories import Trajectories
@@ -54,7 +54,7 @@ def test_a_test_series_picks_the_trajectory():
 
 def test_cutting_the_descent_into_rounds_changes_nothing(monkeypatch):
     whole = paper(3, trajectories=11).fit(trend())
-    monkeypatch.setattr(tracing, "UPDATES_PER_ROUND", 1e7)
+    monkeypatch.setattr(thesis, "UPDATES_PER_ROUND", 1e7)
     np.testing.assert_array_equal(
         paper(3, trajectories=11).fit(trend()).details_["curves"]["training"], whole.details_["curves"]["training"]
     )
@@ -76,13 +76,13 @@ class Cutter:
 
 
 def test_a_descent_resumes_from_any_checkpoint_and_those_do_not_grow_with_its_rounds(monkeypatch):
-    monkeypatch.setattr(tracing, "UPDATES_PER_ROUND", 1)
-    fit, design = Forecaster(method="paper", epochs=20)._deck().fit, Design(Window.spaced(3), hidden=4)
-    starts = [(design, Trajectories.random(3, 4, 11, fit, 0), tracing.Patterns.of(Record.of(trend()), design, 1))]
+    monkeypatch.setattr(thesis, "UPDATES_PER_ROUND", 1)
+    fit, design = Forecaster(method="paper", epochs=20)._deck().fit, ForecastCandidate(LagWindow.spaced(3), hidden=4)
+    starts = [(design, Trajectories.random(3, 4, 11, fit, 0), thesis.SubSeries.of(Record.of(trend()), design, 1))]
     cutter = Cutter()
-    [whole] = tracing.traced(starts, fit, Driver(observers=[cutter]), "descent")
+    [whole] = thesis.traced(starts, fit, Driver(observers=[cutter]), "descent")
     for checkpoint in cutter.checkpoints:
-        [resumed] = tracing.traced(starts, fit, Driver(snapshots=checkpoint), "descent")
+        [resumed] = thesis.traced(starts, fit, Driver(snapshots=checkpoint), "descent")
         np.testing.assert_array_equal(resumed.weights, whole.weights)
     sizes = [sum(map(len, checkpoint)) for checkpoint in cutter.checkpoints]
     assert len(sizes) == 40

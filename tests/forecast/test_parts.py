@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from hpcgcnn.forecast.arima import arima
-from hpcgcnn.forecast.blending import greedy_shares
-from hpcgcnn.forecast.correlation import correlation_time
-from hpcgcnn.forecast.designs import Orders
 from hpcgcnn.forecast.generators import mackey_glass
-from hpcgcnn.forecast.picking import picked_windows
-from hpcgcnn.forecast.record import Record
-from hpcgcnn.forecast.season import season
-from hpcgcnn.forecast.traits import likeliest_bend
+from hpcgcnn.forecast.lags import picked_lags, season
+from hpcgcnn.forecast.library import ArimaOrders, likeliest_log_strength
+from hpcgcnn.forecast.record import Record, correlation_time
+from hpcgcnn.forecast.solvers import arima
+from hpcgcnn.forecast.validation import greedy_shares
 from tests.forecast.examples import seasonal
 
 RANDOM = np.random.default_rng
@@ -18,7 +15,7 @@ RANDOM = np.random.default_rng
 
 def test_the_filter_of_a_noisy_walk_is_exponential_smoothing():
     walk = lfilter([1, -0.6], [1, -1], RANDOM(0).normal(size=5000))
-    weights = arima([walk], Orders(0, 1), 40, constant=False).direct[0]
+    weights = arima([walk], ArimaOrders(0, 1), 40, constant=False).direct[0]
     np.testing.assert_allclose(weights, 0.4 * 0.6 ** np.arange(40), atol=0.02)
 
 
@@ -28,7 +25,7 @@ def test_the_seasonal_filter_agrees_with_statsmodels():
     moving = np.convolve([1, -0.4], [1, 0, 0, 0, -0.6])
     series = lfilter(moving, np.convolve([1, -1], [1, 0, 0, 0, -1]), RANDOM(1).normal(size=400))
     theirs = ARIMA(series, order=(0, 1, 1), seasonal_order=(0, 1, 1, 4)).fit().forecast()
-    ours = arima([series], Orders(0, 1, 4), 64, constant=False)(series[None, :-65:-1])
+    ours = arima([series], ArimaOrders(0, 1, 4), 64, constant=False)(series[None, :-65:-1])
     assert ours.item() == pytest.approx(theirs.item(), abs=0.05)
 
 
@@ -42,9 +39,9 @@ def test_a_random_walk_has_no_season(seed):
     assert season(Record.of(RANDOM(seed).normal(size=500).cumsum()), 120) == 0
 
 
-def test_only_a_variance_that_grows_with_the_level_is_bent():
+def test_only_a_variance_that_grows_with_the_level_gets_a_log_transform():
     level = lfilter([1], [1, -0.9], RANDOM(0).normal(0, 0.3, 800))
-    plain, growing = (likeliest_bend(Record.of((x - x.min()) / np.ptp(x))) for x in (level, np.exp(level)))
+    plain, growing = (likeliest_log_strength(Record.of((x - x.min()) / np.ptp(x))) for x in (level, np.exp(level)))
     assert (plain, growing) == (0, 8)
 
 
@@ -53,7 +50,7 @@ def test_the_correlation_time_of_a_moving_sum_is_its_length():
 
 
 def test_picking_finds_a_long_delay():
-    delay = picked_windows(Record.of(mackey_glass(2000)), 1, 450)[-1].lags
+    delay = sorted({lag for lag, _ in picked_lags(Record.of(mackey_glass(2000)), 1, 450)[-1]})
     assert delay[1] <= 300 <= delay[-1] < 310
 
 

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from hpcgcnn.forecast import generators
-from hpcgcnn.forecast.bending import bent, unbent
-from hpcgcnn.forecast.record import Record, evenly_thinned
+from hpcgcnn.forecast.record import Record, evenly_thinned, inverse_log, log_transform
 
 LAGS, OWN = np.arange(4), np.zeros(4, int)
 holed = st.lists(st.one_of(st.floats(-9, 9), st.just(np.nan)), min_size=2, max_size=30).map(np.array)
@@ -48,8 +47,8 @@ def test_thinning_visits_every_point_of_a_season():
 
 
 @given(st.floats(-5, 5), st.sampled_from([0.0, 0.5, 8.0]))
-def test_unbending_undoes_bending(value, bend):
-    assert unbent(bent(np.array(value), bend), bend) == pytest.approx(value, abs=1e-12)
+def test_unbending_undoes_bending(value, strength):
+    assert inverse_log(log_transform(np.array(value), strength), strength) == pytest.approx(value, abs=1e-12)
 
 
 @pytest.mark.parametrize("t", [1, 210, 211, 515])

@@ -21,14 +21,18 @@ USUAL: list[tuple[float, float] | None] = [None]
 GLITCH_RADII = 7.0
 RECENT = 5
 COVERAGE = 0.9
-# At each horizon, the interval is even about the scaled forecast, once that is bent. FLOOR is its least scaled value.
+# At each horizon, the interval is even about the log transform of the scaled forecast, whose strength is called a bend.
+# FLOOR is its least scaled value. Counts have DISPERSIONS instead: their variance over their mean.
 HALF_WIDTHS = [0.0]
 INTERVAL_BENDS = [0.0]
 FLOOR: float | None = None
+DISPERSIONS: list[float] | None = None
+NEVER_NEGATIVE = False
 MARGIN = 0.1  # of the training range, by which a bounded predictor may leave it
 LIMIT = 1e100
-# The forecast is an average of predictors, with their `shares` at each horizon. Each estimates the value `lead` steps
-# ahead from `columns` at `lags`, and goes further by reading its own estimates.
+# The forecast is an average of predictors, with their `shares` at each horizon. A `network` estimates the value
+# `lead` steps ahead from `columns` at `lags`, and goes further by reading its own estimates. Exponential smoothing is
+# given by the `autocovariance` of the changes from row to row.
 PREDICTORS: list[dict] = []  # type: ignore[type-arg]
 
 
@@ -37,31 +41,57 @@ def predict(series: np.ndarray) -> np.ndarray:
     if set(COLUMNS) <= set(getattr(series, "columns", ())):
         series = np.column_stack([series[name] for name in COLUMNS])
     values: np.ndarray = np.ma.filled(np.ma.asarray(series, float), np.nan).reshape(len(series), -1)
-    reach = 1 + max(max(predictor["lags"]) for predictor in PREDICTORS)
-    if values.shape[1] != len(COLUMNS) or len(values) < reach or not np.isfinite(values[-reach:, 0]).any():
+    reach, memory = (max(predictor[name] for predictor in PREDICTORS) for name in ("reach", "memory"))
+    if values.shape[1] != len(COLUMNS) or len(values) < reach or not np.isfinite(values[-memory:, 0]).any():
         raise ValueError(f"the model reads the latest {reach} rows of the columns {COLUMNS}")
     values = np.column_stack([_cleaned(*pair) for pair in zip(values.T, USUAL, strict=True)])
     scaled, total = (values - OFFSET) / SCALE, np.zeros(len(HORIZONS))
     for predictor in PREDICTORS:
         served, bend = np.flatnonzero(predictor["shares"]), predictor["bend"]
-        columns = [_filled(column)[-reach:] for column in (_bent(scaled[:, 0], bend), *scaled.T[1:])]
-        reading = [predictor[name] for name in ("network", "lags", "columns", "bounded")]
-        path = _path(np.column_stack(columns), HORIZONS[served[-1]] - predictor["lead"] + 1, bend, *reading)
-        estimates = _unbent(path[np.array(HORIZONS)[served] - predictor["lead"]], bend)
+        columns, rows = (_log(scaled[:, 0], bend), *scaled.T[1:]), predictor["memory"]
+        steps = np.array(HORIZONS)[served] - predictor.get("lead", 1)
+        if "network" in predictor:
+            reading = [predictor[name] for name in ("network", "lags", "columns", "bounded")]
+            path = _path(np.column_stack([_filled(each)[-rows:] for each in columns]), steps[-1] + 1, bend, *reading)
+        else:
+            gap = int(np.argmax(np.isfinite(columns[0][::-1][:rows])))  # after the last value
+            latest = _filled(columns[0][: len(scaled) - gap])[-rows:]
+            path = _smoothed(latest, gap + steps[-1] + 1, np.array(predictor["autocovariance"]))[gap:]
+        estimates = _inverse_log(path[steps], bend)
         if bend:
-            estimates = _unbent(_bent(estimates, bend) + np.array(predictor["lifts"])[served], bend)
+            estimates = _inverse_log(_log(estimates, bend) + np.array(predictor["lifts"])[served], bend)
         total[served] += np.array(predictor["shares"])[served] * estimates
-    return total * SCALE[0] + OFFSET[0]
+    forecasts = total * SCALE[0] + OFFSET[0]
+    return np.maximum(forecasts, 0) if NEVER_NEGATIVE and not (values[-memory:, 0] < 0).any() else forecasts
 
 
 def interval(forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lower and upper ends around what `predict` gave, between which COVERAGE of the true values should lie."""
     parts = zip((np.asarray(forecasts) - OFFSET[0]) / SCALE[0], INTERVAL_BENDS, HALF_WIDTHS, strict=True)
-    ends = np.array([_unbent(_bent(value, bend) + np.array([-half, half]), bend) for value, bend, half in parts])
+    ends = np.array([_inverse_log(_log(value, bend) + np.array([-half, half]), bend) for value, bend, half in parts])
     if FLOOR is not None:
         ends[:, 0] = np.maximum(ends[:, 0], FLOOR)
     lower, upper = ends.T * SCALE[0] + OFFSET[0]
+    if DISPERSIONS:
+        lower, upper = np.array([_count_interval(*pair) for pair in zip(forecasts, DISPERSIONS, strict=True)]).T
+    lower = np.where(NEVER_NEGATIVE & (np.asarray(forecasts) >= 0), np.maximum(lower, 0), lower)
     return np.minimum(lower, forecasts), np.maximum(upper, forecasts)
+
+
+def _count_interval(mean: float, dispersion: float) -> np.ndarray:
+    """The quantiles of the negative binomial distribution."""
+    successes = max(mean, 1e-12) / (dispersion - 1)
+    counts = np.arange(abs(mean) + 20 * (dispersion + np.sqrt(abs(mean) * dispersion)))
+    ratios = (successes + counts) / (counts + 1) * (1 - 1 / dispersion)
+    probabilities = np.exp(np.append(0, np.cumsum(np.log(ratios))) - successes * np.log(dispersion))
+    return np.searchsorted(np.cumsum(probabilities), [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+
+
+def _smoothed(values: np.ndarray, steps: int, autocovariance: np.ndarray) -> np.ndarray:
+    """The best linear estimates of the values ahead, given the autocovariance of their changes."""
+    changes, lags = np.diff(values)[::-1], np.arange(len(values) - 1)
+    weights = np.linalg.solve(autocovariance[abs(lags[:, None] - lags)], changes)
+    return values[-1] + np.cumsum(weights @ autocovariance[lags[:, None] + np.arange(1, steps + 1)])
 
 
 def _path(
@@ -70,7 +100,7 @@ def _path(
     """A predictor's estimates, each from the rows and the estimates before it."""
     path = np.vstack([rows, np.zeros((steps, rows.shape[1]))])
     windows = len(rows) - 1 + np.arange(steps)[:, None] - lags
-    own, top = path[windows[0], 0][np.equal(columns, 0)], _bent(np.array(1.0), bend)
+    own, top = path[windows[0], 0][np.equal(columns, 0)], _log(np.array(1.0), bend)
     bounds = (own.min(initial=0) - MARGIN * top, own.max(initial=top) + MARGIN * top) if bounded else (-LIMIT, LIMIT)
     for step, window in enumerate(windows):
         path[len(rows) + step, 0] = np.clip(evaluate(network, path[window, columns][None])[0, 0], *bounds)
@@ -92,10 +122,10 @@ def _filled(column: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(len(column)), known, column[known]) if len(known) else np.full(len(column), 0.5)
 
 
-def _bent(values: np.ndarray, bend: float) -> np.ndarray:
+def _log(values: np.ndarray, bend: float) -> np.ndarray:
     """A logarithm of adjustable strength, which goes on straight below 0."""
     return np.log1p(bend * np.maximum(values, 0)) / bend + np.minimum(values, 0) if bend else values
 
 
-def _unbent(values: np.ndarray, bend: float) -> np.ndarray:
+def _inverse_log(values: np.ndarray, bend: float) -> np.ndarray:
     return np.expm1(np.clip(bend * values, 0, 50)) / bend + np.minimum(values, 0) if bend else values
