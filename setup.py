@@ -23,7 +23,7 @@ OLDEST_CPU = {
     "x86_64": ["-march=x86-64", "-mno-sse3"],  # the second undoes each later vector extension that was named singly
     "aarch64": ["-march=armv8-a"],
 }.get(platform.machine(), [])
-PRECISIONS = {"swarm": (64, 32), "lattice": (64, 32), "field": (64, 32), "descent": (64,)}
+PRECISIONS = {"swarm": (64, 32), "lattice": (64, 32), "field": (64, 32), "descent": (64,), "products": (64,)}
 FLAGS = [
     *OLDEST_CPU,
     "-O3",

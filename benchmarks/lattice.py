@@ -22,8 +22,9 @@ import numba
 import numpy as np
 
 import hpcgcnn
-from benchmarks.laws import network_model
+from benchmarks.laws import model_of, random_network
 from hpcgcnn.model.network import Activation
+from hpcgcnn.model.stencil import Stencil
 
 UNITS = 12
 ACTIVATIONS = {
@@ -117,8 +118,8 @@ def fitzhugh_nagumo(at: Reader, d: int) -> list[str]:
 
 
 def network_case(name: str, activation: Activation, shape: tuple[int, ...], steps: int, **options: Any) -> Case:
-    model = network_model(activation, UNITS, len(shape), options.get("radius", 1), options.get("channels", 1))
-    net, taps = model.model_.law.network, model.model_.law.stencil.taps
+    stencil = Stencil.box([options.get("radius", 1)] * len(shape), 1, options.get("channels", 1))
+    model, taps = model_of(net := random_network(activation, UNITS, stencil), stencil), stencil.taps
 
     def body(at: Reader, _: int) -> list[str]:
         statements = []

@@ -15,9 +15,10 @@ from threadpoolctl import threadpool_info
 
 import hpcgcnn
 from benchmarks import speed_peers
-from benchmarks.laws import network_model
+from benchmarks.laws import model_of, random_network
 from hpcgcnn import kernels
 from hpcgcnn.model.network import Activation
+from hpcgcnn.model.stencil import Stencil
 
 PARTICLES, RESTARTS = 100, 10
 PEER_ITERATIONS = 500
@@ -60,8 +61,8 @@ def swarm() -> None:
 
 
 def network(side: int = 1024, steps: int = 40, units: int = 31) -> None:
-    model, start = network_model(Activation.SATURATING, units), np.random.default_rng(0).random((side, side))
-    net = model.model_.law.network
+    stencil, start = Stencil.box((1, 1)), np.random.default_rng(0).random((side, side))
+    model = model_of(net := random_network(Activation.SATURATING, units, stencil), stencil)
     runs = speed_peers.network_steppers(start, steps, np.c_[net.thresholds, net.weights], net.output_weights[0])
     runs["hpcgcnn"] = partial(hpcgcnn.simulate, model, start, steps, every=steps)
     matrix = np.random.default_rng(0).random((DGEMM_SIDE, DGEMM_SIDE))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hpcgcnn.io.films.labelled import read_film
     from hpcgcnn.tasks.plotting import plot
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "GCNN",
     "DivergenceError",

@@ -30,6 +30,17 @@ def cells_in(array: np.ndarray, box: Box, outer: Box | None = None) -> np.ndarra
     return array[(slice(None),) * (array.ndim - len(box)) + box]
 
 
+def nearest_cube(shape: Sequence[int], cells: int) -> tuple[int, ...]:
+    """The shape of at most `cells` cells that fits in `shape` and is closest to a cube. Short axes stay whole."""
+    if math.prod(shape) <= cells:
+        return tuple(shape)
+    sides = list(shape)
+    for done, axis in enumerate(np.argsort(shape, kind="stable")):
+        sides[axis] = min(shape[axis], max(int(cells ** (1 / (len(shape) - done))), 1))
+        cells //= sides[axis]
+    return tuple(sides)
+
+
 def slab_shape(shape: Sequence[int], most_values: int = SLAB_VALUES) -> tuple[int, ...]:
     """The shape of contiguous pieces of at most `most_values` cells, nearly equal in size, that cover `shape`."""
     sizes: list[int] = []

@@ -19,6 +19,7 @@ class DivergenceError(HpcgcnnError, ArithmeticError):
     """A simulation left the finite numbers."""
 
     exit_code = 3
+    step = 0  # the first that is not finite, if a lattice diverged
 
 
 class Stopped(HpcgcnnError):

@@ -99,7 +99,7 @@ cdef inline void diffuse_in(const Rows* rows, Py_ssize_t z_step, int form) noexc
 
 
 cdef inline void diffusive_rows(Rows rows, Py_ssize_t z_step) noexcept nogil:
-    if rows.codes[1] & 15 == SQUARES:
+    if rows.codes[1] & 7 == SQUARES:
         diffuse_in(&rows, z_step, SQUARES)
     else:
         diffuse_in(&rows, z_step, FOLDED)

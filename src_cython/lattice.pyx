@@ -9,7 +9,7 @@ from libc.math cimport NAN
 
 from diffusive_rule cimport diffusive_rows
 from grid cimport OPEN, PERIODIC, Borders, Box, Layout, clipped, copy_box, crosses_border, row_at
-from map_rule cimport map_rows
+from map_rule cimport MAP_VECTORS, map_rows
 from network_rule cimport network_rows
 from projection cimport TILE_UNITS
 from row cimport Rows
@@ -66,7 +66,7 @@ cdef inline Layout layout_of(real[:, :, :, ::1] planes, const Py_ssize_t* corner
 
 
 cdef class Sweeper:
-    """`program` is a lattice.program.Program, and `block` a lattice.block.Block.
+    """`program` is a simulation.compiler.Program, and `block` a simulation.block.Block.
 
     The law reads `lags` levels of `width` planes each, newest first: the field's channels and then the drive's.
     """
@@ -79,7 +79,7 @@ cdef class Sweeper:
     cdef bint is_network, is_diffusive, is_masked, has_levels
     cdef real low, high
     cdef real[:, :, :, ::1] block, scratch
-    cdef real[:, ::1] stage
+    cdef real[:, ::1] stage, slots
     cdef Layout block_layout
     cdef Borders borders, no_borders
     cdef Box own
@@ -109,6 +109,7 @@ cdef class Sweeper:
         self.outputs = self.planes + self.lags * self.width
         self.inputs = <const real**>(self.outputs + self.channels)
         self.staged_inputs = self.inputs + n_inputs
+        self.slots = aligned_zeros((program.slots + 1, MAP_VECTORS * LANES), f"float{REAL_BITS}")
         if is_masked:
             self.stage = aligned_zeros((n_inputs, STAGED), f"float{REAL_BITS}")
             for k in range(n_inputs):
@@ -227,6 +228,7 @@ cdef class Sweeper:
         cdef Rows rows = Rows(
             &self.codes[0], &self.numbers[0], self.inputs, self.outputs, self.taps.shape[0], self.channels, 0, 0,
             (box.stop[2] - start + LANES - 1) // LANES * LANES, box.stop[1] - box.start[1], layout.y_step,
+            &self.slots[0, 0], self.slots.shape[0] - 1,
         )
         for k in range(rows.n_inputs):
             self.inputs[k] = self.planes[self.taps[k, 0]]

@@ -1,20 +1,24 @@
-# A coupled map along rows of cells: each output is a constant plus a few terms, and each term has its own
-# few inputs. A lane is a cell, and the cost of reading the rule is shared by a tile of vectors.
+# A list of sums along rows of cells. A sum is a constant plus a few terms, and each term has its own few inputs.
+# The first sums are factors that several terms share, and go to slots; the rest are the outputs. A lane is a cell, and
+# the cost of reading the rule is shared by a tile of vectors.
 #
-# codes:   for each output, its number of terms; then each term's form + 16 activation + 256 number of inputs
-# numbers: for each output, its constant; then each term's coefficient and parameter and, if WEIGHTED, its weights
+# codes:   for each sum, its number of terms; then each term's form + 8 function + 128 multipliers + 8192 inputs,
+#          followed by the slots that are its inputs, if it is STORED, and by those that multiply it
+# numbers: for each sum, its constant; then each term's coefficient, its parameter, and any weights
 
-from activation cimport IDENTITY, activate
+from activation cimport CUBE, IDENTITY, activate
+from elementary cimport elementary
 from row cimport Rows
 from vector cimport LANES, REGISTERS, real, vclamp, vec, vfma, vload, vsplat, vstore
 
-# The codes of hpcgcnn.model.law.Form.
+# The codes of hpcgcnn.simulation.compiler.Form.
 cdef enum:
     SQUARES
     POOLED
-    WEIGHTED
     PRODUCT
     FOLDED
+    WEIGHTED
+    STORED
 
 cdef enum:
     MAP_VECTORS = 6 + 2 * (REGISTERS // 32)
@@ -85,15 +89,33 @@ cdef inline void combine(
                 term[v] = term[v] + fold(vload(x + v * LANES), vsplat(numbers[1]))
 
 
+cdef inline const real* slot(const Rows* rows, int index) noexcept nogil:
+    return rows.slots + index * (MAP_VECTORS * LANES)
+
+
+cdef inline void combine_stored(
+    vec* term, const Rows* rows, int count, const int* slots, const real* numbers, int vectors
+) noexcept nogil:
+    cdef const real* x = slot(rows, slots[0])
+    cdef int k, v
+    for v in range(vectors):
+        term[v] = vsplat(numbers[2]) * vload(x + v * LANES)
+    for k in range(1, count):
+        x = slot(rows, slots[k])
+        for v in range(vectors):
+            term[v] = vfma(vsplat(numbers[2 + k]), vload(x + v * LANES), term[v])
+
+
 cdef inline void map_tile(const Rows* rows, Py_ssize_t at, int vectors) noexcept nogil:
     cdef vec[MAP_VECTORS] total, term
     cdef const int* codes = rows.codes
     cdef const real* numbers = rows.numbers
     cdef Reader reader = Reader(rows.inputs, rows.inputs[0] + rows.read_at + at, rows.read_at + at)
+    cdef const real* x
     cdef real* target
     cdef Py_ssize_t output
-    cdef int terms, code, v
-    for output in range(rows.n_outputs):
+    cdef int _, terms, code, count, function, v
+    for output in range(-rows.n_slots, rows.n_outputs):
         for v in range(vectors):
             total[v] = vsplat(numbers[0])
         terms = codes[0]
@@ -101,15 +123,30 @@ cdef inline void map_tile(const Rows* rows, Py_ssize_t at, int vectors) noexcept
         numbers += 1
         while terms:
             code = codes[0]  # one load: each takes a turn from the vector loads
-            combine(term, code & 15, code >> 8, numbers, &reader, vectors)
-            if code >> 4 & 15 != IDENTITY:
-                activate(term, 1, vectors, code >> 4 & 15)
+            count, function = code >> 13, code >> 3 & 15
+            codes += 1
+            if code & 7 == STORED:
+                combine_stored(term, rows, count, codes, numbers, vectors)
+                codes += count
+            else:
+                combine(term, code & 7, count, numbers, &reader, vectors)
+            if function <= CUBE:
+                activate(term, 1, vectors, function)
+            elif function != IDENTITY:
+                elementary(term, vectors, function)
+            for _ in range(code >> 7 & 63):
+                x = slot(rows, codes[0])
+                codes += 1
+                for v in range(vectors):
+                    term[v] = term[v] * vload(x + v * LANES)
             for v in range(vectors):
                 total[v] = vfma(vsplat(numbers[0]), term[v], total[v])
-            numbers += 2 + (code >> 8 if code & 15 == WEIGHTED else 0)
-            codes += 1
+            numbers += 2 + (count if code & 7 >= WEIGHTED else 0)
             terms -= 1
-        target = rows.outputs[output] + rows.write_at + at
+        if output < 0:
+            target = <real*>slot(rows, output + rows.n_slots)
+        else:
+            target = rows.outputs[output] + rows.write_at + at
         for v in range(vectors):
             vstore(target, total[v])
             target += LANES

@@ -15,3 +15,5 @@ cdef struct Rows:
     Py_ssize_t cells
     Py_ssize_t count
     Py_ssize_t step
+    real* slots  # room for the map rule's shared factors
+    Py_ssize_t n_slots

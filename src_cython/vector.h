@@ -44,6 +44,7 @@ PRIMITIVE void vprefetch(const real *soon) { __builtin_prefetch(soon, 0, 2); }
 PRIMITIVE vec vsplat(real a) { return a - (vec){0}; }
 PRIMITIVE real vlane(vec a, int lane) { return a[lane]; }
 PRIMITIVE vec vshift_into_exponent(vec a) { return (vec)((vec_bits)a << MANTISSA_BITS); }
+PRIMITIVE vec vshift_out_of_exponent(vec a, vec onto) { return (vec)((vec_bits)a >> MANTISSA_BITS | (vec_bits)onto); }
 PRIMITIVE vec vwhere_le(vec a, vec b, vec yes, vec no) {
     vec_bits chosen = (vec_bits)(a <= b);
     return (vec)(((vec_bits)yes & chosen) | ((vec_bits)no & ~chosen));
@@ -54,25 +55,33 @@ PRIMITIVE vec vwhere_le(vec a, vec b, vec yes, vec no) {
 #define vfma X86(_mm512_fmadd)
 #define vmin X86(_mm512_min)
 #define vmax X86(_mm512_max)
+#define vsqrt X86(_mm512_sqrt)
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define vfma X86(_mm256_fmadd)
 #define vmin X86(_mm256_min)
 #define vmax X86(_mm256_max)
+#define vsqrt X86(_mm256_sqrt)
 #elif defined(__SSE2__)
 #include <emmintrin.h>
 #define vfma(a, b, c) ((a) * (b) + (c))
 #define vmin X86(_mm_min)
 #define vmax X86(_mm_max)
+#define vsqrt X86(_mm_sqrt)
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #define vfma(a, b, c) ARM(vfmaq)(c, a, b)
 #define vmin ARM(vminq)
 #define vmax ARM(vmaxq)
+#define vsqrt ARM(vsqrtq)
 #else
 #define vfma(a, b, c) ((a) * (b) + (c))
 #define vmin(a, b) vwhere_le(a, b, a, b)
 #define vmax(a, b) vwhere_le(b, a, a, b)
+PRIMITIVE vec vsqrt(vec a) {
+    for (int lane = 0; lane < LANES; lane++) a[lane] = __builtin_sqrt(a[lane]);
+    return a;
+}
 #endif
 
 #if defined(__AVX512F__)

@@ -1,6 +1,7 @@
 """Plain NumPy, written from the paper's equations, that the kernels and trainers are tested against."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -41,18 +42,38 @@ def network(net, x):
     return y
 
 
+FUNCTIONS = {
+    "saturating": ACTIVATIONS[0],
+    "identity": lambda s: s,
+    "fold": lambda s: np.select([s < -1, s > 1], [-2 - s, 2 - s], s),
+    "reciprocal": lambda s: 1 / s,
+}
+
+
+def total(terms, cells):
+    """A sum of a law's terms. `cells` has the value of each tap."""
+
+    def value(factor):
+        if hasattr(factor, "function"):
+            name = factor.function.name.lower()
+            return (FUNCTIONS.get(name) or getattr(np, name))(value(factor.operator) + total(factor.nonlinear, cells))
+        return factor.shift + sum(weight * cells[tap] for tap, weight in zip(factor.taps, factor.weights, strict=True))
+
+    return sum(math.prod(map(value, term.factors), start=term.coefficient) for term in terms)
+
+
 def law_orbit(law, past, steps, drive=None):
     """The last of `past`, (time, channel, *space), and the frames after it. A NaN neighbour reads as the cell."""
     frames, mask = list(past), np.isnan(past[-1]).any(0)
     for _ in range(steps):
-        inputs = []
-        for lag, channel, offset in law.stencil.taps:
-            time = max(len(frames) - lag, 0)
+        inputs, rule = {}, law if len(frames) >= law.stencil.lags else law.starter
+        for lag, channel, offset in rule.stencil.taps:
+            time = len(frames) - lag
             level = frames[time] if drive is None else [*frames[time], *drive[min(time, len(drive) - 1)]]
             plane = np.where(mask, np.nan, level[channel])
             values = shifted(plane, offset, law.boundary.kinds, law.boundary.fixed_value)
-            inputs.append(np.where(np.isnan(values), plane, values))
-        frames.append(np.where(mask, np.nan, np.moveaxis(network(law.network, np.stack(inputs, -1)), -1, 0)))
+            inputs[lag, channel, offset] = np.where(np.isnan(values), plane, values)
+        frames.append(np.array([np.where(mask, np.nan, total(terms, inputs)) for terms in rule.equations]))
     return np.array(frames[len(past) - 1 :])
 
 

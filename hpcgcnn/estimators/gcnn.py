@@ -10,34 +10,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from hpcgcnn.data.excerpt import read_dataset
 from hpcgcnn.estimators.base import Estimator
 from hpcgcnn.estimators.simulation import as_input, continued
-from hpcgcnn.identify.identification import Evidence, identify
+from hpcgcnn.identify.identification import FitInput, identify
 from hpcgcnn.io.films.assembly import FEW_RECORDINGS
-from hpcgcnn.io.films.likeness import with_directions
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.sources import BY_DEFAULT
+from hpcgcnn.io.laws import NOT_OF_THE_LAW, LatticeModel
 from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.io.trees import Tree, read_groups
 from hpcgcnn.parallel.failure import joined
+from hpcgcnn.report.coefficients import coefficient_rows
 from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
 from hpcgcnn.simulation.choice import ChosenLaw
-from hpcgcnn.simulation.footage import footage_of
-from hpcgcnn.simulation.model import NOT_OF_THE_LAW, LatticeModel
-from hpcgcnn.simulation.scoring import horizon_errors, pooled
+from hpcgcnn.validation.validator import Validator, pooled
 
 if TYPE_CHECKING:
+    import pandas as pd
     from mpi4py.MPI import Intracomm
 
 
 class GCNN(Estimator):
-    """A generalised cellular neural network: a small network that gives each cell's next value from its neighbours'.
+    """A generalised cellular neural network: a law that gives each cell's next value from its neighbours'.
 
     Each argument is the setting of that name in docs/settings.md, and None is its default. After `fit` there are
-    `n_units_`, `radius_`, `lags_` and `boundary_`; `summary_`, which the command would print; `report_`, the arrays
-    that the result file would hold; and `model_`.
+    `coefficients_`, `n_units_`, `radius_`, `lags_` and `boundary_`; `summary_`, which the command would print;
+    `report_`, the arrays that the result file would hold; and `model_`.
     """
 
     _task = IDENTIFY
@@ -55,6 +56,7 @@ class GCNN(Estimator):
         dt: float | None = None,
         radius: int | None = None,
         lags: int | None = None,
+        library: Sequence[str] | None = None,
         activation: str | None = None,
         samples: int | None = None,
         holdout: float | None = None,
@@ -77,23 +79,29 @@ class GCNN(Estimator):
         """Learn from a film, or from a list of recordings; `drive` is then a list too."""
         with self._driver() as driver:
             deck = self._deck()
-            evidence = driver.world.from_root(
-                lambda: Evidence.of(film_of_arrays(frames, drive, deck.data), deck), Evidence
-            )
-            given, shapes = recordings_in(frames), {clip.frames.shape for clip in evidence.footage.clips}
-            if len(given) > FEW_RECORDINGS and len(shapes) == 1 and evidence.account["axes_because"] == BY_DEFAULT:
-                reading = f'{len(given)} recordings with axes="{evidence.axes}"'
+            film = driver.world.from_root(lambda: FitInput.of(film_of_arrays(frames, drive, deck.data), deck), FitInput)
+            given, shapes = recordings_in(frames), {clip.values.shape for clip in film.dataset.clips}
+            if len(given) > FEW_RECORDINGS and len(shapes) == 1 and film.account["axes_because"] == BY_DEFAULT:
+                reading = f'{len(given)} recordings with axes="{film.axes}"'
                 warnings.warn(f"the list is read as {reading}; if it holds frames, stack them", stacklevel=3)
-            model, fitted = identify(evidence, deck, driver)
-            self._adopt(*result_of(evidence, model, fitted, deck))
+            self._adopt(*result_of(identify(film, deck, driver), deck, film.account))
         return self
 
     def _adopt(self, contents: Tree, summary: Summary) -> None:
         self.report_, self.summary_ = contents, summary
         self.model_ = LatticeModel.from_tree(contents["model"])
         law = self.model_.law
-        self.n_units_, self.boundary_ = law.network.n_units, law.boundary.kinds
+        self.n_units_, self.boundary_ = law.n_units, law.boundary.kinds
         self.radius_, self.lags_ = max(law.stencil.reach), law.stencil.lags
+
+    @property
+    def coefficients_(self) -> "pd.DataFrame":
+        """A row for each term of the law multiplied out, with the columns equation, term, value and standard_error."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        rows = coefficient_rows(self.model_, self.report_.get("monomials", {}))
+        return pd.DataFrame(list(rows), columns=["equation", "term", "value", "standard_error"])
 
     def predict(
         self, frames: ArrayLike, steps: int = 1, *, drive: ArrayLike | None = None, allow_unlike: bool = False
@@ -122,8 +130,9 @@ class GCNN(Estimator):
         # The film's own steps are to be checked; but stamps that the fit overruled may be uneven.
         data = replace(deck.data, dx=None, dt=deck.data.dt if any(self.model_.units.overruled_steps[:1]) else None)
         film = chosen.suited(film_of_arrays(frames, drive, data, chosen.guess_axes), allow_unlike)
-        errors = horizon_errors([self.model_.law], footage_of(film, deck.seed), 1)
-        return -float(pooled(errors)[0, 0]) if errors.size else np.nan
+        law = self.model_.law
+        validator = Validator(read_dataset(film, deck.seed, law.stencil.lags), law.boundary, law.stencil.lags, [1])
+        return -float(pooled(validator.errors(law).by_channel)[0])
 
     def equation(self) -> str:
         """The law in the data's units, with named neighbours."""
@@ -135,4 +144,4 @@ class GCNN(Estimator):
 
     def _restore(self, file: h5py.File) -> None:
         contents = read_groups(file, NOT_OF_THE_LAW)
-        self._adopt(contents | {"model": with_directions(contents["model"], file)}, stored_summary(file))
+        self._adopt(contents | {"model": LatticeModel.stored_in(file).tree()}, stored_summary(file))

@@ -54,9 +54,9 @@ class GCNNRegressor(Regressor):
             if deck.fit.method == "paper":
                 network, self.curves_ = paper.fit_table(examples.x, examples.y, deck, driver)
             else:
-                from hpcgcnn.identify import auto
+                from hpcgcnn.identify import table
 
-                network, self.curves_ = auto.fit_table(examples.x, examples.y, deck, driver), {}
+                network, self.curves_ = table.fit_table(examples.x, examples.y, deck, driver), {}
         self._adopt(TableModel(network, [], None, columns, flat))
         self.summary_ = self._understood(self._model, len(examples)) | {"units": self.n_units_}
         return self

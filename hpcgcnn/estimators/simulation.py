@@ -16,6 +16,7 @@ from hpcgcnn.io.axes import as_given
 from hpcgcnn.io.films.channels import PARTS
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.recording import Film
+from hpcgcnn.io.laws import LatticeModel
 from hpcgcnn.io.objects import is_array, is_dataframe, is_xarray
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.world import World
@@ -26,8 +27,8 @@ from hpcgcnn.settings.declare import SIMULATE
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.simulation.choice import ChosenLaw
 from hpcgcnn.simulation.drawing import as_frames
-from hpcgcnn.simulation.model import LatticeModel
-from hpcgcnn.simulation.rollout import orbit, require_drive
+from hpcgcnn.simulation.initial import frames_read, require_drive
+from hpcgcnn.simulation.rollout import orbit
 from hpcgcnn.simulation.statistics import extremes
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def simulate(
 
     `law` is a built-in name, a fitted GCNN, the path of a result that holds one, or None with `terms`. The other
     arguments are the settings of the same names. `initial` is one frame, with its channel first if the law has
-    several; a law with lags also takes a film, and goes on from its last frames. NaN cells are masked. `drive` has a
+    several; it may also be a film, whose last frames are used. NaN cells are masked. `drive` has a
     frame for each frame of `initial` and each step after it, or one frame that is held still. With `comm`, every rank
     passes the same arrays and gets the whole result. An xarray or a DataFrame comes back as one, with its labels.
     """
@@ -114,7 +115,7 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
     """The film's last frame and those that follow it, as (time, channel, *space)."""
     recording = film.recordings[-1]
     law = chosen.on(recording.shape, deck.lattice)
-    first, every = max(len(recording) - law.stencil.lags, 0), deck.output.every
+    first, every = max(len(recording) - frames_read(law), 0), deck.output.every
     # The system grants more memory than it has, and kills the process that then uses it.
     frame_bytes = recording.channels * math.prod(recording.shape) * np.dtype(deck.run.precision).itemsize
     if (needed := frame_bytes * (deck.run.steps // every + 1 + 2 * law.stencil.lags)) > UNCHECKED_BYTES:

@@ -18,7 +18,8 @@ from hpcgcnn.forecast.record import GLITCH_RADII, RECENT
 from hpcgcnn.forecast.smoothing import Smoother
 from hpcgcnn.io.results import network_tree
 from hpcgcnn.model.network import Network
-from hpcgcnn.report.arithmetic import WIDTH
+from hpcgcnn.report.text import WIDTH
+from hpcgcnn.simulation.initial import ASSIMILATED, GAINS
 
 TEMPLATES = "hpcgcnn.export.standalone"
 
@@ -27,8 +28,8 @@ def _source(template: str) -> str:
     return resources.files(TEMPLATES).joinpath(f"{template}.py").read_text("utf-8")
 
 
-def _filled(template: str, constants: Mapping[str, Any], rule: str = "") -> str:
-    """The template with these constants and this body of `rule`, and with what it imports from another written in."""
+def _filled(template: str, constants: Mapping[str, Any], rules: Mapping[str, str] | None = None) -> str:
+    """The template with these constants and these functions' bodies, and its imports of another written in."""
     source = _source(template)
     lines: list[str] = source.splitlines()
     for node in reversed(ast.parse(source).body):
@@ -38,9 +39,9 @@ def _filled(template: str, constants: Mapping[str, Any], rule: str = "") -> str:
                 value = pprint.pformat(constants[name], width=WIDTH, compact=True, sort_dicts=False)
                 value = value.replace("\n", "\n" + " " * len(f"{name} = "))
                 lines[node.lineno - 1] = f"{name} = {value}" + (marked + comment) * (not comment.startswith("type:"))
-            case ast.FunctionDef(name="rule", body=[_, placeholder]):
-                lines[placeholder.lineno - 1] = rule
-            case ast.ImportFrom(module=str(module)):
+            case ast.FunctionDef(name=name, body=[_, placeholder]) if rules and name in rules:
+                lines[placeholder.lineno - 1] = rules[name]
+            case ast.ImportFrom(module=str(module)) if module.startswith(TEMPLATES):
                 shared = _source(module.rpartition(".")[2]).partition("import numpy as np\n\n")[2]
                 lines[node.lineno - 1] = shared.replace("  # type: ignore[type-arg]", "")
     return "\n".join(lines) + "\n"
@@ -52,16 +53,21 @@ def _listed(network: Network) -> dict[str, Any]:
 
 def _lattice(stored: StoredLaw) -> str:
     law, stencil = stored.law, stored.law.stencil
+    laws = {"rule": law} | ({"starter": law.starter} if law.starter else {})
+    taps = sorted({tap for each in laws.values() for tap in each.stencil.taps})
     constants = {
         "CHANNELS": list(stored.channel_names[: stencil.channels]),
         "DRIVE_CHANNELS": stencil.drive_channels,
         "SPACE": stored.space,
         "BOUNDARY": list(law.boundary.kinds),
         "FIXED_VALUE": float(law.boundary.fixed_value),
-        "LEVELS": list(getattr(law, "levels", None) or ()),
-        "TAPS": [(tap.lag, tap.channel, *tap.offset) for tap in stencil.taps],
+        "LEVELS": list(law.levels or ()),
+        "TAPS": [(tap.lag, tap.channel, *tap.offset) for tap in taps],
+        "HAS_STARTER": law.starter is not None,
+        "GAINS": list(GAINS) * law.assimilates,
+        "ASSIMILATED": ASSIMILATED,
     }
-    return _filled("lattice", constants, rule_body(law))
+    return _filled("lattice", constants, {name: rule_body(each, taps) for name, each in laws.items()})
 
 
 def _table(model: TableModel) -> str:

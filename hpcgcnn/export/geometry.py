@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcgcnn.figures.values import is_even
 from hpcgcnn.io.results import stored_cells, stored_channels, stored_deck
-from hpcgcnn.simulation.program import in_3d
+from hpcgcnn.simulation.compiler import in_3d
 
 
 @dataclass(frozen=True)

@@ -3,74 +3,81 @@
 A fitted law's weights can be large and cancel, so that any other order would differ by much more than one rounding.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from hpcgcnn.model.law import AnyLaw, CoupledMap, Form, Law, Term
-from hpcgcnn.model.network import Activation
-from hpcgcnn.model.stencil import Tap
-from hpcgcnn.report.arithmetic import UNBREAKABLE, wrapped
-from hpcgcnn.simulation.program import compiled
+from hpcgcnn.model.law import Function, Law
+from hpcgcnn.model.network import Activation, Network
+from hpcgcnn.model.stencil import Stencil, Tap
+from hpcgcnn.report.text import UNBREAKABLE, wrapped
+from hpcgcnn.simulation.compiler import Form, Instruction, Sum, is_diffusive, rule_of
 
 INDENT = "    "
+OWN_FUNCTIONS = ("saturating", "tanh", "square", "cube", "fold")  # of the exported module; the others are NumPy's
 
 
 def _dot(start: object, products: Iterable[tuple[object, object]]) -> str:
     return f"dot({', '.join([str(start), *(f'({a},{UNBREAKABLE}{b})' for a, b in products)])})"
 
 
-def _weighted(constant: float, weights: np.ndarray) -> str:
-    return _dot(float(constant), ((weight, f"x[{k}]") for k, weight in enumerate(weights.tolist()) if weight))
+def _network(network: Network, x: Sequence[str]) -> Iterator[str]:
+    """It is stepped with its units grouped by activation, and a cube's output weight inside it."""
 
+    def weighted(constant: float, weights: np.ndarray) -> str:
+        return _dot(float(constant), (pair for pair in zip(weights.tolist(), x, strict=True) if pair[0]))
 
-def _network(law: Law, is_dense: bool) -> Iterator[str]:
-    """A dense network is stepped with its units grouped by activation, and a cube's output weight inside it."""
-    network = law.network
     for output, (bias, direct) in enumerate(zip(network.bias.tolist(), network.direct, strict=True)):
-        yield f"y{output} = {bias}" + (f" + {_weighted(0.0, direct)}" if direct.any() else "")
-    for unit in np.argsort(network.activations, kind="stable").tolist() if is_dense else range(network.n_units):
+        yield f"y{output} = {bias}" + (f" + {weighted(0.0, direct)}" if direct.any() else "")
+    for unit in np.argsort(network.activations, kind="stable").tolist():
         activation, betas = Activation(network.activations[unit]), network.output_weights[:, unit]
-        if is_dense and activation == Activation.CUBE and network.n_outputs == 1:
+        if activation == Activation.CUBE and network.n_outputs == 1:
             (root,) = np.cbrt(betas)
-            yield f"h = {_weighted(network.thresholds[unit] * root, network.weights[unit] * root)}"
+            yield f"h = {weighted(network.thresholds[unit] * root, network.weights[unit] * root)}"
             yield "y0 = dot(y0, (square(h), h))"
             continue
-        yield f"h = {activation.label}({_weighted(network.thresholds[unit], network.weights[unit])})"
+        yield f"h = {activation.label}({weighted(network.thresholds[unit], network.weights[unit])})"
         yield from (f"y{c} = dot(y{c}, ({beta}, h))" for c, beta in enumerate(betas.tolist()) if beta)
 
 
-def _combined(term: Term, name: Callable[[Tap], str], is_diffusive: bool) -> str:
+def _combined(instruction: Instruction, names: dict[Tap, str], diffusive: bool) -> str:
+    _, form, inputs, _, parameter, weights, _ = instruction
     # The diffusive kernel takes the neighbours along y, then x, then z, and adds the first two in one go.
-    in_pairs = is_diffusive and len(term.taps) > 2
-    taps = sorted(term.taps, key=lambda tap: (not tap.offset[-2], not tap.offset[-1], tap)) if in_pairs else term.taps
-    x = list(map(name, taps))
-    match term.form:
+    if in_pairs := diffusive and len(inputs) > 2:
+        inputs = tuple(sorted(inputs, key=lambda tap: (not tap.offset[-2], not tap.offset[-1], tap)))
+    x = [f"s{each}" if form == Form.STORED else names[each] for each in inputs]
+    match form:
         case Form.SQUARES:
             return _dot(" + ".join(f"square({v})" for v in x[: 1 + in_pairs]), ((v, v) for v in x[1 + in_pairs :]))
         case Form.POOLED:
-            return "({} + {}) + ({} + {})".format(*x) if in_pairs else " + ".join(x)
-        case Form.WEIGHTED:
-            return _dot(term.parameter, zip(term.weights, x, strict=True))
+            return "(({} + {}) + ({} + {}))".format(*x) if in_pairs else f"({' + '.join(x)})"
         case Form.PRODUCT:
             return f"({' * '.join(x)})"
         case Form.FOLDED:
-            return f"({' + '.join(f'fold({v}, {term.parameter})' for v in x)})"
+            return f"({' + '.join(f'fold({v}, {parameter})' for v in x)})"
+        case Form.WEIGHTED | Form.STORED:
+            return _dot(parameter, zip(weights, x, strict=True))
 
 
-def _coupled_map(law: CoupledMap, is_diffusive: bool) -> Iterator[str]:
-    names = {tap: f"x[{k}]" for k, tap in enumerate(law.stencil.taps)}
-    for output, (constant, terms) in enumerate(zip(law.constants, law.terms, strict=True)):
-        yield f"y{output} = {constant}"
-        for term in terms:
-            value = _combined(term, names.__getitem__, is_diffusive)
-            yield f"h = {value if term.activation is None else f'{term.activation.label}({value})'}"
-            yield f"y{output} = dot(y{output}, ({term.coefficient}, h))"
+def _sums(sums: list[Sum], stencil: Stencil, names: dict[Tap, str], diffusive: bool) -> Iterator[str]:
+    slots = len(sums) - stencil.channels
+    for index, (constant, instructions) in enumerate(sums):
+        total = f"s{index}" if index < slots else f"y{index - slots}"
+        yield f"{total} = {float(constant)}"
+        for instruction in instructions:
+            value, label = _combined(instruction, names, diffusive), instruction.function.label
+            if instruction.function != Function.IDENTITY:
+                value = f"{label if label in OWN_FUNCTIONS else f'np.{label}'}({value})"
+            yield f"h = {f'{UNBREAKABLE}*{UNBREAKABLE}'.join([value, *(f's{slot}' for slot in instruction.times)])}"
+            yield f"{total} = dot({total}, ({float(instruction.coefficient)}, h))"
 
 
-def rule_body(law: AnyLaw) -> str:
-    """Of `rule` in standalone/lattice.py."""
-    program = compiled(law, "float64")
-    lines = _network(law, program.is_network) if isinstance(law, Law) else _coupled_map(law, program.is_diffusive)
+def rule_body(law: Law, taps: Sequence[Tap]) -> str:
+    """Of a rule in standalone/lattice.py, whose x[k] is taps[k]."""
+    rule, names = rule_of(law.equations, law.stencil), {tap: f"x[{k}]" for k, tap in enumerate(taps)}
+    if isinstance(rule, Network):
+        lines = _network(rule, [names[tap] for tap in law.stencil.taps])
+    else:
+        lines = _sums(rule, law.stencil, names, not law.levels and is_diffusive(rule, law.stencil))
     outputs = ", ".join(f"y{output}" for output in range(law.stencil.channels))
     return "\n".join(wrapped(INDENT + line, 2 * INDENT) for line in (*lines, f"return [{outputs}]"))

@@ -11,19 +11,19 @@ from hpcgcnn.forecast.fitting import StoredForecaster
 from hpcgcnn.forecast.model import KIND as FORECASTER
 from hpcgcnn.io.axes import SPACE, space_of
 from hpcgcnn.io.frames import FRAMES
+from hpcgcnn.io.laws import KIND, LatticeModel
 from hpcgcnn.io.results import stored_deck, stored_summary
 from hpcgcnn.io.scales import axes_of
 from hpcgcnn.io.trees import Tree, read_tree
-from hpcgcnn.model.law import AnyLaw
+from hpcgcnn.model.law import Law
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.declare import SIMULATE
 from hpcgcnn.simulation.choice import ChosenLaw
-from hpcgcnn.simulation.model import KIND, LatticeModel
 
 
 @dataclass(frozen=True, eq=False)
 class StoredLaw:
-    law: AnyLaw  # under the boundary that a simulation ran with
+    law: Law  # under the boundary that a simulation ran with
     channel_names: tuple[str, ...]  # of the field, and then of the drive
     space: str
     model: LatticeModel | None  # if it was fitted
@@ -32,7 +32,7 @@ class StoredLaw:
     @classmethod
     def read(cls, file: h5py.File) -> Self:
         deck = stored_deck(file)
-        model = LatticeModel.from_tree(read_tree(file["model"])) if "model" in file else None
+        model = LatticeModel.stored_in(file) if "model" in file else None
         if model:
             model = model.overridden(deck.lattice) if deck.task == SIMULATE else model
             monomials = read_tree(file["monomials"]) if "monomials/factors" in file else None

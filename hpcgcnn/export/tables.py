@@ -13,9 +13,9 @@ from hpcgcnn.io.quantities import stored_columns
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.io.scales import axes_of, is_bare_axis
 from hpcgcnn.io.trees import read_array, read_tree
-from hpcgcnn.report.skill import COMPARED
 from hpcgcnn.running.timing import timing_rows
 from hpcgcnn.settings.declare import APPROXIMATE, FORECAST, IDENTIFY, SIMULATE
+from hpcgcnn.validation.baselines import COMPARED
 
 Offer = Iterator[tuple[str, Sheet]]
 BACKTEST = ("truth", "forecast", "lower", "upper", *BASELINES)
@@ -130,7 +130,7 @@ def _channels(file: h5py.File, count: int) -> Column:
 
 
 def _identify(file: h5py.File) -> Offer:
-    channel = _channels(file, len(file["model/bias"]))
+    channel = _channels(file, len(file["model/low"]))
     if "held_out" in file:
         errors = _named(file["held_out/by_channel"], *COMPARED)
         steps = _counted("steps_ahead", len(file["held_out/model"]), 1)

@@ -1,10 +1,11 @@
-"""Users' names and the report's arithmetic in LaTeX, for a plain pdflatex with amsmath."""
+"""Users' names and equations in LaTeX, for a plain pdflatex with amsmath."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
-from hpcgcnn.report.arithmetic import UNBREAKABLE
+from hpcgcnn.report.notation import Definitions, as_latex
+from hpcgcnn.report.text import UNBREAKABLE
 
 LINE_WIDTH = 88  # in characters, of a whole line
 DISPLAY_LINES = 30  # TeX holds a display in memory whole
@@ -26,14 +27,6 @@ CAPITAL_GREEK = "Gamma Delta Theta Xi Pi Sigma Phi Psi Omega"
 SIGNS |= {unicodedata.lookup(f"GREEK SMALL LETTER {name}"): f"$\\{name}$" for name in GREEK.split()}
 SIGNS |= {unicodedata.lookup(f"GREEK CAPITAL LETTER {name}"): f"$\\{name}$" for name in CAPITAL_GREEK.split()}
 SIGNS |= {"λ": r"$\lambda$", "Λ": r"$\Lambda$"}
-TRANSLATIONS = (
-    (r"\*\*(\d)", r"^{\1}"),
-    (r"(\d)e([+-]\d+)", lambda found: rf"{found[1]}\times10^{{{int(found[2])}}}"),
-    (r"\*", r"\\,"),
-    (r"\bclip\(", r"\\operatorname{sat}("),
-    (r", -1, 1\)", ")"),
-    (r"\btanh\(", r"\\tanh("),
-)
 
 
 def _character(character: str) -> str:
@@ -64,21 +57,13 @@ def symbols(names: Sequence[str], reserved: Iterable[str]) -> tuple[list[str], s
     return found, "Here {}.".format(",\n".join(legend)) if legend else ""
 
 
-def maths(arithmetic: str) -> str:
-    """Of the report's notation, whose names are already LaTeX."""
-    arithmetic = arithmetic.replace(UNBREAKABLE, " ")
-    for pattern, replacement in TRANSLATIONS:
-        arithmetic = re.sub(pattern, replacement, arithmetic)
-    return arithmetic
-
-
 def _width(latex: str) -> int:
     return len(re.sub(r"\\math\w+|\\operatorname|[\\{}_^]", "", latex).replace("times", "xx"))
 
 
 def _lines(left: str, right: str, room: int) -> Iterator[str]:
     line, used = f"{left} &=", 0
-    for term in map(maths, right.split(" ")):
+    for term in (each.replace(UNBREAKABLE, " ") for each in right.split(" ")):
         if used and used + _width(term) > room:
             yield line
             line, used = r"&\quad{}", 2
@@ -86,10 +71,10 @@ def _lines(left: str, right: str, room: int) -> Iterator[str]:
     yield line
 
 
-def display(equations: Sequence[tuple[str, str]]) -> str:
+def display(equations: Definitions) -> str:
     """Left and right sides, aligned, and broken across lines and pages."""
     room = LINE_WIDTH - max((_width(left) for left, _ in equations), default=0)
-    lines = [line for left, right in equations for line in _lines(left, right, room)]
+    lines = [line for left, right in equations for line in _lines(left, as_latex(right), room)]
     parts = (" \\\\\n".join(lines[first : first + DISPLAY_LINES]) for first in range(0, len(lines), DISPLAY_LINES))
     return "\n".join(f"\\begin{{align*}}\n{part}\n\\end{{align*}}" for part in parts)
 

@@ -16,13 +16,11 @@ from hpcgcnn.figures.selection import selection_figures
 from hpcgcnn.figures.simulation import simulation_figures
 from hpcgcnn.figures.style import Illustration
 from hpcgcnn.figures.tables import table_figures
-from hpcgcnn.figures.templates import TemplateLayout, template_figures
+from hpcgcnn.figures.templates import TemplateLayout, law_templates, template_figures
 from hpcgcnn.figures.trust import trust_figures
+from hpcgcnn.io.laws import KIND, LatticeModel
 from hpcgcnn.io.results import Summary, model_group
-from hpcgcnn.io.trees import read_tree
-from hpcgcnn.report.equation import as_printed
 from hpcgcnn.report.text import entries
-from hpcgcnn.simulation.model import KIND, LatticeModel
 
 TRUST = ("trust", "useful_steps", "noise", "noise_at_most", "held_out_rmse", "long_run_against_data")
 # What a summary without `data` says of its input.
@@ -33,13 +31,11 @@ TIMING_FACTS = ("seconds", "nodes", "shared_cores")
 
 
 def _law_figures(file: h5py.File) -> Iterator[Illustration]:
-    model, channels = LatticeModel.from_tree(read_tree(file["model"])), channels_of(file)
+    model, channels = LatticeModel.stored_in(file), channels_of(file)
     yield from prediction_figures(file)
     yield from trust_figures(file, channels)
     yield from selection_figures(file, channels)
-    yield from template_figures(
-        as_printed(model)[0], TemplateLayout.of_law(model), list(model.channel_names[: len(channels)])
-    )
+    yield from template_figures(law_templates(model), TemplateLayout.of_law(model))
 
 
 def illustrations(file: h5py.File) -> Iterator[Illustration]:

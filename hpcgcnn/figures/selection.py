@@ -75,7 +75,7 @@ def _candidates(group: h5py.Group) -> Illustration:
     others = np.stack(np.broadcast_arrays(horizons, errors[1:]), axis=-1)
     right.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.5, alpha=0.5), autolim=False)
     right.plot(horizons, errors[0], color=INK, linewidth=1.6, marker="o")
-    left.set(title="Error against size", xlabel="parameters", ylabel="RMSE over the field's spread")
+    left.set(title="Error against size", xlabel="parameters", ylabel="RMSE in standard deviations")
     right.set(title="Error against horizon", xlabel="steps ahead")
     whole_ticks(right)
     if (seen := errors[typical <= WORST]).size:
@@ -85,7 +85,7 @@ def _candidates(group: h5py.Group) -> Illustration:
     legend_above(figure)
     lost = int((~(typical <= WORST)).sum())
     caption = sentences(
-        f"The {len(errors):,} candidates, iterated on the frames that judged them.",
+        f"The {len(errors):,} candidates, iterated on the frames that validated them.",
         "Left: the geometric mean of each one's errors, marked by the step of the search that made it.",
         "Right: the same errors by horizon, with the chosen law in black.",
         "Size, reach and a long run count too, so the lowest point need not win.",

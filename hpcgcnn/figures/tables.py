@@ -30,7 +30,7 @@ from hpcgcnn.figures.style import (
     plain,
     sentences,
 )
-from hpcgcnn.figures.templates import TemplateLayout, template_figures
+from hpcgcnn.figures.templates import TemplateLayout, network_templates, template_figures
 from hpcgcnn.figures.trajectories import trajectory_figure
 from hpcgcnn.model.network import Network
 
@@ -300,7 +300,7 @@ def table_figures(file: h5py.File) -> Iterator[Illustration]:
     if baselines is None:  # GCNNRegressor keeps no range to draw the function over
         yield from selection_figures(file, targets)
         yield from template_figures(
-            network, TemplateLayout.of_table([each.name for each in inputs]), model.output_names
+            network_templates(network, model.output_names), TemplateLayout.of_table([each.name for each in inputs])
         )
         return
     for output, target in enumerate(shown := targets[:MOST_CHANNELS]):

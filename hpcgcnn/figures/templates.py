@@ -1,7 +1,7 @@
 """Each unit's template: its weights, laid out as the cells that it reads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,8 +13,11 @@ from matplotlib.figure import Figure
 from hpcgcnn.figures.fields import ColourScale
 from hpcgcnn.figures.style import DIVERGING, GREY, INK, MINUS, WIDTH, Illustration, left_out, numbered, plain, sentences
 from hpcgcnn.io.axes import space_of
+from hpcgcnn.io.laws import LatticeModel
+from hpcgcnn.model.law import Operator, Unit, linear_part, operator_of
 from hpcgcnn.model.network import Activation, Network
-from hpcgcnn.simulation.model import LatticeModel
+from hpcgcnn.model.stencil import Tap
+from hpcgcnn.report.equation import named_factors
 
 BLOCK_GAP = 0.6  # cells
 MOST_LISTED, LONGEST_CHANNEL = 12, 12  # names in a caption; and letters
@@ -30,7 +33,9 @@ DARK = 0.6  # of the scale: where numbers turn white
 NAME_ROOM = (0.18, 0.085)  # inches that a block's name needs, across and down
 MOST_VECTOR_CELLS = 3000  # more are rasterised in PDF and SVG
 CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-SHORT_NAMES = {Activation.SATURATING: "sat."}
+SHORT_NAMES = {"saturating": "sat."}
+POWER_NAMES = {2: "squares", 3: "cubes"}
+Templates = list[tuple[str, np.ndarray]]
 SCALE = ColourScale(-1, 1, DIVERGING, (-1, 0, 1))
 
 
@@ -101,11 +106,38 @@ def _blocks(
     return centres + offsets, centres, names if len(names) > 1 else {}
 
 
-def _templates(network: Network, outputs: list[str]) -> list[tuple[str, np.ndarray]]:
+def law_templates(model: LatticeModel) -> Templates:
+    """Of each channel, the linear terms and the powers of single cells; then each factor that the equation names."""
+    law, names = model.law, named_factors(model.law.equations, model.channel_names)
+
+    def on_taps(weights: Iterable[tuple[Tap, float]]) -> np.ndarray:
+        row = dict.fromkeys(law.stencil.taps, 0.0)
+        for tap, weight in weights:
+            row[tap] += weight
+        return np.array(list(row.values()))
+
+    def of(operator: Operator) -> np.ndarray:
+        return on_taps(zip(operator.taps, operator.weights, strict=True))
+
+    templates = []
+    for name, terms in zip(model.channel_names, law.equations, strict=False):
+        suffix = f", {plain(name, 8)}" * (len(law.equations) > 1)
+        powers = [term for term in terms if len(set(term.factors)) == 1 and term.factors[0] not in names]
+        templates.append((f"linear{suffix}", of(linear_part(terms))))
+        for degree, title in POWER_NAMES.items():
+            cells = ((operator_of(t.factors[0]).taps[0], t.coefficient) for t in powers if len(t.factors) == degree)
+            templates.append((title + suffix, on_taps(cells)))
+    for factor, name in names.items():
+        kind = f" {SHORT_NAMES.get(factor.function.label, factor.function.label)}" if isinstance(factor, Unit) else ""
+        templates.append((name + kind, of(operator_of(factor))))
+    return [template for template in templates if template[1].any()] or templates[:1]
+
+
+def network_templates(network: Network, outputs: list[str]) -> Templates:
     """Titles and weights: the linear terms that are not zero, and then each unit under its name in the equation."""
     titles = ["linear" + f", {plain(name, 8)}" * (len(outputs) > 1) for name in outputs]
     linear = [(title, row) for title, row in zip(titles, network.direct, strict=True) if row.any()]
-    kinds = [SHORT_NAMES.get(kind, kind.label) for kind in map(Activation, network.activations)]
+    kinds = [SHORT_NAMES.get(kind.label, kind.label) for kind in map(Activation, network.activations)]
     units = [(f"h{unit + 1} {kind}", network.weights[unit]) for unit, kind in enumerate(kinds)]
     return linear + units or [(titles[0], network.direct[0])]
 
@@ -155,7 +187,7 @@ class TemplatePage:
     def capacity(self) -> int:
         return max(min(self.columns * int(PAGE_HEIGHT / self.pitch[1]), MOST_CELLS // len(self.tile.places)), 1)
 
-    def draw(self, templates: list[tuple[str, np.ndarray]]) -> Figure:
+    def draw(self, templates: Templates) -> Figure:
         tile, cell, slots = self.tile, self.cell, np.divmod(np.arange(len(templates)), self.columns)[::-1]
         inset = np.array([(self.pitch[0] - tile.size[0] * cell) / 2, HEADING])
         origins = self.margin + np.column_stack(slots) * self.pitch + inset
@@ -199,12 +231,11 @@ class TemplatePage:
         return placed and placed[:: math.ceil(room / (placed[1][0] - placed[0][0]))]
 
 
-def template_figures(network: Network, tile: TemplateLayout, outputs: list[str]) -> Iterator[Illustration]:
-    templates = _templates(network, outputs)
+def template_figures(templates: Templates, tile: TemplateLayout) -> Iterator[Illustration]:
     page = TemplatePage.fitting(tile, len(templates))
     starts = range(0, len(templates), page.capacity)[:MOST_PAGES]
     caption = sentences(
-        "The weights of each unit as the equation names and states them, and of the linear term if there is one.",
+        "The weights of the linear terms, and of each unit or sum of cells under its name in the equation.",
         tile.explanation,
         left_out(len(templates), "templates", MOST_PAGES * page.capacity),
     )

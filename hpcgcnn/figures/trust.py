@@ -23,8 +23,9 @@ from hpcgcnn.figures.style import (
     sentences,
 )
 from hpcgcnn.figures.values import drawable
-from hpcgcnn.report.long_run import STEPS
-from hpcgcnn.report.skill import COMPARED, USEFUL
+from hpcgcnn.report.climate import STEPS
+from hpcgcnn.report.trust import USEFUL
+from hpcgcnn.validation.baselines import COMPARED
 
 NAMES = ("law", "last frame", "linear stencil")  # of COMPARED
 SIDES = {"data": ("film", INK), "law": ("long run of the law", BLUE)}
@@ -68,7 +69,7 @@ def _statistics(axes: Axes, sides: dict[str, h5py.Group], channel: int, quantity
             text, end = f"{size:.3g}".replace("-", MINUS), (np.fmax(size, 0), height)
             axes.annotate(text, end, (2, 0), textcoords="offset points", va="center", fontsize=6.5)
     axes.axvline(0, color=INK, linewidth=0.6)
-    axes.set_yticks(range(3), ["shift of\nthe mean", "spread", "pace"])
+    axes.set_yticks(range(3), ["shift of\nthe mean", "standard\ndeviation", "RMS change\nin a step"])
     round_ticks(axes.xaxis, counts=False)
     left, right = axes.get_xlim()
     axes.set(xlabel=quantity.label(), xlim=(left, right + LABEL_ROOM * (right - left)), ylim=(2.6, -0.6))
@@ -108,7 +109,6 @@ def _long_run(file: h5py.File, channels: Sequence[PlottedQuantity]) -> Illustrat
     caption = sentences(
         f"The second half of a run of {STEPS:,} steps against the second half of the film.",
         "law" not in run and f"The run diverged at step {run.attrs['finite_steps'] + 1:,}, so only the film is drawn.",
-        "The spread is the standard deviation, and the pace the RMS change in one step.",
         "The curves are the spectra in space.",
         left_out(len(channels), "channels"),
     )

@@ -1,109 +1,110 @@
 """From a film to a model, by either method."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from hpcgcnn.data.dataset import Dataset
+from hpcgcnn.data.excerpt import read_dataset
 from hpcgcnn.errors import InputError
 from hpcgcnn.identify import paper
-from hpcgcnn.identify.fitted import Fitted
+from hpcgcnn.io.axes import space_of
 from hpcgcnn.io.films.account import account_of
 from hpcgcnn.io.films.recording import Film
 from hpcgcnn.io.labels import Units
+from hpcgcnn.io.laws import LatticeModel
+from hpcgcnn.io.results import Summary
+from hpcgcnn.io.trees import Tree
 from hpcgcnn.model.boundary import Boundary
-from hpcgcnn.model.law import Law
-from hpcgcnn.model.network import Network
-from hpcgcnn.model.stencil import Stencil
-from hpcgcnn.optimize.scaling import Scaling, unscaled
+from hpcgcnn.model.law import Equation, Law
+from hpcgcnn.model.stencil import FIELD_NAMES
 from hpcgcnn.running.driver import Driver
+from hpcgcnn.settings.deck import require_unset
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.simulation.footage import Footage, clips_of
-from hpcgcnn.simulation.model import LatticeModel
-from hpcgcnn.simulation.sampling import choose_places, pairs_at
-from hpcgcnn.simulation.scene import Scene
-from hpcgcnn.simulation.scoring import horizon_errors, pooled
-from hpcgcnn.streams import stream
+from hpcgcnn.validation.baselines import linear_baseline
 
 MOST_INPUTS = 4096
-BASELINE_SAMPLES = 20_000
-BASELINE_RIDGES = (1e-14, 1e-10, 1e-7, 1e-5, 1e-3, 1e-1)  # as shares of an input's variance
-BASELINE_STEPS, BASELINE_ORIGINS = 20, 2
-FIELD_NAMES = "uvw"
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """What every rank needs of a film."""
+class FitInput:
+    """What every rank needs of a film and of the deck's text."""
 
-    footage: Footage
+    dataset: Dataset
     axes: str
     channel_names: tuple[str, ...]
     dx: tuple[float, ...] | None
     dt: float | None
     units: Units
-    scene: Scene
     account: dict[str, Any]
+    library: list[Equation]
 
     @classmethod
-    def of(cls, film: Film, deck: Deck) -> "Evidence":
+    def of(cls, film: Film, deck: Deck) -> Self:
         """Reads the film, and refuses settings that do not suit it."""
-        clips = clips_of(film, deck.seed, deck.fit.lags or 1)
-        footage = Footage(list(clips))
-        Boundary.periodic(footage.dimensions).overridden(deck.lattice)
         radius, lags = deck.fit.radius or 0, deck.fit.lags or 1
-        cells = (2 * radius + 1) ** sum(footage.stencil(1).reach)
-        inputs = cells * lags * (footage.channels + footage.drive_channels)
+        dataset, first = read_dataset(film, deck.seed, lags), film.recordings[0]
+        channels, drives = dataset.channels, dataset.drive_channels
+        Boundary.periodic(dataset.dimensions).overridden(deck.lattice)
+        inputs = (2 * radius + 1) ** sum(dataset.stencil(1).reach) * lags * (channels + drives)
         if inputs > MOST_INPUTS:
             raise InputError(
                 f"fit.radius = {radius} and fit.lags = {lags} give {inputs} inputs; the limit is {MOST_INPUTS}"
             )
-        if lags >= (longest := max(len(clip.frames) for clip in footage.clips)):
+        if lags >= (longest := max(len(clip.values) for clip in dataset.clips)):
             raise InputError(f"fit.lags = {lags} needs at least {lags + 1} frames in a row, but the film has {longest}")
-        channels, drives = footage.channels, footage.drive_channels
-        names = film.channel_names or (FIELD_NAMES[:channels] if channels <= 3 else [f"u{c}" for c in range(channels)])
-        drive_names = ["drive"] if drives == 1 else [f"drive{c}" for c in range(drives)]
-        first, scene = film.recordings[0], Scene.of(film, clips, deck.fit.holdout)
-        account = account_of(film, (clip.frames for clip in clips))
-        return cls(footage, first.film_axes, (*names, *drive_names), film.dx, film.dt, first.units, scene, account)
+        own = film.channel_names or (FIELD_NAMES[:channels] if channels <= 3 else [f"u{c}" for c in range(channels)])
+        names = (*own, *(["drive"] if drives == 1 else [f"drive{c}" for c in range(drives)]))
+        library = []
+        if deck.fit.library:
+            from hpcgcnn.model.parsing import parse_terms  # only this needs SymPy
+
+            require_unset(deck, ("fit.method", "fit.radius", "fit.lags", "fit.activation"), "the terms of fit.library")
+            library = parse_terms("fit.library", deck.fit.library, names, channels, space_of(first.film_axes))
+        account = account_of(film, (clip.values[:, :channels] for clip in dataset.clips))
+        return cls(dataset, first.film_axes, names, film.dx, film.dt, first.units, account, library)
 
     @property
     def fingerprint(self) -> object:
         """What --resume must find unchanged. The film may have been moved, or described anew."""
-        return {name: getattr(self, name) for name in ("footage", "axes", "channel_names", "dx", "dt")}
+        clips = [(clip.values, clip.cut, clip.recording, clip.start) for clip in self.dataset.clips]
+        return clips, self.axes, self.channel_names, self.dx, self.dt
 
 
-def identify(evidence: Evidence, deck: Deck, driver: Driver) -> tuple[LatticeModel, Fitted]:
-    footage = evidence.footage
+@dataclass(frozen=True, eq=False)
+class Identification:
+    model: LatticeModel
+    validated: Law  # the same terms, fitted without the held-out frames: held-out errors are this law's
+    dataset: Dataset  # as it was fitted
+    summary: Summary  # short facts and sentences
+    details: Tree  # arrays for the result file
+    has_free_weights: bool = True  # whether the operators inside its nonlinear terms were fitted too
+    noise: np.ndarray | None = None  # in the data's units, if the law misses nothing else
+
+
+def identify(given: FitInput, deck: Deck, driver: Driver) -> Identification:
+    def model_of(law: Law, dataset: Dataset) -> LatticeModel:
+        linear = linear_baseline(dataset.split(deck.fit.holdout)[0], law, deck.seed)
+        facts = given.axes, given.channel_names, *dataset.limits(), given.dx, given.dt, given.units
+        return LatticeModel(law, linear, *facts)
+
     if deck.fit.method == "paper":
-        fitted = paper.fit_law(footage, deck, driver)
-    else:
-        from hpcgcnn.identify import auto  # only this method needs SciPy
+        law, summary, details = paper.fit_law(given.dataset.split(deck.fit.holdout)[0], deck, driver)
+        return Identification(model_of(law, given.dataset), law, given.dataset, summary, details)
 
-        fitted = auto.fit_law(footage, deck, driver)
-    linear = linear_baseline(footage.split(deck.fit.holdout)[0], fitted.law, deck.seed)
-    facts = evidence.axes, evidence.channel_names, *footage.limits(), evidence.dx, evidence.dt, evidence.units
-    return LatticeModel(fitted.law, linear, *facts), fitted
+    # Only this method needs SciPy.
+    from hpcgcnn.identify.problem import FilmProblem
+    from hpcgcnn.identify.search import LawSearch
+    from hpcgcnn.identify.summary import candidate_table, summary_of
 
-
-def linear_baseline(footage: Footage, law: Law, seed: int) -> Law:
-    """The linear law that reaches as far as `law` does, and at least to the nearest cells.
-
-    Plain least squares often explodes when iterated, and a baseline that explodes flatters the model. So it is
-    given the ridge with which it best follows the footage over several steps.
-    """
-    radii = np.maximum(law.stencil.reach, footage.stencil(1).reach).tolist()
-    stencil = Stencil.box(radii, law.stencil.lags, footage.channels, footage.drive_channels)
-    places = choose_places(footage, stencil, law.boundary, BASELINE_SAMPLES, stream(seed, "baseline"))
-    if not len(places):
-        return Law.last_frame(footage.channels, law.boundary, footage.drive_channels)
-    x, y = pairs_at(footage, stencil, law.boundary, places)
-    inputs, outputs = Scaling.to_unit_variance(x), Scaling.to_unit_variance(y)
-    left, sizes, right = np.linalg.svd(inputs(x), full_matrices=False)
-    projected = outputs(y).T @ left
-    networks = [
-        Network.linear(0.0, projected * sizes / (sizes**2 + ridge * len(x)) @ right) for ridge in BASELINE_RIDGES
-    ]
-    laws = [Law(stencil, unscaled(network, inputs, outputs), law.boundary) for network in networks]
-    errors = pooled(horizon_errors(laws, footage, BASELINE_STEPS, BASELINE_ORIGINS))
-    return laws[int(np.argmin(np.nansum(errors, 1)))]
+    dataset, wild = given.dataset.without_wild_values()
+    with np.errstate(all="ignore"):  # candidates are expected to overflow, and are ranked last when they do
+        search = LawSearch(problem := FilmProblem(dataset, deck, given.library), driver)
+        (final, starter), ranking, winner = search.run(), search.ranking, search.best
+        summary = summary_of(problem, ranking, final) | ({"wild_values_left_out": wild} if wild else {})
+        details = {"candidates": candidate_table(ranking, problem.validator.horizons)}
+        model = model_of(problem.law(final, starter), dataset)
+    is_measured = ranking.noise is not None and (winner is ranking.true_law or winner.assimilates)
+    noise = ranking.noise * problem.scaling.spread[: problem.outputs] if is_measured else None
+    return Identification(model, problem.law(winner), dataset, summary, details, bool(final.ansatz.units), noise)

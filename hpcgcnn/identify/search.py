@@ -1,194 +1,387 @@
-"""The order in which laws are tried on a film."""
+"""The default method. Each of STAGES proposes laws, the validator ranks them, and the best stable one is refitted."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from hpcgcnn.identify.automata import tabulated_laws
-from hpcgcnn.identify.candidates import NEARLY_EXACT, Candidate, LongRun, Origin, Structure, Vocabulary
-from hpcgcnn.identify.ladder import FINAL_SAMPLES, SAMPLES, mixed_laws, polynomial_laws
-from hpcgcnn.identify.lattice_workshop import LatticeWorkshop
-from hpcgcnn.identify.lines import Start, race, sowings
-from hpcgcnn.identify.neighbourhoods import Neighbourhoods
-from hpcgcnn.identify.standings import Standings
-from hpcgcnn.identify.trainings import baselines, unrolled, unrounded
-from hpcgcnn.identify.true_law import correct_for_noise, noise_behind
+from hpcgcnn.identify.ansatz import Ansatz
+from hpcgcnn.identify.candidates import (
+    ANY_LAGS,
+    BASELINES,
+    UNSTABLE,
+    Candidate,
+    Origin,
+    Ranking,
+    Structure,
+    Vocabulary,
+    by_merit,
+)
+from hpcgcnn.identify.growth import Base, first_units, grow_units
+from hpcgcnn.identify.library import Forms, Products
+from hpcgcnn.identify.neighbourhoods import Reach, Symmetry
+from hpcgcnn.identify.noise import corrected, is_faint, noise_behind
+from hpcgcnn.identify.policy import POLICY
+from hpcgcnn.identify.problem import FilmProblem
+from hpcgcnn.identify.regression import mixed_laws, polynomial_laws, solved_again, stabilised, tabulated_laws, unrounded
+from hpcgcnn.identify.rollouts import trained_through_rollouts
+from hpcgcnn.identify.structure import find_boundary, find_symmetries, with_asymmetries
+from hpcgcnn.model.boundary import Boundary
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.running.round import Work
+from hpcgcnn.validation.stability import PARTS, Stability, worst
 
-CELLS, DIFFERENCES, FROM_ZERO = Vocabulary
-FARTHEST = (12, 6, 3)  # the radius that is looked at once, for a fast drift, in 1, 2 and 3 dimensions
-FAR_GAIN = 0.7  # of the one-step error. So wide a law is kept only for a clear gain: it can win by luck.
-CLIMBS = 5
-AUTOMATON_REACHES = ((1, 1), (1, 2), (2, 1), (3, 1), (2, 2))
-SHORT_LAW = 16  # parameters for each channel
-AMPLE_ERROR = 1e-6  # at every horizon: a larger law could do better, but no user would notice
-NEAR_ZERO = 10  # spreads between the mean and zero, within which zero may be the law's natural origin
-LARGEST_BASE = 150  # parameters of a polynomial law that pursuit builds on
-MIXES = 2
-UNROLLED = 3
-
-Training = Callable[[], list[Candidate]]
+CELLS, DIFFERENCES, FROM_ZERO, TYPED = Vocabulary
+Proposal = Callable[[], list[Candidate]]
 
 
-class Search:
-    def __init__(self, shop: LatticeWorkshop, driver: Driver) -> None:
-        self.shop, self.driver, self.neighbourhoods = shop, driver, Neighbourhoods(shop)
-        [found] = driver.map(list[Candidate], [partial(baselines, shop)], "baselines")
-        self.standings = Standings(found, shop.judge.cells)
-        self._tried: list[Structure] = []
-        self._examined: list[Candidate] = []
+class LawSearch:
+    """What the stages share: the problem, the ranks, and the candidates so far."""
 
-    def run(self) -> Standings:
-        """Each step ends the search if it finds a law that leaves nothing worth finding."""
-        if not self._as_automaton() and not self._polynomials() and not self._is_ample():
-            self._pursue()
-            self._mix()
-            if not self._settled():
-                work = list(self._unrollings())
-                self.standings.candidates += self.driver.map(Candidate, work, "training through rollouts")
-        best = self.standings.best
-        if best.errors[0] < NEARLY_EXACT and not best.is_exact and not self.standings.true_law:
-            self._add([partial(unrounded, self.shop, best)], "last digits")
-        return self.standings
+    def __init__(self, problem: FilmProblem, driver: Driver) -> None:
+        self.problem, self.driver, fit = problem, driver, problem.deck.fit
+        boundary = problem.boundary
+        if problem.deck.lattice.boundary is None:
+            [boundary] = driver.map(Boundary, [partial(find_boundary, problem)], "boundary")
+        problem.close_with(boundary)
+        if not problem.typed:
+            [problem.symmetries] = driver.map(list[Symmetry], [partial(find_symmetries, problem)], "symmetries")
+        self.ranking = Ranking([])
+        self._radii = POLICY.radii if fit.radius is None else (fit.radius,)
+        self._lags = (fit.lags,) if fit.lags else tuple(lags for lags in POLICY.lags if lags <= problem.lags)
+        self._tried: set[Structure] = set()
+        self._examined: set[Candidate] = set()
 
-    def _is_ample(self) -> bool:
-        return self.standings.best.errors.max() < AMPLE_ERROR and self.standings.best.long_run == LongRun.BOUNDED
+    def run(self) -> tuple[Candidate, Candidate | None]:
+        """The winner's refit, or the winner itself, which is then `best`; and its starter."""
+        for stage in TYPED_STAGES if self.problem.typed else STAGES:
+            stage(self)
+            if self.is_finished:
+                break
+        last_digits(self)
+        return survivor(self)
 
-    def _as_automaton(self) -> bool:
-        reaches = dict.fromkeys(self.neighbourhoods.nearest(*reach) for reach in AUTOMATON_REACHES)
-        structure = next((Structure(reach) for reach in reaches if self.shop.table(Structure(reach))), None)
-        if structure is None:
-            return False
-        for each in dict.fromkeys([structure, replace(structure, symmetric=not self.shop.symmetries)]):
-            self._try([each])
-            if not self.standings.best.is_exact:
-                self.standings.candidates += race(self.shop, self.driver, [(each, None)], self.standings.best.merit)
-            if self.standings.best.is_exact:
-                return True
-        self._add([partial(tabulated_laws, self.shop, structure)], "rule table")
-        return self.standings.best.is_exact
+    @property
+    def best(self) -> Candidate:
+        return self.ranking.best
 
-    def _polynomials(self) -> bool:
-        """Try the common neighbourhoods, the simplest first, and then climb from the best to larger ones."""
-        wide, at = self.shop.near + 2, self.neighbourhoods.nearest
-        openings = (
-            [Structure(at(1, 1))],
-            [*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES)],
-            [Structure(at(radius, 2), words) for radius in (0, 1, wide - 1) for words in (DIFFERENCES, CELLS)],
-        )
-        for opening in openings:
-            self._try(opening, self._sowings() if opening is openings[-1] else ())
-            if self._settled():
-                return True
-        if not self._is_ample():
-            self._look_far()
-        for _ in range(CLIMBS):
-            if self._is_ample() or self.standings.best.is_exact:
-                return self._settled()
-            self._try(self.neighbourhoods.around(self._best_structure()), self._sowings())
-            if self._settled():
-                return True
-        if self.shop.symmetries:  # the probe that confirmed them may have been too coarse to see a slight asymmetry
-            both = [replace(self._best_structure(), symmetric=symmetric) for symmetric in (True, False)]
-            self._try(both, itertools.chain(self._on_many_samples(), self._sowings()))
-        self._add(list(self._on_many_samples()), "polynomial laws", self._sowings())
-        return self._settled()
+    @property
+    def is_finished(self) -> bool:
+        """Whether nothing is left that is worth finding."""
+        return self.ranking.true_law is not None or any(c.is_exact or c.is_ample for c in self.ranking.candidates)
 
-    def _on_many_samples(self) -> Iterator[Training]:
-        if len(self.shop.training.places) > 2 * SAMPLES:  # in a noisy film, weak terms show only in many samples
-            yield partial(polynomial_laws, self.shop, self._best_structure(), self.standings.best.merit, FINAL_SAMPLES)
+    def add(self, work: Sequence[Proposal], label: str, likely: Iterable[Work] = ()) -> None:
+        found = self.driver.map(list[Candidate], work, label, likely, range(len(work)))  # the later are the larger
+        self.ranking.candidates += itertools.chain(*found)
 
-    def _look_far(self) -> None:
-        """For a drift that outruns the usual neighbourhoods, and the probe that confirmed the symmetries too."""
-        reach = self.neighbourhoods.nearest(FARTHEST[self.shop.film.dimensions - 1], 1)
-        candidates = self.standings.candidates
-        before, nearer = len(candidates), min(candidate.errors[0] for candidate in candidates)
-        first_climb = self._fittings(self.neighbourhoods.around(self._best_structure()))
-        self._try([Structure(reach, symmetric=not self.shop.symmetries)], itertools.chain(first_climb, self._sowings()))
-        candidates[before:] = [c for c in candidates[before:] if c.errors[0] < FAR_GAIN * nearer]
+    def reach(self, radius: int, lags: int) -> Reach:
+        """The nearest that the settings and the film allow."""
+        return Reach(min(self._radii, key=lambda r: abs(r - radius)), min(self._lags, key=lambda n: abs(n - lags)))
 
-    def _pursue(self) -> None:
-        to_beat = self.standings.best.merit
-        self.standings.candidates += race(self.shop, self.driver, self._starts(), to_beat, self._unrollings)
+    def around(self, structure: Structure, allowed: Container[int] = ANY_LAGS) -> list[Structure]:
+        """The structure in the other vocabulary, and then one step larger in space, in time, or in both."""
+        radii, lags = self._radii, [lags for lags in self._lags if lags in allowed]
+        r, n = radii.index(structure.reach.radius), lags.index(structure.reach.lags)
+        moves = ((r + 1, n), (r, n + 1), (r + 1, n + 1), (r - 1, n + 1))
+        reaches = [Reach(radii[r], lags[n]) for r, n in moves if 0 <= r < len(radii) and n < len(lags)]
+        other = replace(structure, vocabulary=CELLS if structure.vocabulary == DIFFERENCES else DIFFERENCES)
+        return [other, *(replace(structure, reach=reach) for reach in reaches)]
 
-    def _sowings(self) -> Iterator[Work]:
-        """The first work of a pursuit that began now. Its first starts are the same whatever else is found."""
-        for start in self._starts():
-            yield from sowings(self.shop, start)
+    def is_feasible(self, structure: Structure) -> bool:
+        small = structure.reach <= self.reach(1, 1) or len(self.problem.stencil(structure)) <= POLICY.most_taps
+        return small and self.problem.pairs(structure, POLICY.least_samples)[0].shape[1] >= POLICY.least_samples
 
-    def _starts(self) -> list[Start]:
-        best, at = self._best_structure(), self.neighbourhoods.nearest
+    def best_structure(self, lags: Container[int] = ANY_LAGS) -> Structure:
+        structures = (c.structure for c in self.ranking.regressions(lags) if c.structure.vocabulary != FROM_ZERO)
+        return next(structures, Structure(self.reach(1, 1)))
+
+    def regress(self, structures: Iterable[Structure], likely: Iterable[Work] = ()) -> None:
+        """Add the polynomial laws of those structures that are new."""
+        new = [each for each in dict.fromkeys(structures) if each not in self._tried and self.is_feasible(each)]
+        self._tried |= set(new)
+        self.add([partial(polynomial_laws, self.problem, s, self.best.merit) for s in new], "polynomial laws", likely)
+
+    def examine(self) -> None:
+        """If the best law is exact, or misses only noise, look for its shortest form and take off the noise's bias."""
+        best, problem, ranking = self.best, self.problem, self.ranking
+        if best in self._examined or best.origin in (*BASELINES, Origin.NOISE_CORRECTION):
+            return
+        self._examined.add(best)
+        is_short = 0 < best.ansatz.size <= POLICY.short_law * problem.outputs or bool(problem.typed)
+        noise = self.noise_behind(best) if is_short and not best.is_exact else None
+        is_near_zero = np.abs(problem.scaling(np.zeros(1))).max() < POLICY.near_zero
+        if (best.is_exact or noise is not None) and best.ansatz.degree > 1 and is_near_zero:
+            self.regress([replace(best.structure, vocabulary=FROM_ZERO)])
+        if noise is None:
+            return
+        rivals, tie = {best.structure: best}, (1 + POLICY.noise_tie) * best.score.errors[0]
+        for rival in ranking.regressions():
+            if rival.structure.reach == best.structure.reach and rival.score.errors[0] < tie:
+                rivals.setdefault(rival.structure, rival)
+        work = [partial(corrected, problem, rival, noise) for rival in rivals.values()]
+        laws = by_merit(self.driver.map(Candidate, work, "noise correction"))
+        ranking.candidates += laws
+        tied = [law for law in laws if law.is_usable and law.score.errors[0] < tie]
+        if tied and is_faint(problem, noise, best.structure):
+            ranking.true_law = min(tied, key=lambda law: (law.ansatz.size, law.structure.vocabulary != FROM_ZERO))
+
+    def noise_behind(self, candidate: Candidate) -> np.ndarray | None:
+        [noise] = self.driver.map(np.ndarray, [partial(noise_behind, self.problem, candidate)], "noise")
+        if not noise.size:
+            return None
+        self.ranking.noise = noise
+        self.ranking.one_lag_suffices |= candidate.lags == 1
+        return noise
+
+    def bases(self) -> list[Base]:
+        """What pursuit adds units to. The first are the same whatever else is found, so idle ranks can begin them."""
+        best, problem = self.best_structure(), self.problem
         # Polynomials make up for a nonlinearity that they lack with more lags; units may need fewer.
-        brief = (c for c in self.standings.candidates if c.origin == Origin.REGRESSION and c.structure.reach.lags <= 2)
-        briefest = [c.structure.reach for c in sorted(brief, key=lambda c: c.score)[:1]]
-        reaches = [at(self.shop.near, 1), at(1, 2), *briefest, best.reach]
+        brief = sorted(self.ranking.regressions((1, 2)), key=lambda candidate: candidate.score.value)[:1]
+        reaches = [self.reach(problem.near, 1), self.reach(1, 2), *(c.structure.reach for c in brief), best.reach]
         plain = [Structure(reach) for reach in reaches]
-        if self.shop.symmetries:
+        if problem.symmetries:
             plain[-1] = replace(plain[-1], symmetric=best.symmetric)
             plain.append(Structure(reaches[-2], symmetric=False))
-        starts: list[Start] = [(each, None) for each in dict.fromkeys(plain) if self.neighbourhoods.is_feasible(each)]
-        base = next((c for c in self.standings.regressions if c.draft.size <= LARGEST_BASE), None)
-        if base and not base.draft.is_linear:
-            starts.append((base.structure, base.draft))
-        return starts
+        bases: list[Base] = [(each, None) for each in dict.fromkeys(plain) if self.is_feasible(each)]
+        base = next((c for c in self.ranking.regressions() if c.ansatz.size <= POLICY.largest_base), None)
+        return bases + ([(base.structure, base.ansatz)] if base and base.units else [])
 
-    def _mix(self) -> None:
-        """With the nonlinearity found, other terms and a larger neighbourhood may now pay."""
-        for _ in range(MIXES):
-            best = self.standings.best
-            if best.is_exact or not best.draft.units:
-                return
-            around = self.neighbourhoods.around(best.structure)[1:]
-            larger = [s for s in around if s.reach.radius >= best.structure.reach.radius]
-            structures = filter(self.neighbourhoods.is_feasible, [best.structure, *larger[-1:]])
-            work = [partial(mixed_laws, self.shop, structure, best, best.merit) for structure in structures]
-            self._add(work, "mixed laws", self._unrollings())
-            if self.standings.best.structure == best.structure:
-                return
+    def likely_pursuit(self) -> Iterator[Work]:
+        for base in self.bases():
+            yield from first_units(self.problem, base)
 
-    def _unrollings(self, newcomers: Iterable[Candidate] = ()) -> Iterator[Callable[[], Candidate]]:
-        """The work of training the leading candidates through rollouts."""
-        if not (self.shop.deck.fit.samples or self.shop.film.levels):
-            yield from (partial(unrolled, self.shop, leader) for leader in self.standings.leaders(newcomers)[:UNROLLED])
+    def trainings(self, newcomers: Iterable[Candidate] = ()) -> Iterator[Proposal]:
+        if not (self.problem.deck.fit.samples or self.problem.levels):
+            yield from (partial(_trained, self.problem, each) for each in self.ranking.finalists(newcomers))
 
-    def _settled(self) -> bool:
-        """Whether the best law is exact, or misses nothing but faint measurement noise."""
-        best = self.standings.best
-        if best.is_exact:
-            self._try_from_zero(best)
-            return True
-        if best in self._examined or not 0 < best.draft.size <= SHORT_LAW * self.shop.outputs:
-            return False
-        self._examined.append(best)
-        [noise] = self.driver.map(np.ndarray, [partial(noise_behind, self.shop, best)], "noise")
-        if not noise.size:
-            return False
-        self._try_from_zero(best)
-        correct_for_noise(self.shop, self.driver, self.standings, best, noise)
-        return self.standings.true_law is not None
+    def best_starter(self) -> Candidate | None:
+        """The law of one lag that takes the best first step. The user's own terms get none that they did not name."""
+        usable = (c for c in self.ranking.candidates if c.lags == 1 and c.is_usable and not self.problem.typed)
+        return min(usable, key=lambda c: round(math.log(c.score.errors[0] + POLICY.exact), 3), default=None)
 
-    def _try_from_zero(self, best: Candidate) -> None:
-        """A polynomial is often shorter about the zero of the data's own units than about their mean."""
-        if best.draft.degree > 1 and np.abs(self.shop.scaling(np.zeros(1))).max() < NEAR_ZERO:
-            self._try([replace(best.structure, vocabulary=FROM_ZERO)])
 
-    def _fittings(self, structures: Iterable[Structure]) -> Iterator[Training]:
-        for structure in dict.fromkeys(structures):
-            if structure not in self._tried and self.neighbourhoods.is_feasible(structure):
-                yield partial(polynomial_laws, self.shop, structure, self.standings.best.merit)
+def baselines(search: LawSearch) -> None:
+    search.add([partial(_baselines, search.problem)], "baselines")
 
-    def _try(self, structures: Sequence[Structure], likely: Iterable[Work] = ()) -> None:
-        self._add(list(self._fittings(structures)), "polynomial laws", likely)
-        self._tried += structures
 
-    def _add(self, work: Sequence[Training], label: str, likely: Iterable[Work] = ()) -> None:
-        found = self.driver.map(list[Candidate], work, label, likely, range(len(work)))  # the later are the larger
-        self.standings.candidates += itertools.chain(*found)
+def automata(search: LawSearch) -> None:
+    """A field of two values may follow a finite rule."""
+    problem, ranking = search.problem, search.ranking
+    structures = (Structure(search.reach(*reach)) for reach in POLICY.automaton_reaches)
+    if (structure := next(filter(problem.rule_table, structures), None)) is None:
+        return
+    for each in dict.fromkeys([structure, replace(structure, symmetric=not problem.symmetries)]):
+        search.regress([each])
+        if not search.best.is_exact:
+            ranking.candidates += grow_units(problem, search.driver, [(each, None)], search.best.merit)
+        if search.best.is_exact:
+            return
+    search.add([partial(tabulated_laws, problem, structure)], "rule table")
 
-    def _best_structure(self) -> Structure:
-        structures = (c.structure for c in self.standings.regressions if c.structure.vocabulary != FROM_ZERO)
-        return next(structures, Structure(self.neighbourhoods.nearest(1, 1)))
+
+def common_polynomials(search: LawSearch) -> None:
+    """On the neighbourhoods of most coupled maps and difference schemes, the simplest first."""
+    wide, at = search.problem.near + 2, search.reach
+    for structures, likely in (
+        ([Structure(at(1, 1))], ()),
+        ([*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES)], ()),
+        (
+            [Structure(at(r, 2), words) for r in (0, 1, wide - 1) for words in (DIFFERENCES, CELLS)],
+            search.likely_pursuit(),
+        ),
+    ):
+        search.regress(structures, likely)
+        search.examine()
+        if search.best.is_exact or search.ranking.true_law:
+            return
+    _climb(search, (1,))  # even past an ample law with more lags, which one lag may well match
+
+
+def far_drift(search: LawSearch) -> None:
+    """A drift may outrun the usual neighbourhoods, and the probe that proposed the symmetries too."""
+    problem, candidates = search.problem, search.ranking.candidates
+    before, nearer = len(candidates), min(candidate.score.errors[0] for candidate in candidates)
+    reach = search.reach(POLICY.farthest[problem.dataset.dimensions - 1], 1)
+    search.regress([Structure(reach, symmetric=not problem.symmetries)], search.likely_pursuit())
+    candidates[before:] = [c for c in candidates[before:] if c.score.errors[0] < POLICY.far_gain * nearer]
+
+
+def longer_polynomials(search: LawSearch) -> None:
+    """More lags, for a field of second order in time or with hidden state."""
+    _climb(search, ANY_LAGS[1:])
+
+
+def weak_terms(search: LawSearch) -> None:
+    """The best neighbourhood again: without its symmetries, and on many more samples."""
+    problem = search.problem
+    if problem.symmetries:
+        both = [replace(search.best_structure(), symmetric=symmetric) for symmetric in (True, False)]
+        search.regress(both, search.likely_pursuit())
+    if len(problem.training_cells) > 2 * POLICY.samples:
+        work = partial(polynomial_laws, problem, search.best_structure(), search.best.merit, POLICY.final_samples)
+        search.add([work], "polynomial laws", search.likely_pursuit())
+    search.examine()
+
+
+def pursuit(search: LawSearch) -> None:
+    """Network units, for what no polynomial is. Once they are found, other terms and a larger reach may pay."""
+    problem, ranking = search.problem, search.ranking
+    ranking.candidates += grow_units(problem, search.driver, search.bases(), search.best.merit, search.trainings)
+    mixed: list[Structure] = []
+    while len(mixed) < 2 and (best := search.best).ansatz.units and not best.is_exact and best.structure not in mixed:
+        mixed.append(best.structure)
+        larger = [s for s in search.around(best.structure)[1:] if s.reach.radius >= best.structure.reach.radius]
+        structures = filter(search.is_feasible, [best.structure, *larger[-1:]])
+        search.add(
+            [partial(mixed_laws, problem, s, best, best.merit) for s in structures], "mixed laws", search.trainings()
+        )
+    search.examine()
+
+
+def rollouts(search: LawSearch) -> None:
+    search.add(list(search.trainings()), "training through rollouts")
+
+
+def assimilation(search: LawSearch) -> None:
+    """In a noisy film, earlier frames may serve better to clean the start of a one-lag law than as more lags."""
+    problem, of_structure = search.problem, dict[Structure, Candidate]()
+    for law in by_merit(c for c in search.ranking.candidates if c.lags == 1 and c.ansatz.size and c.is_usable):
+        of_structure.setdefault(law.structure, replace(law, assimilates=False))
+    laws = [law for law in of_structure.values() if law.structure.reach.lags == 1 and law.origin not in BASELINES]
+    if laws and not problem.levels:
+        search.noise_behind(laws[0])
+        search.add([partial(_assimilating, problem, law) for law in laws[: POLICY.finalists]], "assimilation")
+
+
+def typed_terms(search: LawSearch) -> None:
+    problem = search.problem
+    search.add([partial(polynomial_laws, problem, problem.simplest, samples=POLICY.final_samples)], "fit.library")
+    search.examine()
+
+
+STAGES = (
+    baselines,
+    automata,
+    common_polynomials,
+    far_drift,
+    longer_polynomials,
+    weak_terms,
+    pursuit,
+    rollouts,
+    assimilation,
+)
+TYPED_STAGES = (typed_terms, rollouts, assimilation)
+
+
+def _climb(search: LawSearch, lags: Container[int]) -> None:
+    """From the best neighbourhood with so many lags to those around it, for as long as that clearly pays."""
+    earlier = None
+    for _ in range(POLICY.climbs):
+        leader = next(iter(search.ranking.regressions(lags)), None)
+        if not leader or leader.is_exact or leader.is_ample or search.ranking.true_law:
+            return
+        if earlier and not leader.score.beats(earlier.score):
+            return
+        search.regress(search.around(search.best_structure(lags), lags), search.likely_pursuit())
+        search.examine()
+        earlier = leader
+
+
+def _baselines(problem: FilmProblem) -> list[Candidate]:
+    structure = Structure(Reach(0, 1))
+    taps, group = problem.stencil(structure).array, problem.group(structure)
+    blank = Ansatz.blank((Products.of(Forms.cells(taps, group), group, 1, 0),), problem.outputs)
+    laws = {Origin.LAST_FRAME: np.eye(problem.outputs, len(blank.parts[0]), 1), Origin.MEAN: blank.coefficients}
+    found = (problem.validated(structure, name, blank.with_coefficients(law)) for name, law in laws.items())
+    return [replace(baseline, stability=Stability.BOUNDED) for baseline in found]
+
+
+def _trained(problem: FilmProblem, law: Candidate) -> list[Candidate]:
+    ansatz = trained_through_rollouts(problem, law, problem.training)
+    found = problem.validated(law.structure, Origin.ROLLOUTS, ansatz, law.regularisation, law.assimilates)
+    return [problem.tried_for_long(found)]
+
+
+def _assimilating(problem: FilmProblem, law: Candidate) -> list[Candidate]:
+    """The law with its start cleaned, and then trained for that; if it gains by it."""
+    plain, cleaned = (
+        problem.validated(law.structure, law.origin, law.ansatz, law.regularisation, does) for does in (False, True)
+    )
+    if not cleaned.score.value < plain.score.value:
+        return []
+    return [
+        replace(cleaned, stability=law.stability),
+        *([] if problem.deck.fit.samples else _trained(problem, cleaned)),
+    ]
+
+
+def last_digits(search: LawSearch) -> None:
+    best = search.best
+    if best.score.errors[0] < POLICY.nearly_exact and not best.is_exact and not search.ranking.true_law:
+        search.add([partial(unrounded, search.problem, best)], "last digits")
+
+
+def survivor(search: LawSearch) -> tuple[Candidate, Candidate | None]:
+    """The best candidate that passes the full long runs, or its refit if that does too; and its starter.
+
+    Where one lag keeps track of the film, one frame is a whole state, and a law must be stable from it. Elsewhere
+    a law that is not gets no starter, and so refuses too few frames.
+    """
+    starter = search.best_starter()
+    is_whole_state = starter and starter.score.errors[-1] < POLICY.lost_track * search.problem.climatology[-1]
+    first_steps = starter if is_whole_state else None
+    problem, ranking, finals = search.problem, search.ranking, dict[Candidate, Candidate]()
+    hardest: list[int] = []  # the part of the starts that the last law failed on, as like laws will
+
+    def long_runs(candidate: Candidate, parts: Iterable[int] = range(PARTS)) -> list[Callable[[], Stability]]:
+        return [partial(_long_run, problem, candidate, first_steps, part) for part in parts]
+
+    def stability(candidate: Candidate, parts: Sequence[int] = range(PARTS)) -> Stability:
+        found = search.driver.map(Stability, long_runs(candidate, parts), "long runs")
+        result = worst(found)
+        hardest[:] = hardest if result == Stability.BOUNDED else [parts[found.index(result)]]
+        return result
+
+    while (best := search.best) not in finals and best.origin not in BASELINES:
+        is_retried = best.stability in UNSTABLE  # it leads even so, and may yet do worse from the other starts
+        refit, result = None, stability(best, range(PARTS) if is_retried else tuple(hardest))
+        if is_unlike_the_failed := result == Stability.BOUNDED:
+            if not (problem.deck.fit.samples or best.is_exact):
+                work = partial(_on_all_frames, problem, best, ranking.noise)
+                [refit] = search.driver.map(Candidate, [work], "all frames", long_runs(best))
+                is_sound = refit.score.value < best.score.value + POLICY.refit_tolerance
+                refit = refit if is_sound and stability(refit) == Stability.BOUNDED else None
+            result = Stability.BOUNDED if refit else stability(best)
+        tested = ranking.candidates[ranking.candidates.index(best)] = replace(best, stability=result)
+        if result != Stability.BOUNDED and (is_unlike_the_failed or best.origin == Origin.STABILISED):
+            search.add([partial(stabilised, problem, best)], "more regularisation")
+        if ranking.true_law is best:
+            ranking.true_law = tested if result == Stability.BOUNDED else None
+        if is_retried or is_unlike_the_failed:
+            finals[tested] = refit or tested
+    final = finals.get(best, best)
+    if final.lags > 1 and starter and not is_whole_state:
+        first_steps = starter
+        starter = starter if stability(final) in (Stability.BOUNDED, best.stability) else None
+    return final, starter
+
+
+def _long_run(problem: FilmProblem, candidate: Candidate, starter: Candidate | None, part: int) -> Stability:
+    return problem.stability.full(problem.law(candidate, starter), part)
+
+
+def _on_all_frames(problem: FilmProblem, candidate: Candidate, noise: np.ndarray | None) -> Candidate:
+    """The same terms, and any asymmetry that so many cells show, fitted in the same way on the held-out frames too."""
+    structure, origin, strength = candidate.structure, candidate.origin, candidate.regularisation
+    candidate = replace(candidate, ansatz=with_asymmetries(problem, structure, candidate.ansatz))
+    if origin == Origin.NOISE_CORRECTION and noise is not None:
+        return corrected(problem, candidate, noise, final=True)
+    if origin == Origin.ROLLOUTS:
+        ansatz = trained_through_rollouts(problem, candidate, problem.dataset)
+    else:
+        ansatz = solved_again(problem, structure, candidate.ansatz, strength, True, origin != Origin.UNROUNDED)
+    return problem.validated(structure, origin, ansatz, strength, candidate.assimilates)

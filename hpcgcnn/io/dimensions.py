@@ -15,8 +15,15 @@ def _network(path: str, prefix: str = "", outputs: str = "output") -> dict[str, 
         f"{path}/thresholds,activations": units,
         f"{path}/weights": f"{units} {inputs}",
         f"{path}/output_weights": f"{outputs} {units}",
-        f"{path}/taps": f"{inputs} tap_field",
         f"{path}/lags,columns": inputs,
+    }
+
+
+def _law(path: str, prefix: str = "") -> dict[str, str]:
+    return {
+        f"{path}/taps": f"{prefix}input tap_field",
+        f"{path}/factors/*": f"factor {prefix}input",
+        f"{path}/terms/*": "term degree",
         f"{path}/boundary,dx": "axis",
         f"{path}/levels": "level",
     }
@@ -25,7 +32,9 @@ def _network(path: str, prefix: str = "", outputs: str = "output") -> dict[str, 
 # The first entry that matches counts. A dataset with fewer dimensions has the first of them.
 _ENTRIES = {
     **_network("/model"),
-    **_network("/model/linear", "linear_"),
+    **_law("/model"),
+    **_law("/model/linear", "linear_"),
+    **_law("/model/starter", "starter_"),
     **_network("/model/baselines/linear", "linear_"),
     **_network("/model/*/[0-9]*"),
     "/model/predictors/*/components": "component",

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from hpcgcnn.errors import HpcgcnnError, InputError
 
+PRESENTING = {"jinja2", "matplotlib", "sympy"}  # libraries that work while a result is open, but never see its bytes
+
 
 def cause_of(error: Exception) -> str:
     """The system's reason, where HDF5 has wrapped one in a long message of its own."""
@@ -37,7 +39,10 @@ def _is_our_mistake(error: Exception) -> bool:
     while step:
         steps.append(step)
         step = step.tb_next
-    are_ours = [step.tb_frame.f_globals.get("__name__", "").startswith("hpcgcnn.") for step in steps]
+    packages = [step.tb_frame.f_globals.get("__name__", "").partition(".")[0] for step in steps]
+    if not PRESENTING.isdisjoint(packages):
+        return True
+    are_ours = [package == "hpcgcnn" for package in packages]
     if not are_ours[-1]:  # a compiled function refuses its arguments in a frame of its own
         return isinstance(error, ImportError | NameError) or (isinstance(error, TypeError) and are_ours[-2])
     is_check = dis.opname[steps[-1].tb_frame.f_code.co_code[steps[-1].tb_lasti]] == "RAISE_VARARGS"

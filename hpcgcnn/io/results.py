@@ -24,7 +24,7 @@ from hpcgcnn.settings.deck import as_toml, per_axis, resolve
 from hpcgcnn.settings.parsing import parse_toml
 from hpcgcnn.settings.sections import Deck
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Summary = dict[str, Any]  # numbers, text, lists and dictionaries; a list of dictionaries is shown as a table
 
 
@@ -84,7 +84,7 @@ def stored_summary(file: h5py.File) -> Summary:
 def stored_channels(file: h5py.File) -> list[str]:
     """The names of the channels of a simulation, or of a lattice law without its drive."""
     if "model" in file:
-        return read_array(file["model/channel_names"]).tolist()[: len(file["model/bias"])]
+        return read_array(file["model/channel_names"]).tolist()[: len(file["model/low"])]
     return next((read_array(file[path]).tolist() for path in ("channel", "diagnostics/channel") if path in file), ["u"])
 
 

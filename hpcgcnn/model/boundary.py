@@ -1,6 +1,7 @@
 """What lies beyond the ends of a lattice."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +19,19 @@ class Boundary:
     @classmethod
     def periodic(cls, dimensions: int) -> "Boundary":
         return cls((PERIODIC,) * dimensions)
+
+    @classmethod
+    def open(cls, dimensions: int) -> "Boundary":
+        """Nothing is known beyond any end."""
+        return cls((FIXED,) * dimensions, np.nan)
+
+    def known(self) -> "Boundary":
+        """Only true neighbours: an axis that does not wrap is open."""
+        return Boundary(tuple(kind if kind == PERIODIC else FIXED for kind in self.kinds), np.nan)
+
+    def where(self, axes: Sequence[bool], kind: str) -> "Boundary":
+        """With `kind` along the marked axes."""
+        return replace(self, kinds=tuple(kind if marked else own for own, marked in zip(self.kinds, axes, strict=True)))
 
     def overridden(self, settings: Lattice) -> "Boundary":
         """This boundary, but for what the user has set."""

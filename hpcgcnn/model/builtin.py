@@ -1,9 +1,9 @@
-"""The built-in laws. Each is a dataclass of its constants, which are `law.parameters`."""
+"""The laws that a deck states: built-in ones, each a dataclass of its `law.parameters`, and `law.terms`."""
 
 import dataclasses
 import typing
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -12,15 +12,19 @@ from msgspec import Meta
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.model.boundary import Boundary
-from hpcgcnn.model.law import AnyLaw, CoupledMap, Form, Law, Term
+from hpcgcnn.model.law import Equation, Function, Law, Operator, Term, Unit, equation_of
 from hpcgcnn.model.network import Activation, Network
-from hpcgcnn.model.polynomial import polynomial_map
 from hpcgcnn.model.stencil import Stencil, Tap, ring
 from hpcgcnn.settings.deck import convert, suggestion
 from hpcgcnn.settings.declare import Number
-from hpcgcnn.settings.sections import MAX_RADIUS
+from hpcgcnn.settings.sections import MAX_RADIUS, CellReference, PolynomialTerm
 
 Template = Annotated[tuple[Any, ...], Meta(min_length=1)]
+Groups = list[tuple[float, list[tuple[Operator, ...]]]]
+
+
+def _powers(taps: Sequence[Tap], exponent: int) -> list[tuple[Operator, ...]]:
+    return [(Operator.sum_of(tap),) * exponent for tap in taps]
 
 
 class BuiltIn(ABC):
@@ -32,7 +36,7 @@ class BuiltIn(ABC):
         return None
 
     @abstractmethod
-    def law(self, dimensions: int) -> AnyLaw:
+    def law(self, dimensions: int) -> Law:
         """The law on a periodic lattice."""
 
 
@@ -48,13 +52,15 @@ class WeiBillings(BuiltIn):
     def dimensions(self) -> int:
         return 2
 
-    def law(self, dimensions: int) -> AnyLaw:
-        terms = (
-            Term(-self.a * (1 - self.c1 - self.c2), Form.SQUARES, ring(2, 0)),
-            Term(-self.a * self.c1 / 4, Form.SQUARES, ring(2, 1)),
-            Term(-self.a * self.c2 / 16, Form.POOLED, ring(2, 2), Activation.SQUARE),
-        )
-        return CoupledMap((1.0,), (terms,), Boundary.periodic(2))
+    def law(self, dimensions: int) -> Law:
+        corners = Operator.sum_of(*ring(2, 2))
+        groups: Groups = [
+            (1.0, [()]),
+            (-self.a * (1 - self.c1 - self.c2), _powers(ring(2, 0), 2)),
+            (-self.a * self.c1 / 4, _powers(ring(2, 1), 2)),
+            (-self.a * self.c2 / 16, [(corners, corners)]),
+        ]
+        return Law.of([equation_of(groups)], Boundary.periodic(2))
 
 
 @dataclass(frozen=True)
@@ -64,11 +70,13 @@ class Kaneko(BuiltIn):
     a: Number = 1.8
     epsilon: Number = 0.3
 
-    def law(self, dimensions: int) -> AnyLaw:
-        (centre,) = ring(dimensions, 0)
-        polynomial = {(): 1.0, (centre, centre): -self.a * (1 - self.epsilon)}
-        polynomial |= {(tap, tap): -self.a * self.epsilon / (2 * dimensions) for tap in ring(dimensions, 1)}
-        return polynomial_map([polynomial], Boundary.periodic(dimensions))
+    def law(self, dimensions: int) -> Law:
+        groups: Groups = [
+            (1.0, [()]),
+            (-self.a * (1 - self.epsilon), _powers(ring(dimensions, 0), 2)),
+            (-self.a * self.epsilon / (2 * dimensions), _powers(ring(dimensions, 1), 2)),
+        ]
+        return Law.of([equation_of(groups)], Boundary.periodic(dimensions))
 
 
 @dataclass(frozen=True)
@@ -77,13 +85,12 @@ class MillerHuse(BuiltIn):
 
     g: Number | None = None  # 0.4 / dimensions: near the ordering transition in 2-D, and bounded in 3-D too
 
-    def law(self, dimensions: int) -> AnyLaw:
+    def law(self, dimensions: int) -> Law:
         g = 0.4 / dimensions if self.g is None else self.g
-        terms = (
-            Term(3 * (1 - 2 * dimensions * g), Form.FOLDED, ring(dimensions, 0), parameter=1 / 3),
-            Term(3 * g, Form.FOLDED, ring(dimensions, 1), parameter=1 / 3),
+        own, nearest = (
+            [(Unit(Function.FOLD, Operator((tap,), (3.0,))),) for tap in ring(dimensions, k)] for k in (0, 1)
         )
-        return CoupledMap((0.0,), (terms,), Boundary.periodic(dimensions))
+        return Law.of([equation_of([(1 - 2 * dimensions * g, own), (g, nearest)])], Boundary.periodic(dimensions))
 
 
 @dataclass(frozen=True)
@@ -117,7 +124,7 @@ class ChuaYang(BuiltIn):
     def dimensions(self) -> int:
         return self._template("A").ndim - 1
 
-    def law(self, dimensions: int) -> AnyLaw:
+    def law(self, dimensions: int) -> Law:
         templates = [self._template(name) for name in ("A", "B") if getattr(self, name) is not None]
         if templates[-1].ndim != templates[0].ndim:
             raise InputError("law.parameters.A and law.parameters.B must have the same number of axes")
@@ -128,7 +135,7 @@ class ChuaYang(BuiltIn):
         ]
         weights = np.concatenate([template.ravel() for template in templates])
         network = Network.of_units(Activation.SATURATING, self.threshold, weights, 1.0)
-        return Law(Stencil(tuple(taps), 1, len(templates) - 1), network, Boundary.periodic(dimensions))
+        return Law.of_network(Stencil(tuple(taps), 1, len(templates) - 1), network, Boundary.periodic(dimensions))
 
 
 @dataclass(frozen=True)
@@ -143,16 +150,16 @@ class FitzHughNagumo(BuiltIn):
     k: Number = 0.0
     dt: Number = 0.04
 
-    def law(self, dimensions: int) -> AnyLaw:
-        (u,), (v,), dt = ring(dimensions, 0, channel=0), ring(dimensions, 0, channel=1), self.dt
+    def law(self, dimensions: int) -> Law:
+        u, v, dt = ring(dimensions, 0, channel=0), ring(dimensions, 0, channel=1), self.dt
 
-        def diffusing(cell: Tap, rate: float, growth: float) -> dict[tuple[Tap, ...], float]:
-            neighbours: dict[tuple[Tap, ...], float] = {(tap,): dt * rate for tap in ring(dimensions, 1, cell.channel)}
-            return {(cell,): 1 + dt * (growth - 2 * dimensions * rate), **neighbours}
+        def diffusing(channel: int, rate: float, growth: float, *more: tuple[float, Sequence[Any]]) -> Equation:
+            own, nearest = (_powers(ring(dimensions, steps, channel), 1) for steps in (0, 1))
+            return equation_of([(1 + dt * (growth - 2 * dimensions * rate), own), (dt * rate, nearest), *more])
 
-        activator = diffusing(u, self.du, 1.0) | {(): dt * self.k, (v,): -dt, (u, u, u): -dt}
-        inhibitor = diffusing(v, self.dv, -self.epsilon * self.gamma) | {(u,): dt * self.epsilon}
-        return polynomial_map([activator, inhibitor], Boundary.periodic(dimensions))
+        activator = diffusing(0, self.du, 1.0, (dt * self.k, [()]), (-dt, _powers(v, 1)), (-dt, _powers(u, 3)))
+        inhibitor = diffusing(1, self.dv, -self.epsilon * self.gamma, (dt * self.epsilon, _powers(u, 1)))
+        return Law.of([activator, inhibitor], Boundary.periodic(dimensions))
 
 
 BUILT_IN: dict[str, Any] = {
@@ -173,3 +180,24 @@ def built_in(name: str, parameters: Mapping[str, Any] | None, key: str = "law.na
     for parameter in set(parameters or ()) - set(known):
         raise InputError(f"unknown setting law.parameters.{parameter}: {name} has {', '.join(known)}")
     return kind(**{p: convert(f"law.parameters.{p}", value, kinds[p]) for p, value in (parameters or {}).items()})
+
+
+def _cells(term: PolynomialTerm) -> list[Tap]:
+    cells = [cell if isinstance(cell, CellReference) else CellReference(cell) for cell in term.cells]
+    return sorted(Tap(cell.lag, cell.channel, cell.offset) for cell in cells)
+
+
+def typed_law(terms: Sequence[PolynomialTerm]) -> Law:
+    """The law of `law.terms`, on a periodic lattice."""
+    taps = [tap for term in terms for tap in _cells(term)]
+    dimensions = sorted({len(tap.offset) for tap in taps})
+    if len(dimensions) != 1:
+        found = f"offsets of {' and of '.join(map(str, dimensions))} numbers" if taps else "no cell"
+        raise InputError(f"law.terms has {found}: each offset needs one number for each axis of the lattice")
+    written = {term.channel for term in terms}
+    if idle := set(range(max(written | {tap.channel for tap in taps}) + 1)) - written:
+        raise InputError(f"law.terms has no term for channel {min(idle)}")
+    equations: list[list[Term]] = [[] for _ in written]
+    for tie, term in enumerate(terms):
+        equations[term.channel].append(Term(term.coefficient, tuple(map(Operator.sum_of, _cells(term))), tie))
+    return Law.of(list(map(tuple, equations)), Boundary.periodic(dimensions[0]))

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
+
+FIELD_NAMES = "uvw"  # of channels that have no others
+
 
 class Tap(NamedTuple):
     """The value of `channel`, `lag` steps back, in the cell at `offset` from the one being computed."""
@@ -38,6 +42,11 @@ class Stencil:
 
     def __len__(self) -> int:
         return len(self.taps)
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        """A row (lag, channel, *offset) for each tap."""
+        return np.array([(lag, channel, *offset) for lag, channel, offset in self.taps])
 
     @property
     def dimensions(self) -> int:

@@ -12,8 +12,7 @@ from hpcgcnn.approximate.model import NetworkEnsemble, TableModel
 from hpcgcnn.io.quantities import Quantity, columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.measures import rmse
-from hpcgcnn.report.arithmetic import network_equation
-from hpcgcnn.report.text import rows_of
+from hpcgcnn.report.text import rows_of, symbol
 
 TRAINING, TEST, OVERALL = "training", "test", "overall"
 LISTED = 64  # trajectories in a summary; the file has them all
@@ -153,7 +152,9 @@ def score(model: TableModel, examples: Examples) -> Summary:
 
 
 def equation(model: TableModel) -> str:
-    return network_equation(model.network, model.input_names, model.output_names)
+    from hpcgcnn.report.notation import network_text  # SymPy is slow to import
+
+    return network_text(model.network, list(map(symbol, model.input_names)), list(map(symbol, model.output_names)))
 
 
 def readable(model: TableModel) -> str:

@@ -1,15 +1,23 @@
-"""What stays the same about a field while its details change: mean, spread, pace and spectrum."""
+"""What stays the same about a field while its details change, in a long run of its law and in the film."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from hpcgcnn.data.dataset import Dataset
+from hpcgcnn.errors import DivergenceError
 from hpcgcnn.model.boundary import PERIODIC, Boundary
+from hpcgcnn.model.law import Law
+from hpcgcnn.streams import stream
+from hpcgcnn.validation.stability import endless, long_run
 
-TRAITS = ("mean", "spread", "pace", "spectrum")
-MEAN_TOLERANCE = 0.2  # in spreads
+TRAITS = ("mean", "standard deviation", "rate of change", "spectrum")
+STEPS = 1000
+STRIDE = 13  # between the frames that are measured: a prime, so that a short cycle is seen in all its phases
+DATA_PAIRS = 40
+MEAN_TOLERANCE = 0.2  # in standard deviations
 RATIO_TOLERANCE = 0.2
 SPECTRUM_TOLERANCE = 0.5  # in octaves
 STILL = 1e-6  # in scaled units: variation below this is none
@@ -17,7 +25,7 @@ STILL = 1e-6  # in scaled units: variation below this is none
 
 @dataclass(frozen=True, eq=False)
 class Climate:
-    """Of each channel. Spreads are standard deviations, and the pace is the RMS change in one step."""
+    """Of each channel, under the names of /long_run: the standard deviation, and the RMS change in one step."""
 
     mean: np.ndarray
     spread: np.ndarray
@@ -37,7 +45,7 @@ class Climate:
         return cls(mean.ravel(), spread, pace, spectra)
 
     def against(self, data: "Climate") -> np.ndarray:
-        """(trait, channel): the mean's shift in the data's spreads, two ratios, and the spectrum's shift in octaves."""
+        """(trait, channel): the mean's shift in standard deviations, two ratios, and the spectrum's in octaves."""
         with np.errstate(all="ignore"):
             shift = (self.mean - data.mean) / data.spread.clip(STILL)
             ratios = np.clip([self.spread, self.pace], STILL, None) / np.clip([data.spread, data.pace], STILL, None)
@@ -70,3 +78,53 @@ def _octaves(power: np.ndarray, reference: np.ndarray) -> np.ndarray:
     distances = np.copysign(np.abs(excess) @ widths, -excess @ widths)
     flat = totals < STILL**2
     return np.select([flat.all(axis=0), flat.any(axis=0)], [0.0, np.nan], distances)
+
+
+def _pairs(frames: np.ndarray) -> np.ndarray:
+    firsts = np.unique(np.linspace(0, len(frames) - 2, DATA_PAIRS).astype(int))
+    return frames[np.array([firsts, firsts + 1])]
+
+
+@dataclass(frozen=True, eq=False)
+class LongRun:
+    """The climates are those of (value - centre) / unit."""
+
+    centre: np.ndarray
+    unit: np.ndarray
+    earlier: Climate  # the film's first half
+    data: Climate  # its second half
+    law: Climate | None  # the rollout's second half, unless it diverged
+    finite_steps: int
+    frames: int  # of the film
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, law: Law, dataset: Dataset, noise: np.ndarray | None, seed: int) -> Self | None:
+        """From the end of the longest clip, and seen through `noise` as the film was. None if no frame can start it."""
+        clip, rng = max(reversed(dataset.clips), key=lambda clip: len(clip.values)), stream(seed, "long run")
+        case, channels = endless(clip, len(clip.values), law.boundary, rng), dataset.channels
+        frames, drive = np.split(case.values, [channels], axis=1)
+        known = (~np.isnan(frames).any(axis=1)).reshape(len(frames), -1).sum(axis=1)
+        if (now := int(np.flatnonzero(2 * known >= known.max())[-1])) + 1 < law.stencil.lags or not known.any():
+            return None
+        if drive.size:  # a gap in the drive would mask its cell for the whole run
+            usual = np.ma.masked_invalid(drive).mean((0, *range(2, drive.ndim)), keepdims=True).filled(0)
+            case = replace(case, values=np.concatenate([frames, np.where(np.isnan(drive), usual, drive)], axis=1))
+        low, high = dataset.limits()
+        centre, unit = low / 2 + high / 2, np.where(high > low, high - low, np.where(high, np.abs(high), 1.0))
+        by_channel = (channels,) + (1,) * dataset.dimensions
+
+        def climate(pairs: np.ndarray) -> Climate:
+            with np.errstate(over="ignore"):
+                return Climate.of((pairs - centre.reshape(by_channel)) / unit.reshape(by_channel), case.boundary)
+
+        stops = [stop for first in range(STEPS - 1, STEPS // 2, -STRIDE) for stop in (first + 1, first)][::-1]
+        try:
+            run = np.array([state.copy() for state in long_run(law, replace(case, origin=now + 1), stops)])
+            run += 0 if noise is None else noise.reshape(by_channel) * rng.standard_normal(run.shape)
+            of_law, finite_steps = climate(np.array([run[::2], run[1::2]])), STEPS
+        except DivergenceError as error:
+            of_law, finite_steps = None, error.step - 1
+        middle = (len(frames) - 1) // 2
+        halves = climate(_pairs(frames[: middle + 2])), climate(_pairs(frames[middle:]))
+        return cls(centre, unit, *halves, of_law, finite_steps, len(frames), frames.shape[2:])

@@ -13,8 +13,7 @@ from hpcgcnn.forecast.validation import BASELINES, Backtest
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.report.arithmetic import DIGITS, assignments, symbol
-from hpcgcnn.report.text import as_text, rows_of
+from hpcgcnn.report.text import as_text, rows_of, symbol
 
 CLEARLY_BETTER = 0.9  # a baseline is pointed out if its error is below this share of ours
 MOST_WRITTEN_WEIGHTS = 2000
@@ -133,4 +132,6 @@ def _equation(model: ForecastModel, index: int, columns: list[str | int]) -> str
     spreads, names = scale[predictor.columns], [symbol(c) if isinstance(c, str) else f"x{c}" for c in columns]
     network = predictor.network.after(np.diag(1 / spreads), -offset[predictor.columns] / spreads)
     inputs = [f"{names[c]}[t{-lag or ''}]" for lag, c in zip(predictor.lags, predictor.columns, strict=True)]
-    return assignments(network.then(scale[:1, None], offset[0]), inputs, [f"{names[0]}[t+{predictor.lead}]"], DIGITS)
+    from hpcgcnn.report.notation import network_text  # SymPy is slow to import
+
+    return network_text(network.then(scale[:1, None], offset[0]), inputs, [f"{names[0]}[t+{predictor.lead}]"])

@@ -1,76 +1,111 @@
 """What an identification's result holds and says."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from hpcgcnn.identify.fitted import Fitted
-from hpcgcnn.identify.identification import Evidence
+from hpcgcnn.boxes import cells_in
+from hpcgcnn.data.dataset import Dataset
+from hpcgcnn.identify.identification import Identification
 from hpcgcnn.io.axes import space_of
+from hpcgcnn.io.labels import cf_tree
+from hpcgcnn.io.laws import LatticeModel
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.report.equation import equation, input_names, output_names
-from hpcgcnn.report.example import example_tree
-from hpcgcnn.report.expansion import expansion_text, expansion_tree
-from hpcgcnn.report.long_run import long_run
-from hpcgcnn.report.monomials import is_polynomial
-from hpcgcnn.report.sample import Sample
-from hpcgcnn.report.skill import held_out_skill
+from hpcgcnn.report.climate import LongRun
+from hpcgcnn.report.coefficients import ExaminedCells, expansion_text, expansion_tree
+from hpcgcnn.report.equation import equation
 from hpcgcnn.report.transport import transport_text, transport_tree
-from hpcgcnn.report.trust import Noise, Trust
+from hpcgcnn.report.trust import Noise, Skill, Trust
 from hpcgcnn.settings.sections import Deck
-from hpcgcnn.simulation.footage import Footage
-from hpcgcnn.simulation.model import LatticeModel
+from hpcgcnn.simulation.initial import ASSIMILATED
+from hpcgcnn.validation.validator import Case, forecast
+
+EXAMPLE_STEPS = (1, 5, 10, 20)
+STEPS_OF_A_LINE = 100  # a 1-D field is drawn against time, and needs every step
+EXAMPLE_VALUES = 2**19
 
 
-def _readings(footage: Footage, model: LatticeModel, fitted_cells: int, seed: int) -> Tree:
-    """The law's monomials and rates, where it has them. An automaton has neither."""
-    law, readings = model.law, dict[str, Any]()
-    wanted = law.levels is None and (is_polynomial(law.network) or (model.dx and model.dt))
-    if wanted and (sample := Sample.of(footage, law, fitted_cells, seed)):
-        if is_polynomial(law.network):
-            readings["monomials"] = expansion_tree(law, sample, input_names(model), seed)
-        if model.dx and model.dt:
-            readings["transport"] = transport_tree(law, sample, model.dx, model.dt)
-    return readings
+def result_of(found: Identification, deck: Deck, account: dict[str, Any]) -> tuple[Tree, Summary]:
+    """The groups of the result file, and its summary: the law, and how far it can be trusted."""
+    model, law, dataset, held_out = (
+        found.model,
+        found.model.law,
+        found.dataset,
+        found.dataset.split(deck.fit.holdout)[1],
+    )
+    if found.noise is None:
+        from hpcgcnn.identify.noise import estimate_noise  # here, because it brings SciPy with it
 
-
-def _noise(footage: Footage, fitted: Fitted, seed: int) -> Noise:
-    if "noise" in fitted.summary:
-        return Noise(np.array(fitted.summary["noise"], float), measured=True)
-    from hpcgcnn.identify.noise import estimate_noise  # here, because it brings SciPy with it
-
-    return Noise(estimate_noise(fitted.law, footage, seed), measured=False)
-
-
-def result_of(evidence: Evidence, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
-    """The groups of the result file, and its summary."""
-    contents, summary = assess(evidence.footage, model, fitted, deck)
-    if example := example_tree(fitted.judged, model, evidence.footage, evidence.scene):
-        contents = {**contents, "example": example}
-    return contents, {"data": evidence.account, **summary}
-
-
-def assess(footage: Footage, model: LatticeModel, fitted: Fitted, deck: Deck) -> tuple[Tree, Summary]:
-    """The law, and how far it can be trusted."""
-    law = model.law
-    noise = _noise(footage, fitted, deck.seed)
-    skill = held_out_skill(fitted.judged, model.linear, footage.split(deck.fit.holdout)[1])
-    run = long_run(law, footage, noise.level if noise.measured else np.zeros(footage.channels), deck.seed)
-    trust = Trust(skill, run, noise)
+        noise = Noise(estimate_noise(law, dataset, deck.seed), measured=False)
+    else:
+        noise = Noise(found.noise, measured=True)
+    run = LongRun.of(law, dataset, found.noise, deck.seed)
+    trust = Trust(Skill.of(found.validated, model.linear, held_out), run, noise)
     summary = {
+        "data": account,
         "method": deck.fit.method,
         "axes": model.axes,
-        "recordings": len({clip.recording for clip in footage.clips}),
-        "units": law.network.n_units,
+        "recordings": len({clip.recording for clip in dataset.clips}),
+        "units": law.n_units,
         "radius": max(law.stencil.reach),
         "lags": law.stencil.lags,
         "boundary": law.boundary.kinds,
-        **fitted.summary,
+        **found.summary,
         **trust.summary(model.channel_names),
     }
-    readings = _readings(footage, model, fitted.summary["samples"], deck.seed)
-    return {"model": model.tree(), **fitted.details, **trust.tree(space_of(model.axes)), **readings}, summary
+    contents = {"model": model.tree(), **found.details, **trust.tree(space_of(model.axes))}
+    if law.levels is None and (cells := ExaminedCells.of(dataset, law, found.summary["samples"], deck.seed)):
+        contents["monomials"] = expansion_tree(model, cells, found.has_free_weights, deck.seed)
+        if model.dx and model.dt:
+            contents["transport"] = transport_tree(law, cells, model.dx, model.dt)
+    if example := _example(found, held_out, True) or _example(found, dataset, False):
+        contents["example"] = example
+    return contents, summary
+
+
+def _example(found: Identification, dataset: Dataset, is_held_out: bool) -> Tree | None:
+    """True and predicted frames of the longest run of steps, which a result keeps for its figures."""
+    model, law, space = found.model, found.validated, space_of(found.model.axes)
+    wanted = np.arange(1, STEPS_OF_A_LINE + 1) if len(space) == 1 else np.array(EXAMPLE_STEPS)
+    runs = ((steps, dataset.origins(law.stencil.lags, steps)) for steps in range(wanted[-1], 0, -1))
+    steps, origins = next((run for run in runs if len(run[1])), (0, np.zeros(0)))
+    if not steps:
+        return None
+    index, time = origins[origins[:, 0] == origins[-1, 0]][0]
+    clip, history, horizons = (
+        dataset.clips[index],
+        min(time, max(ASSIMILATED, law.stencil.lags)),
+        np.unique(np.minimum(wanted, steps)),
+    )
+    case = Case.of(clip.between(time - history, time + steps), history, law.boundary)
+    if not (start := case.start(dataset.channels)).any():
+        return None
+    truth = np.where(start, clip.values[time - 1 + horizons, : dataset.channels], np.nan)
+    margins = np.minimum(np.multiply(law.stencil.reach, clip.cut) * steps, np.array(clip.shape) // 3)
+    stride = _stride(np.subtract(clip.shape, 2 * margins), EXAMPLE_VALUES // (len(horizons) * dataset.channels))
+    box = tuple(slice(margin, size - margin, stride) for margin, size in zip(margins, clip.shape, strict=True))
+    frames = {"true": cells_in(truth, box), "predicted": cells_in(forecast(law, case)[horizons - 1], box)}
+    cells = {letter: np.r_[along] for letter, along in zip(space, box, strict=True)}
+    places = {letter: place.taken(cells[letter]) for letter, place in clip.places.items()}
+    return {
+        "space": space,
+        "held_out": is_held_out,
+        **frames,
+        **{f"{name}:axes": " ".join(["horizon", "channel", *space]) for name in frames},
+        "horizon": horizons,
+        "channel": np.array(model.channel_names[: dataset.channels]),
+        **{letter: corner + cells[letter] for letter, corner in zip(space, clip.corner, strict=False)},
+        **cf_tree(list(frames), model.units, "horizon", clip.stamps and clip.stamps.taken(time - 1 + horizons), places),
+    }
+
+
+def _stride(shape: np.ndarray, most_cells: int) -> int:
+    stride = 1
+    while math.prod(math.ceil(size / stride) for size in shape) > max(most_cells, 1):
+        stride += 1
+    return stride
 
 
 def readable_law(contents: Tree) -> str:
@@ -78,7 +113,7 @@ def readable_law(contents: Tree) -> str:
     model = LatticeModel.from_tree(contents["model"])
     parts = [equation(model)]
     if "monomials" in contents:
-        parts.append(expansion_text(contents["monomials"], model.channel_names, output_names(model)))
+        parts.append(expansion_text(contents["monomials"], model))
     if "transport" in contents:
         parts.append(transport_text(contents["transport"], model.channel_names, space_of(model.axes)))
     return "\n\n".join(parts)

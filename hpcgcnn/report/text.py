@@ -1,6 +1,7 @@
-"""A summary laid out as entries, and those as text."""
+"""Text for people: users' names, wrapped lines, and a summary laid out as entries."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,27 @@ INDENT = "  "
 CAPITALS = {word.lower(): word for word in ("RMSE", "ESR", "ERR", "APRESS", "MPI", "Lyapunov")}
 NAMED_BY_THE_USER = "targets"  # the keys under it
 DIGITS, TIME_DIGITS = 4, 10
+WIDTH = 110
+UNBREAKABLE = "\0"  # stands for a space at which a line may not be wrapped
+
+
+def symbol(name: str) -> str:
+    """A user's name as it appears in arithmetic: on one line, and in backquotes unless it is one word."""
+    shown = "".join(each if each.isprintable() and each != "`" else f"\\u{ord(each):04x}" for each in name)
+    return name if name.isidentifier() else f"`{shown}`"
+
+
+def numbered_names(letter: str, count: int, taken: Iterable[str], form: str = "{}{}") -> list[str]:
+    """Such as h1, h2; with the letter repeated until no name of the user's is among them."""
+    taken = set(taken)
+    while not taken.isdisjoint(names := [form.format(letter, k + 1) for k in range(count)]):
+        letter += letter[0]
+    return names
+
+
+def wrapped(line: str, indent: str = 2 * INDENT) -> str:
+    lines = textwrap.wrap(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(lines).replace(UNBREAKABLE, " ")
 
 
 class Entry(NamedTuple):

@@ -11,11 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.model.law import Law
+from hpcgcnn.model.law import Evaluation, Law
 from hpcgcnn.model.stencil import Stencil
-from hpcgcnn.report.arithmetic import symbol
-from hpcgcnn.report.sample import Sample
-from hpcgcnn.report.text import as_text
+from hpcgcnn.report.coefficients import ExaminedCells
+from hpcgcnn.report.text import as_text, symbol
 
 NEAR_ZERO = 0.1  # share of its range by which a channel may miss zero, and the law still be linearised there
 WAVENUMBER = 1e-3  # radians a cell: the step of the differences in k
@@ -44,13 +43,16 @@ def _log_growth(companion: np.ndarray, channels: int, radius: float) -> np.ndarr
     return slow @ logm(triangle[:channels, :channels]) @ np.linalg.pinv(slow)
 
 
-def transport_tree(law: Law, sample: Sample, dx: Sequence[float], dt: float) -> Tree:
+def transport_tree(law: Law, sample: ExaminedCells, dx: Sequence[float], dt: float) -> Tree:
     stencil, channels = law.stencil, law.stencil.channels
     margins = NEAR_ZERO * (sample.high - sample.low)
     state = np.where((sample.low <= margins) & (sample.high >= -margins), 0.0, sample.mean)
     read = [tap.channel for tap in stencil.taps]
     units = np.where(margins > 0, margins, 1.0)  # so that channels in very different units are rounded alike
-    slopes = law.network.jacobian(state[None, read])[0] * units[read] / units[:channels, None]
+    at = Evaluation(stencil.taps, state[read, None])
+    slopes = np.array([at.slopes(terms)[:, 0] for terms in law.equations]) * units[read] / units[:channels, None]
+    if not np.isfinite(slopes).all():
+        return {"note": NO_RATES.format("its slope is not finite there")}
 
     distances = np.sort(np.abs(np.linalg.eigvals(_companion(stencil, slopes, np.zeros(len(dx)))) - 1))
     slowest, further = distances[channels - 1], np.append(distances, 2 * LARGEST_CHANGE)[channels]

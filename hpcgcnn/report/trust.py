@@ -2,23 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from hpcgcnn.data.dataset import Dataset
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.report.climate import TRAITS, Climate, departures
-from hpcgcnn.report.long_run import STEPS, LongRun
-from hpcgcnn.report.skill import COMPARED, Skill
-from hpcgcnn.simulation.scoring import pooled
+from hpcgcnn.model.law import Law
+from hpcgcnn.optimize.scaling import Scaling
+from hpcgcnn.report.climate import STEPS, TRAITS, Climate, LongRun, departures
+from hpcgcnn.validation.baselines import COMPARED, Comparison
+from hpcgcnn.validation.validator import longest_run, pooled
 
-NOTHING = 0.95  # of the spread: a one-step error that the field's mean alone would nearly match
+MOST_STEPS = 100
+# Errors are in standard deviations of the field.
+USEFUL = 0.5**0.5  # half of the variance is still explained
+NOTHING = 0.95  # a one-step error that the field's mean alone would nearly match
 BETTER = 0.98  # of a baseline's error
-EXACT = 1e-9  # of the spread: an error that is only rounding
+EXACT = 1e-9  # an error that is only rounding
 TREND = 0.25  # of a tolerance: a change between the film's halves that counts as a drift
 FEW_FRAMES = 10
-NOISY = 0.3  # of the pace: noise that would show in the statistics
-SHOWN_STEPS = (1, 2, 5, 10, 20, 50)
+NOISY = 0.3  # of the RMS change in one step: noise that would show in the statistics
 SHOWN_CHANNELS = 4
 COLUMNS = ("mean_shift_in_spreads", "spread_ratio", "pace_ratio", "spectrum_shift_in_octaves")
 
@@ -27,6 +32,41 @@ COLUMNS = ("mean_shift_in_spreads", "spread_ratio", "pace_ratio", "spectrum_shif
 class Noise:
     level: np.ndarray  # (channel,): the standard deviation, or NaN where the film is too short to tell
     measured: bool  # if not, the level is an upper bound: it may include what the law misses
+
+
+@dataclass(frozen=True, eq=False)
+class Skill:
+    comparison: Comparison
+    spread: np.ndarray  # (channel,): the standard deviation of the held-out frames
+
+    @classmethod
+    def of(cls, law: Law, linear: Law, held_out: Dataset) -> Self | None:
+        """As far ahead as leaves room for several origins. None if no held-out cell can be predicted."""
+        comparison = Comparison.of(law, linear, held_out, longest_run(held_out, law.stencil.lags, MOST_STEPS))
+        if comparison is None:
+            return None
+        frames = [held_out.clips[clip].values[time, : held_out.channels] for clip, time in held_out.steps]
+        values = (row[~np.isnan(row), None] for row in np.hstack([f.reshape(len(f), -1) for f in frames]))
+        return cls(comparison, np.array([Scaling.to_unit_variance(v).spread[0] * (v.min() < v.max()) for v in values]))
+
+    @property
+    def errors(self) -> np.ndarray:
+        return self.comparison.errors
+
+    @property
+    def steps(self) -> int:
+        return self.errors.shape[1]
+
+    @property
+    def relative(self) -> np.ndarray:
+        """(law, step): errors as shares of the standard deviation, so that each channel that varies counts alike."""
+        varies = self.spread > 0
+        with np.errstate(over="ignore"):
+            return pooled(self.errors[..., varies] / self.spread[varies])
+
+    @property
+    def useful_steps(self) -> int:
+        return int(np.cumprod(self.relative[0] <= USEFUL).sum()) if self.spread.any() else self.steps
 
 
 def _count(steps: int) -> str:
@@ -46,7 +86,7 @@ def _on_skill(skill: Skill | None) -> Iterator[str]:
         return
     model, last_frame, linear = skill.relative
     if not model[0] < NOTHING:
-        yield f"The law predicts nothing: its error after one step is {model[0]:.3g} times the field's own spread."
+        yield f"The law predicts nothing: its error after one step is {model[0]:.3g} standard deviations."
         return
     if skill.useful_steps == skill.steps:
         yield f"The prediction stays useful for at least {_count(skill.steps)}, as far as the held-out frames show."
@@ -91,11 +131,7 @@ class Trust:
         summary: Summary = {"noise" if self.noise.measured else "noise_at_most": self.noise.level.tolist()}
         sentences = list(_on_skill(self.skill))
         if self.skill:
-            errors, last = pooled(self.skill.errors), self.skill.steps
-            summary["held_out_rmse"] = [
-                {"steps": step, **dict(zip(COMPARED, errors[:, step - 1].tolist(), strict=True))}
-                for step in (*(step for step in SHOWN_STEPS if step < last), last)
-            ]
+            summary["held_out_rmse"] = self.skill.comparison.rows()
             summary["useful_steps"] = self.skill.useful_steps
         if self.run:
             sentences += _on_long_run(self.run, self.noise)
@@ -121,6 +157,7 @@ def _skill_tree(skill: Skill) -> Tree:
     return {
         **dict(zip(COMPARED, pooled(skill.errors), strict=True)),
         "by_channel": dict(zip(COMPARED, skill.errors, strict=True)),
+        "interior": skill.comparison.interior,
         "spread": skill.spread,
         "useful_steps": skill.useful_steps,
     }

@@ -29,7 +29,7 @@ Offset = Annotated[tuple[Annotated[int, Meta(ge=-MAX_RADIUS, le=MAX_RADIUS)], ..
 Channel = Annotated[int, Meta(ge=0, lt=64)]
 
 
-class Factor(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class CellReference(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A cell in a term of `law.terms`, where an offset alone does not say enough."""
 
     offset: Offset
@@ -41,7 +41,7 @@ class PolynomialTerm(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     """`coefficient` times the product of `cells`, added to the next value of `channel`."""
 
     coefficient: Number
-    cells: Annotated[tuple[Offset | Factor, ...], Meta(max_length=32)] = ()
+    cells: Annotated[tuple[Offset | CellReference, ...], Meta(max_length=32)] = ()
     channel: Channel = 0
 
 
@@ -153,6 +153,9 @@ class Fit(DescentFit, ForecastFit):
         (IDENTIFY, FORECAST),
         defaults={"identify/paper": 1, "forecast/paper": 5},
     )
+    library: Annotated[tuple[Annotated[str, Meta(max_length=2000)], ...], Meta(min_length=1, max_length=600)] | None = (
+        setting(None, 'The only terms to choose from, such as ["1", "u[t,x-1]**2", "sin(u)"]', (IDENTIFY,))
+    )
     activation: Literal["saturating", "tanh", "square", "cube"] | None = setting(
         None, "The units' nonlinearity (g)", (IDENTIFY,), defaults={"paper": "saturating"}
     )
@@ -162,7 +165,9 @@ class Fit(DescentFit, ForecastFit):
     holdout: Annotated[float, Meta(ge=0, le=0.9)] = setting(
         0.2, "Share of the frames held out, at the end", (IDENTIFY,)
     )
-    max_units: Annotated[int, Meta(ge=1, le=10_000)] = setting(200, "Most units (m_OPP)", (IDENTIFY,))
+    max_units: Annotated[int, Meta(ge=1, le=10_000)] = setting(
+        200, "Most units and nonlinear terms (m_OPP)", (IDENTIFY,)
+    )
     particles: Annotated[int, Meta(ge=2, le=100_000)] = setting(100, "Size of a swarm", (IDENTIFY,))
     iterations: Annotated[int, Meta(ge=1, le=10**7)] = setting(
         100, "Most moves of a swarm (m_PSO)", (IDENTIFY,), defaults={"paper": 500}

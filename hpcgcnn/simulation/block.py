@@ -10,7 +10,7 @@ from hpcgcnn.model.boundary import KINDS, PERIODIC, Boundary
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.halo import Halo
 from hpcgcnn.simulation.blocking import row_pitch, whole_lines
-from hpcgcnn.simulation.program import Program, in_3d
+from hpcgcnn.simulation.compiler import Program, in_3d
 
 OPEN = len(KINDS)  # the kernel's code for a periodic axis whose ends are joined by the halo exchange
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hpcgcnn.boxes import Box
 from hpcgcnn.kernels import CACHE_LINE
-from hpcgcnn.simulation.program import Program
+from hpcgcnn.simulation.compiler import Program
 
 CACHE_SIZE_FILE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 USUAL_CACHE_BYTES = 2**19

@@ -1,22 +1,20 @@
 """The law that the settings name, before the lattice that it will run on is known."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.io.axes import space_of, state_axes
-from hpcgcnn.io.films.likeness import FittedFilm, with_directions
+from hpcgcnn.io.films.likeness import FittedFilm
 from hpcgcnn.io.films.recording import Film
-from hpcgcnn.io.results import model_group, open_result
-from hpcgcnn.io.trees import read_tree
-from hpcgcnn.model.builtin import built_in
-from hpcgcnn.model.law import AnyLaw
-from hpcgcnn.model.polynomial import written_law
+from hpcgcnn.io.laws import LatticeModel
+from hpcgcnn.io.results import open_result
+from hpcgcnn.model.builtin import built_in, typed_law
+from hpcgcnn.model.law import Law
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.sections import Lattice, LawChoice
-from hpcgcnn.simulation.model import KIND, LatticeModel
 
 
 def read_model(path: str | Path, world: World) -> LatticeModel:
@@ -24,7 +22,7 @@ def read_model(path: str | Path, world: World) -> LatticeModel:
 
     def read() -> LatticeModel:
         with open_result(Path(path)) as file:
-            return LatticeModel.from_tree(with_directions(read_tree(model_group(file, KIND)), file))
+            return LatticeModel.stored_in(file)
 
     return world.from_root(read, LatticeModel)
 
@@ -34,7 +32,7 @@ class ChosenLaw:
     name: str
     channel_names: tuple[str, ...]
     dimensions: int | None  # None if it suits any lattice
-    build: Callable[[int], AnyLaw]
+    build: Callable[[int], Law]
     model: LatticeModel | None = None
 
     @classmethod
@@ -54,7 +52,7 @@ class ChosenLaw:
             raise InputError(f"law.parameters is for a built-in law, and has no effect on {given[0]}")
         if choice.model is not None:
             return cls.fitted(read_model(choice.model, world), choice.model)
-        written = written_law(choice.terms or ())
+        written = typed_law(choice.terms or ())
         names = tuple(f"u{channel}" for channel in range(written.stencil.channels))
         return cls("law.terms", names, written.stencil.dimensions, lambda _: written)
 
@@ -66,12 +64,12 @@ class ChosenLaw:
         axes = state_axes(shape, name, self.dimensions, 1 if stacked else len(self.channel_names))
         return axes[: -len(space_of(film))] + space_of(film) if film else axes
 
-    def on(self, shape: Sequence[int], settings: Lattice) -> AnyLaw:
+    def on(self, shape: Sequence[int], settings: Lattice) -> Law:
         """The law for a lattice of this shape, under the user's boundary if there is one."""
         if self.dimensions not in (None, len(shape)):
             raise InputError(f"{self.name} is {self.dimensions}-D, but lattice.shape is {list(shape)}")
         law = self.build(len(shape))
-        return replace(law, boundary=law.boundary.overridden(settings))
+        return law.under(law.boundary.overridden(settings))
 
     def suited(self, film: Film, allow_unlike: bool) -> Film:
         """The film, with its axes and channels in the law's order; or a refusal."""

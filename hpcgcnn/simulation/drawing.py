@@ -6,7 +6,7 @@ import numpy as np
 
 from hpcgcnn import kernels
 from hpcgcnn.boxes import Box
-from hpcgcnn.simulation.program import in_3d
+from hpcgcnn.simulation.compiler import in_3d
 from hpcgcnn.streams import stream, stream_keys
 
 

@@ -69,9 +69,10 @@ class Simulation(Job):
         self._batch = batch if batch * self._grain > 2 * min(self._intervals) and not diagnostics.correlation else 0
         stride = self._batch * self._grain or min(self._intervals)
         stride = min(stride, INTERVAL[precision]) if diagnostics.lyapunov else stride
-        stride = 1 if start.drive and start.drive.outline.frames > 1 else min(stride, max(deck.run.steps, 1))
+        stride = 1 if start.initial.drive_moves else min(stride, max(deck.run.steps, 1))
+        warm_up = start.initial.warm_up(start.law)
         self.steppers = [
-            Stepper(start.law, self.decomposition, precision, stride, deck.run.depth, diagnostics.correlation)
+            Stepper(start.law, self.decomposition, precision, stride, deck.run.depth, diagnostics.correlation, warm_up)
             for _ in range(1 + diagnostics.lyapunov)
         ]
         self.stepper = self.steppers[0]
@@ -133,12 +134,13 @@ class Simulation(Job):
 
     def _begin(self) -> None:
         self.start.fill(self.stepper)
-        self.start.begin(self.stepper, 0)
+        self.start.initial.begin(self.stepper)
+        self._observe(np.zeros(1, int), self.stepper.field()[None], [math.nan])
+        self.start.initial.assimilate(self.stepper)
         if self.twin:
             self.twin.start(self.deck.seed)
-            self.start.begin(self.twin.follower, 0)
+            self.start.initial.begin(self.twin.follower)
         self._begun = True
-        self._observe(np.zeros(1, int), self.stepper.field()[None], [math.nan])
 
     def _observe(self, steps: np.ndarray, frames: np.ndarray, exponents: list[float]) -> None:
         def due(interval: int) -> slice | None:
@@ -170,7 +172,7 @@ class Simulation(Job):
         for index, level in enumerate(self.levels()):
             scatter(self.decomposition, partial(read_level, index), level, readers)
         for stepper in self.steppers:
-            self.start.begin(stepper, milestone.step)
+            self.start.initial.begin(stepper, milestone.step)
         self.store.resume(milestone.stored)
         self.instruments.table = milestone.table
         if self.twin and milestone.growth:

@@ -1,41 +1,47 @@
 """What a simulation starts from: its law, its lattice, its first frames and its drive."""
 
 import hashlib
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from hpcgcnn.boxes import Box
+from hpcgcnn.boxes import Box, slabs, whole
+from hpcgcnn.data.excerpt import MOST_VALUES
 from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.axes import SPACE, space_of
+from hpcgcnn.io.films.account import account_of
 from hpcgcnn.io.films.opening import open_drive, open_film
 from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.io.frames import RESTART_STATE, keeps_state
 from hpcgcnn.io.labels import Coordinate, Units, cf_tree
 from hpcgcnn.io.scales import MOST_COORDINATES
 from hpcgcnn.io.trees import Tree
-from hpcgcnn.model.law import AnyLaw
+from hpcgcnn.model.law import Law
 from hpcgcnn.parallel.world import World
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.parsing import RANDOM
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.simulation.choice import ChosenLaw
 from hpcgcnn.simulation.drawing import draw
-from hpcgcnn.simulation.feed import Feed, FilmFeeds, begin_driven, feeds, fill_history, require_drive_feed
+from hpcgcnn.simulation.initial import FilmShape, FramesOnFile, InitialCondition, frames_read
 from hpcgcnn.simulation.stepper import Stepper
 
 DEFAULT_SIDE, DEFAULT_DIMENSIONS = 128, 2
+EXAMINED_SLABS = 16
 
 
 @dataclass(frozen=True)
 class Start:
     chosen: ChosenLaw
-    law: AnyLaw
+    law: Law
     shape: tuple[int, ...]
-    film: Feed | None  # None for a random start
-    drive: Feed | None
+    axes: str  # the names of the axes of space
+    film: FramesOnFile | None  # None for a random start
+    drive: FramesOnFile | None
     seed: int
     account: dict[str, Any]
     opened: Film | None  # on rank 0
@@ -47,30 +53,25 @@ class Start:
             if deck.data.drive is None:
                 require_unset(deck, ("data.crop", "data.bin", "data.variable", "data.drive_variable"), "a random start")
             shape = as_tuple(deck.lattice.shape or (DEFAULT_SIDE,) * (chosen.dimensions or DEFAULT_DIMENSIONS))
-            film, opened, drives = None, None, feeds(world, lambda: _drive_alone(deck, shape))
-            account = {"source": "a random start", "channels": len(chosen.channel_names), "cells": list(shape)}
+            film, opened, drive = None, None, _last_of(world, lambda: _drive_alone(deck, shape))
+            law, axes = chosen.on(shape, deck.lattice), SPACE[-len(shape) :]
+            source = "a random start" + ", at rest" * (law.stencil.lags > 1)
+            account = {"source": source, "channels": len(chosen.channel_names), "cells": list(shape)}
         else:
-            fed = FilmFeeds.of(world, lambda: _initial_film(deck, chosen))
-            film, opened, drives, account = fed.recordings[-1], fed.film, fed.drives, fed.account
-            shape = film.outline.shape
-        drive = drives[-1] if drives else None
-        for feed in filter(None, (film, drive)):
-            feed.hashes = True
-        start = cls(chosen, chosen.on(shape, deck.lattice), shape, film, drive, deck.seed, account, opened)
-        require_drive_feed(start.law, start.drive, start.now + deck.run.steps)
+            opened = world.on_root(lambda: _initial_film(deck, chosen))
+            film = _last_of(world, lambda: opened.recordings if opened else [])
+            drive = _last_of(world, lambda: opened.drives if opened else [])
+            assert film is not None
+            axes, account = world.from_root(lambda: _described(opened), tuple[str, dict[str, Any]])
+            shape, law = film.shape.cells, chosen.on(film.shape.cells, deck.lattice)
+        axes = space_of(chosen.model.axes) if chosen.model else axes
+        start = cls(chosen, law, shape, axes, film, drive, deck.seed, account, opened)
+        start.initial.require_steps(law, deck.run.steps)
         return start
 
     @property
-    def now(self) -> int:
-        """The frame of the film, and of the drive, that is step 0."""
-        return self.film.outline.frames - 1 if self.film else 0
-
-    @property
-    def axes(self) -> str:
-        """The names of the axes of space."""
-        if self.chosen.model:
-            return space_of(self.chosen.model.axes)
-        return self.film.outline.space if self.film else SPACE[-len(self.shape) :]
+    def initial(self) -> InitialCondition:
+        return InitialCondition(self.film, self.drive)
 
     def labels(self, dataset: str, steps: np.ndarray, cells: Box) -> Tree:
         """The times, places and units of these frames: the film's, and else the law's. Only rank 0 calls this."""
@@ -89,11 +90,12 @@ class Start:
 
     def consumed(self, steps: int, world: World) -> str:
         """A hash of all that so many steps read of the film and the drive. The drive's later frames may change."""
-        first = self.now + 1 - self.law.stencil.lags
-        driven = range(first, self.now + steps) if self.drive and self.drive.outline.frames > 1 else range(1)
-        parts = (self.film, range(first, self.now + 1)), (self.drive, driven)
+        now = self.initial.now
+        first = now + 1 - frames_read(self.law)
+        driven = range(first, now + steps) if self.initial.drive_moves else range(1)
+        parts = (self.film, range(first, now + 1)), (self.drive, driven)
         return world.from_root(
-            lambda: hashlib.sha256(b"".join(feed.digest(times) for feed, times in parts if feed)).hexdigest(), str
+            lambda: hashlib.sha256(b"".join(each.digest(times) for each, times in parts if each)).hexdigest(), str
         )
 
     def require_consumed(self, consumed: str, steps: int, world: World, result: Path) -> None:
@@ -103,7 +105,7 @@ class Start:
     def fill(self, stepper: Stepper) -> None:
         """Give the stepper step 0. A random start is uniform over a fitted law's range, or else over [0, 1)."""
         if self.film is not None:
-            fill_history(stepper, self.film, self.now)
+            self.initial.fill(stepper)
             return
         draw(stepper.field(), stepper.decomposition.box, self.shape, self.seed)
         if model := self.chosen.model:
@@ -115,8 +117,27 @@ class Start:
         for lag in range(2, stepper.program.lags + 1):
             stepper.field(lag)[...] = stepper.field()
 
-    def begin(self, stepper: Stepper, step: int) -> None:
-        begin_driven(stepper, self.drive, self.now, step)
+
+def _last_of(world: World, recordings: Callable[[], list[Recording]]) -> FramesOnFile | None:
+    """Rank 0 opens the recordings."""
+    opened = next(reversed(world.on_root(recordings) or []), None)
+    shape = None if opened is None else FilmShape(len(opened), opened.channels, opened.shape)
+    shape = world.broadcast(shape, FilmShape | None)
+    return FramesOnFile(opened, shape) if shape else None
+
+
+def _described(film: Film | None) -> tuple[str, dict[str, Any]]:
+    assert film is not None
+    return film.recordings[-1].space, account_of(film, _examined(film))
+
+
+def _examined(film: Film) -> Iterator[np.ndarray]:
+    """Where missing cells are counted: in all of a small film, and else in some of its last frame."""
+    if sum(len(each) * each.channels * math.prod(each.shape) for each in film.recordings) <= MOST_VALUES:
+        return (each.read(range(len(each))) for each in film.recordings)
+    last = film.recordings[-1]
+    boxes = list(slabs(whole(last.shape)))
+    return (last.read(range(len(last) - 1, len(last)), box) for box in boxes[:: math.ceil(len(boxes) / EXAMINED_SLABS)])
 
 
 def _initial_film(deck: Deck, chosen: ChosenLaw) -> Film:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,13 +10,13 @@ import numpy as np
 from hpcgcnn import kernels
 from hpcgcnn.boxes import cells_in, slabs, whole
 from hpcgcnn.errors import DivergenceError, InputError
-from hpcgcnn.model.law import AnyLaw
+from hpcgcnn.model.law import Law
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.halo import Halo
 from hpcgcnn.simulation.block import Block
 from hpcgcnn.simulation.blocking import Blocking
-from hpcgcnn.simulation.program import compiled, in_3d
+from hpcgcnn.simulation.compiler import compiled, in_3d
 
 if TYPE_CHECKING:
     from hpcgcnn.kernels._lattice import Sweeper
@@ -36,20 +37,27 @@ class Stepper:
 
     Call `allocate`, fill `field(lag)` for each lag, call `begin`, and then `advance`.
     No call of `advance` will ask for more than `stride` steps. `halo` keeps room for exchanges of that width.
+    The law's starter takes the first `warm_up` steps.
     """
 
     def __init__(
         self,
-        law: AnyLaw,
+        law: Law,
         decomposition: Decomposition,
         precision: str = "float64",
         stride: int = 1,
         depth: int | None = None,
         halo: int = 0,
+        warm_up: int = 0,
     ) -> None:
         self.law, self.decomposition, self.precision = law, decomposition, precision
         self.world, self.step = decomposition.world, 0
-        self.program = program = compiled(law, precision)
+        program, self._warm_up = compiled(law, precision), warm_up
+        self._starter = compiled(law.starter, precision) if law.starter and warm_up else None
+        if self._starter:  # both step the same planes, behind the same halo
+            program = replace(program, reach=tuple(map(max, program.reach, self._starter.reach)))
+            self._starter = replace(self._starter, reach=program.reach, lags=program.lags)
+        self.program = program
         split = tuple(parts > 1 for parts in in_3d(decomposition.grid, 1))
         itemsize = np.dtype(precision).itemsize
         self._blocking = Blocking(program, in_3d(decomposition.largest, 1), split, itemsize)
@@ -86,7 +94,10 @@ class Stepper:
             raise InputError("every cell of the starting state is missing (NaN)")
         self.masked_cells = int(masked)
         kernel = kernels.load("lattice", self.precision)
-        self._sweeper: Sweeper = kernel.Sweeper(self.program, self.block, self._scratch, self._rim, bool(masked))
+        self._sweepers: list[Sweeper] = [
+            kernel.Sweeper(program, self.block, self._scratch, self._rim, bool(masked))
+            for program in filter(None, (self.program, self._starter))
+        ]
         for lag in range(1, self.program.lags + 1) if drive else ():
             # A moving drive's newest level is read just before the step that needs it.
             self._read_drive(drive, step - lag + (not drive_moves), lag)
@@ -132,7 +143,7 @@ class Stepper:
             if self._moving_drive:
                 self.block.age_drive()
                 self._read_drive(self._moving_drive, self.step, 1)
-            taken = min(depth, end - self.step)
+            taken = 1 if self.step < self._warm_up else min(depth, end - self.step)
             frames = None if record is None else record[self.step // every - start // every :]
             if self._sweep(taken, frames, every):
                 self.block.promote(min(taken, self.program.lags))
@@ -140,7 +151,11 @@ class Stepper:
             elif taken > 1:
                 depth = taken // 2  # the sweep's input is intact: close in on the step
             else:
-                raise DivergenceError(f"the simulation diverged: a value stopped being finite at step {self.step + 1}")
+                error = DivergenceError(
+                    f"the simulation diverged: a value stopped being finite at step {self.step + 1}"
+                )
+                error.step = self.step + 1
+                raise error
 
     def _sweep(self, depth: int, record: np.ndarray | None, every: int) -> bool:
         """Write the levels that lie `depth` steps on. Returns whether they are finite, on all ranks."""
@@ -154,14 +169,15 @@ class Stepper:
             every - self.step % every,
             every,
         )
+        sweeper = self._sweepers[-1 if self.step < self._warm_up else 0]
         halo.start(sources)
         not_finite = 0
         for tiles in inner:
-            not_finite += self._sweeper.sweep(tiles, *arguments)
+            not_finite += sweeper.sweep(tiles, *arguments)
             halo.progress()
         halo.finish(sources)
         if len(outer):
-            not_finite += self._sweeper.sweep(outer, *arguments)
+            not_finite += sweeper.sweep(outer, *arguments)
         frames = 1 if record is None else 1 + (self.step + depth - 1) // every - self.step // every
         total = self.world.total(np.array([not_finite]), Phase.HALO)[0]
         return bool(total == frames * self.masked_cells * self.program.channels)

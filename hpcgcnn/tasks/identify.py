@@ -7,11 +7,14 @@ import h5py
 import numpy as np
 
 from hpcgcnn.boxes import whole
+from hpcgcnn.data.excerpt import read_dataset
 from hpcgcnn.errors import InputError
-from hpcgcnn.identify.identification import Evidence, identify
+from hpcgcnn.identify.identification import FitInput, identify
 from hpcgcnn.io.axes import SPACE
+from hpcgcnn.io.films.account import account_of
 from hpcgcnn.io.films.opening import film_of_arrays, open_film
 from hpcgcnn.io.films.recording import Film
+from hpcgcnn.io.laws import NOT_OF_THE_LAW
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import read_groups
 from hpcgcnn.parallel.clock import Phase
@@ -20,15 +23,16 @@ from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.deck import as_tuple, require_unset
 from hpcgcnn.settings.sections import Deck, LawChoice
-from hpcgcnn.simulation.choice import ChosenLaw
+from hpcgcnn.simulation.choice import ChosenLaw, read_model
 from hpcgcnn.simulation.drawing import draw
-from hpcgcnn.simulation.model import NOT_OF_THE_LAW
+from hpcgcnn.simulation.initial import require_drive
 from hpcgcnn.simulation.rollout import orbit
 from hpcgcnn.streams import stream
 from hpcgcnn.tasks.run import Run
+from hpcgcnn.validation.baselines import Comparison
 
 SOURCE_SHAPE = (100, 100)
-FOOTAGE_COPIES = 5  # that a fit holds at its peak
+DATASET_COPIES = 5  # that a fit holds at its peak
 SAMPLE_COPIES = 4
 
 
@@ -48,33 +52,33 @@ def _generated(deck: Deck) -> Film:
     return film_of_arrays(frames if frame[0] > 1 else frames[:, 0], None, deck.data, lambda *_: axes, "data.source")
 
 
-def _evidence(deck: Deck, world: World) -> tuple[Evidence, float]:
+def _fit_input(deck: Deck, world: World) -> tuple[FitInput, float]:
     """What every rank needs of the film, and roughly the bytes that a rank's arrays will take."""
     if (deck.data.path is None) == (deck.data.source is None):
         raise InputError("set one of data.path and data.source")
     require_unset(deck, ("law.model", "lattice.initial"), "identify")
     if deck.data.path is not None:
         require_unset(deck, ("data.noise", "law.parameters", "lattice.shape"), "a film from data.path")
-    evidence = world.from_root(
-        lambda: Evidence.of(open_film(deck.data) if deck.data.path else _generated(deck), deck), Evidence
+    given = world.from_root(
+        lambda: FitInput.of(open_film(deck.data) if deck.data.path else _generated(deck), deck), FitInput
     )
-    fit, values = deck.fit, sum(clip.frames.size for clip in evidence.footage.clips)
-    inputs, samples = len(evidence.footage.stencil(fit.radius or 1, fit.lags or 1)), min(fit.samples or 0, values)
-    needed = 8 * (FOOTAGE_COPIES * values + samples * (SAMPLE_COPIES * inputs + fit.max_units / world.size))
+    fit, values = deck.fit, sum(clip.values.size for clip in given.dataset.clips)
+    inputs, samples = len(given.dataset.stencil(fit.radius or 1, fit.lags or 1)), min(fit.samples or 0, values)
+    needed = 8 * (DATASET_COPIES * values + samples * (SAMPLE_COPIES * inputs + fit.max_units / world.size))
     needed += 8 * SAMPLE_COPIES * fit.restarts * fit.particles * inputs
     require_memory(world, needed, "this fit, with its fit.samples, fit.radius and fit.particles,")
-    return evidence, needed
+    return given, needed
 
 
 def check(deck: Deck, world: World) -> Summary:
-    evidence, needed = _evidence(deck, world)
-    clips = evidence.footage.clips
+    given, needed = _fit_input(deck, world)
+    clips = given.dataset.clips
     return {
-        "data": evidence.account,
-        "axes": evidence.axes,
-        "channels": evidence.channel_names,
-        "frames_read": sum(len(clip.frames) for clip in clips),
-        "cells_read": clips[0].frames.shape[2:],
+        "data": given.account,
+        "axes": given.axes,
+        "channels": given.channel_names,
+        "frames_read": sum(len(clip.values) for clip in clips),
+        "cells_read": clips[0].shape,
         "ranks": world.size,
         "memory_per_rank": byte_size(BASE_BYTES + needed),
     }
@@ -82,9 +86,9 @@ def check(deck: Deck, world: World) -> Summary:
 
 def execute(run: Run) -> Summary:
     deck, picture = run.deck, run.outputs.picture
-    evidence, _ = _evidence(deck, run.world)
-    model, fitted = identify(evidence, deck, run.driver(evidence.fingerprint))
-    contents, summary = run.world.on_root(lambda: result_of(evidence, model, fitted, deck), Phase.SERIAL) or ({}, {})
+    given, _ = _fit_input(deck, run.world)
+    found = identify(given, deck, run.driver(given.fingerprint))
+    contents, summary = run.world.on_root(lambda: result_of(found, deck, given.account), Phase.SERIAL) or ({}, {})
     run.publish(contents, summary)
     if picture is None:
         return summary
@@ -105,9 +109,23 @@ def predict(run: Run) -> Summary:
 
 
 def score(deck: Deck, world: World) -> Summary:
-    from hpcgcnn.tasks.lattice_score import score_on_film
+    """Rank 0 reads as much of the film as a fit would, and validates the law on it."""
+    assert deck.law.model is not None
+    model = read_model(deck.law.model, world).overridden(deck.lattice)
+    chosen, law = ChosenLaw.fitted(model, deck.law.model), model.law
 
-    return score_on_film(deck, world)
+    def scored() -> Summary:
+        film = chosen.suited(open_film(deck.data, chosen.guess_axes), deck.data.allow_unlike)
+        lags, most = law.stencil.lags, max(deck.run.steps, 1)
+        dataset = read_dataset(film, deck.seed, lags + most)
+        require_drive(law, dataset.drive_channels, 0, 0)
+        steps = next((n for n in range(min(most, len(dataset.steps)), 0, -1) if len(dataset.origins(lags, n))), 1)
+        if (comparison := Comparison.of(law, model.linear, dataset, steps)) is None:
+            raise InputError(f"{deck.data.path} is too short: scoring this law needs {lags + 1} frames in a row")
+        account = account_of(film, (clip.values[:, : dataset.channels] for clip in dataset.clips))
+        return {"data": account, "origins": comparison.origins, "rmse": comparison.rows(every_step=True)}
+
+    return world.from_root(scored, Summary)
 
 
 def describe(file: h5py.File) -> str:

@@ -99,6 +99,7 @@ def _summary(simulation: Simulation, seconds: float) -> Summary:
     optional = {
         "resumed_from_step": simulation.resumed_from,
         "diverged_at_step": simulation.diverged_at,
+        "steps_by_the_starter": min(simulation.start.initial.warm_up(simulation.start.law), step),
         "masked_cells": simulation.stepper.masked_cells,
         "warning": model and model.range_warning(table["minimum"], table["maximum"], simulation.measure_every),
     }

@@ -13,6 +13,7 @@ from hpcgcnn.errors import InputError, changed_input
 from hpcgcnn.io.failures import writing
 from hpcgcnn.io.frames import FRAMES, RESTART_STATE, StoredFrames
 from hpcgcnn.io.hdf5 import whole_file
+from hpcgcnn.io.laws import LatticeModel
 from hpcgcnn.io.outputs import own_shards
 from hpcgcnn.io.results import Summary, open_result, stored_summary
 from hpcgcnn.io.scales import label_axes
@@ -21,7 +22,6 @@ from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.slabs import scatter
 from hpcgcnn.simulation.diagnostics import Table
 from hpcgcnn.simulation.lyapunov import Growth
-from hpcgcnn.simulation.model import LatticeModel
 from hpcgcnn.simulation.simulation import Milestone, Simulation
 from hpcgcnn.tasks.run import Run
 
@@ -47,7 +47,8 @@ def adds_state(simulation: Simulation, step: int) -> bool:
 
 def _last_frame_is_state(simulation: Simulation, step: int) -> bool:
     is_stored = _stores_whole_frames(simulation) and step % simulation.deck.output.every == 0
-    return is_stored and simulation.stepper.program.lags == 1 and simulation.twin is None
+    is_cleaned = simulation.start.law.assimilates and not step  # frame 0 is stored as it was given
+    return is_stored and simulation.stepper.program.lags == 1 and simulation.twin is None and not is_cleaned
 
 
 def publish(simulation: Simulation, run: Run, summary: Summary) -> None:
@@ -152,12 +153,11 @@ def _require_replayed(simulation: Simulation, run: Run, steps: int, frames: int)
     Each frame follows from the stored one before it, so that rounding does not grow in a chaotic run.
     """
     start, stepper, store, every = simulation.start, simulation.stepper, simulation.store, run.deck.output.every
-    moves = start.drive is not None and start.drive.outline.frames > 1
-    acting = steps if moves else min(steps, start.drive is not None or stepper.program.lags > 1)
+    acting = steps if start.initial.drive_moves else min(steps, start.drive is not None or stepper.program.lags > 1)
     wanted = -(-acting // every) + 1
     sharding, tolerance = replace(store.sharding, writers=1), np.finfo(stepper.precision).eps ** 0.5
     start.fill(stepper)
-    start.begin(stepper, 0)
+    start.initial.begin(stepper)
     for frame in range(min(wanted, frames)):
         stepper.advance(frame * every - stepper.step)
         ours, theirs = (cells_in(level, simulation.stored_cells) for level in (stepper.field(), stepper.spare()))

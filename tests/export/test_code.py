@@ -9,10 +9,10 @@ import hpcgcnn
 from hpcgcnn import kernels
 from hpcgcnn.export.code import module_of
 from hpcgcnn.export.subject import StoredLaw
-from hpcgcnn.model.network import Network
+from hpcgcnn.model.law import Function, network_equations
 from hpcgcnn.simulation.rollout import orbit
 from tests.export.results import AWKWARD_NAMES, STORED, imported_by, module, simulated
-from tests.lattice.laws import random_case
+from tests.simulation.laws import random_case, random_network
 
 fused = pytest.mark.skipif(kernels.variant() == "baseline", reason="this kernel may lack the fused multiply-add")
 WRITTEN = (
@@ -45,10 +45,12 @@ def test_any_law_steps_as_in_the_kernel(seed):
 @fused
 @pytest.mark.parametrize("seed", range(40, 70))
 def test_large_weights_that_cancel_give_the_same_bits(seed):
-    law, past, drive = random_case(seed, longest=(40, 9, 5), steps=1)
-    network = law.network
-    twin = Network(**vars(network) | {"weights": network.weights * (1 + 1e-9)}).then(-np.eye(network.n_outputs))
-    law = replace(law, network=(network + twin).then(1e9 * np.eye(network.n_outputs)))
+    law, past, drive = random_case(seed, longest=(40, 9, 5), steps=1, functions=(Function.TANH, Function.FOLD))
+    if seed % 2:
+        network = random_network(np.random.default_rng(seed), law.stencil)
+        twin = replace(network, weights=network.weights * (1 + 1e-9)).then(-np.eye(network.n_outputs))
+        cancelling = network_equations((network + twin).then(1e9 * np.eye(network.n_outputs)), law.stencil.taps)
+        law = replace(law, equations=cancelling)
     expected = plain(orbit(law, past, 1, drive=drive))[1]
     np.testing.assert_array_equal(exported(law)["step"](plain(past), plain(drive)), expected)
 
@@ -81,7 +83,9 @@ def test_a_written_law_is_exported_with_numpy_alone(cli, tmp_path):
     np.testing.assert_allclose(names["step"](frames[:3]), frames[3], rtol=0, atol=1e-14)
     assert imported_by(tmp_path / "model.py") == {"numpy"}
     with pytest.raises(FloatingPointError, match="at step"):
-        names["predict"](frames[0] * 100, 50)
+        names["predict"](frames[:2] * 100, 50)
+    with pytest.raises(ValueError, match="the last 2 frames"):
+        names["step"](frames[0])
     with pytest.raises(ValueError, match=r"\(\[time\], x\)"):
         names["step"](frames[None])
 

@@ -38,7 +38,7 @@ def test_every_kind_of_result_has_named_dimensions(python, tmp_path):
     manual = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", (MAKE.parents[2] / "docs/files.md").read_text()))))
     stored = {name for variables in results.values() for path in variables for name in path.split("/")[1:]}
     assert {name for name in stored - manual if not name.isdigit()} == set()
-    assert results["identify"]["/model/weights"] == ("unit", "input")
+    assert results["identify"]["/model/factors/weights"] == ("factor", "input")
     assert results["forecast"]["/backtest/truth"] == ("origins", "horizons")
     assert results["simulate"]["/diagnostics/mean"] == ("step",)
     assert results["simulate-shards"]["/frames"] == ("step", "channel", "y", "x")

@@ -14,14 +14,13 @@ from tests.export.results import AWKWARD_NAMES, STORED, module, simulated
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 AS_PYTHON = (
     (r"\\\\\n&\\quad\{\}|\\\\$|&", ""),
-    (r"([uv])\^\{t\}_\{y([+-]\d)?,x([+-]\d)?\}", r"cell('\1', 0\2, 0\3)"),
-    (r"([uv])\^\{t\+1\}_\{y,x\}", r"next_\1"),
+    (r"\{([uv])\^\{t\}_\{y([+-]\d)?,x([+-]\d)?\}\}", r"cell('\1', 0\2, 0\3)"),
+    (r"\{([uv])\^\{t\+1\}_\{y,x\}\}", r"next_\1"),
     (r"\\times10\^\{(-?\d+)\}", r"e\1"),
     (r"\^\{(\d)\}", r"**\1"),
-    (r"h_\{(\d+)\}", r"h\1"),
+    (r"([hs])_\{(\d+)\}", r"\1\2"),
     (r"\\operatorname\{(\w+)\}", r"\1"),
     (r"\\,", "*"),
-    (";", ","),
 )
 
 
@@ -47,9 +46,9 @@ def evaluated(source, frame):
     names = {
         "cell": lambda name, y, x: np.roll(fields[name], (-y, -x), (0, 1)),
         "sat": lambda z: z.clip(-1, 1),
-        "fold": lambda z, a: np.where(z > a, 2 * a - z, np.where(z < -a, -2 * a - z, z)),
+        "fold": lambda z: np.where(z > 1, 2 - z, np.where(z < -1, -2 - z, z)),
     }
-    for line in sorted(text.splitlines()):  # the units first
+    for line in sorted(text.splitlines(), key=lambda line: line.startswith("next")):
         exec(line, names)
     return np.reshape([names[f"next_{name}"] for name in fields], frame.shape)
 

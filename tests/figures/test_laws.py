@@ -10,11 +10,12 @@ from PIL import Image
 import hpcgcnn
 from hpcgcnn.figures.labels import time_axis
 from hpcgcnn.figures.style import MASKED, styled
-from hpcgcnn.figures.templates import TemplateLayout, template_figures
+from hpcgcnn.figures.templates import TemplateLayout, law_templates, template_figures
+from hpcgcnn.io.laws import LatticeModel
 from hpcgcnn.io.trees import read_tree
+from hpcgcnn.model.law import Law
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.model.stencil import Stencil
-from hpcgcnn.simulation.model import LatticeModel
 from tests.figures.drawn import collisions, figure_of, illustrations_of, line, pictures, shown
 
 QUICK = {"method": "paper", "max_units": 3, "iterations": 10, "restarts": 1}
@@ -30,18 +31,18 @@ def film(shape, steps=20, law="kaneko"):
     return hpcgcnn.simulate(law, np.random.default_rng(0).random(shape), steps)
 
 
-def test_uneven_coordinates_label_their_own_cells_and_months_need_no_calendar(made, tmp_path):
-    frames, levels, east = film((8, 12)), 2.0 ** np.arange(8), (330 + 5 * np.arange(12)) % 360
+def test_wrapped_longitudes_run_on_and_months_need_no_calendar(made, tmp_path):
+    frames, levels, east = film((8, 12)), 10 + 2.0 * np.arange(8), (330 + 5 * np.arange(12)) % 360
     months = ("time", np.arange(21), {"units": "months since 1960-01-01"})
-    xr.DataArray(frames, {"time": months, "y": levels, "x": east}, name="u").to_netcdf(tmp_path / "odd.nc")
+    xr.DataArray(
+        frames, {"time": months, "y": levels, "x": ("x", east, {"units": "degrees_east"})}, name="u"
+    ).to_netcdf(tmp_path / "odd.nc")
     figure = figure_of(made("identify", "odd.nc", *SETTINGS), "fields")
     assert collisions(figure) == []
     true = pictures(figure)[-3]
     month = int(true.axes.get_title().split()[3])
     np.testing.assert_array_equal(shown(true), frames[month, ::-1])
-    for axis, coordinates in ((true.axes.xaxis, east), (true.axes.yaxis, levels)):
-        ticks = {int(tick.get_loc()): float(tick.label1.get_text()) for tick in axis._update_ticks()}
-        assert len(ticks) > 1 and all(coordinates[cell] == value for cell, value in ticks.items())
+    assert true.axes.get_xlim() == (327.5, 387.5)
 
 
 def test_dates_keep_fractions_of_a_second_and_a_julian_leap_day_stays_a_number(tmp_path):
@@ -124,7 +125,7 @@ def test_the_papers_curves_mark_the_size_that_was_kept(released):
     left, right = figure_of(path, "selection").axes
     np.testing.assert_array_equal(left.lines[0].get_ydata(), curves["esr"][0])
     np.testing.assert_array_equal(right.lines[0].get_ydata(), curves["apress"][0])
-    assert right.lines[1].get_xdata() == [len(tree(path, "model")["thresholds"])]
+    assert right.lines[1].get_xdata() == [hpcgcnn.load(path).n_units_]
     assert left.get_yscale() == right.get_yscale() == "log"
 
 
@@ -137,9 +138,11 @@ def test_the_default_method_shows_every_candidate(released):
 
 def templates(released, stencil, network, axes="tyx"):
     model = LatticeModel.from_tree(tree(released / "identify.h5", "model"))
-    model = replace(model, law=replace(model.law, stencil=stencil), axes=axes, channel_names=("u", "drive"))
+    model = replace(
+        model, law=Law.of_network(stencil, network, model.law.boundary), axes=axes, channel_names=("u", "drive")
+    )
     with styled():
-        return list(template_figures(network, TemplateLayout.of_law(model), ["u"]))
+        return list(template_figures(law_templates(model), TemplateLayout.of_law(model)))
 
 
 @pytest.mark.parametrize("axes", ["tyx", "txy"])

@@ -14,7 +14,7 @@ from scipy.io import savemat
 
 import hpcgcnn
 from hpcgcnn import InputError
-from hpcgcnn.identify.identification import Evidence, identify
+from hpcgcnn.identify.identification import FitInput, identify
 from hpcgcnn.io.films import recording
 from hpcgcnn.io.formats import access, npy, video
 from hpcgcnn.io.trees import read_tree
@@ -77,8 +77,8 @@ FORMATS = {
 
 def network_of(path):
     deck = deck_of("identify", path=path, method="paper", max_units=2, restarts=1, particles=8, iterations=5)
-    model, _ = identify(Evidence.of(opened(path), deck), deck, Driver(World(), []))
-    return [values.tobytes() for law in (model.law, model.linear) for values in vars(law.network).values()]
+    model = identify(FitInput.of(opened(path), deck), deck, Driver(World(), [])).model
+    return [law.equations for law in (model.law, model.linear)]
 
 
 @pytest.fixture(scope="module")

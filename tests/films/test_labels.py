@@ -12,8 +12,8 @@ import xarray as xr
 from sklearn.base import clone
 
 import hpcgcnn
-from hpcgcnn.report import example
-from hpcgcnn.simulation import excerpt
+from hpcgcnn.data import excerpt
+from hpcgcnn.report import identification
 from tests.conftest import ROOT
 from tests.films import saving
 from tests.films.saving import frames, opened
@@ -89,7 +89,7 @@ def test_the_example_is_the_laws_prediction_of_the_held_out_frames():
 
 def test_the_example_of_a_large_film_is_bounded_and_knows_its_cells(monkeypatch):
     monkeypatch.setattr(excerpt, "MOST_VALUES", 8 * 30 * 15 * 15)
-    monkeypatch.setattr(example, "MOST_VALUES", 40)
+    monkeypatch.setattr(identification, "EXAMPLE_VALUES", 40)
     large = xr.concat([FILM, FILM.assign_coords(lon=FILM.lon + 6) / 2], "lon")
     large = xr.concat([large, large.assign_coords(lat=FILM.lat - 8) / 3], "lat")
     shown = hpcgcnn.GCNN(**QUICK).fit(large).report_["example"]

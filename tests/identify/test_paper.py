@@ -4,7 +4,7 @@ from fastcan import FastCan
 
 import hpcgcnn
 from hpcgcnn import kernels
-from hpcgcnn.identify.pursuit import Pursuit
+from hpcgcnn.identify.paper import Pursuit
 from hpcgcnn.model.network import Activation
 from hpcgcnn.optimize.regression import ForwardRegression
 from hpcgcnn.optimize.swarm import Swarms
@@ -114,14 +114,14 @@ def test_one_seed_gives_one_model_on_any_ranks_and_variant(cli, decks, tmp_path,
     def fitted(*more, **options):
         cli("run", decks / "wei_billings.toml", *TINY, f"run.precision={precision}", *more, "--overwrite", **options)
         model = hpcgcnn.load(tmp_path / "wei_billings.h5")
-        return vars(model.model_.law.network), model.report_["curves"]
+        return model.model_.law.equations, model.report_["curves"]
 
     expected = fitted()
     for ranks in (2, 3, 13) if precision == "float64" else (3,):
         np.testing.assert_equal(fitted(ranks=ranks), expected)
     for variant in set(kernels.runnable_variants()) - {"baseline", kernels.variant()}:
         np.testing.assert_equal(fitted(env={"HPCGCNN_VARIANT": variant}), expected)
-    assert not np.array_equal(fitted("seed=1")[0]["weights"], expected[0]["weights"])
+    assert fitted("seed=1")[0] != expected[0]
 
 
 def test_units_and_types_change_only_the_units_of_the_result():

@@ -1,35 +1,41 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hpcgcnn.data import excerpt
+from hpcgcnn.data.dataset import Dataset
+from hpcgcnn.data.excerpt import read_dataset
+from hpcgcnn.data.samples import Samples
 from hpcgcnn.io.films.opening import film_of_arrays
 from hpcgcnn.model.boundary import Boundary
 from hpcgcnn.settings.sections import Data
-from hpcgcnn.simulation import excerpt
-from hpcgcnn.simulation.footage import Clip, Footage, footage_of
-from hpcgcnn.simulation.sampling import choose_places, pairs_at
-from hpcgcnn.simulation.scoring import horizon_errors
+from hpcgcnn.validation.validator import Validator
 from tests import reference
-from tests.lattice.laws import random_case
+from tests.simulation.laws import random_case
 
 
-def all_pairs(footage, stencil, boundary):
-    places = choose_places(footage, stencil, boundary, 10**6, np.random.default_rng(0))
-    return places, *pairs_at(footage, stencil, boundary, places)
+def all_pairs(dataset, stencil, boundary):
+    samples = Samples.draw(dataset, stencil, boundary, 10**6, np.random.default_rng(0))
+    return samples, *samples.pairs(stencil, boundary)
 
 
 @given(st.integers(0, 2**32), st.booleans())
 def test_pairs_obey_the_law_that_made_the_film(seed, knows_boundary):
     law, past, drive = random_case(seed, longest=(40, 12, 6))
-    past = past[[0] * 3 + list(range(len(past)))][-3:]
+    past, stencil = past[[0] * 3 + list(range(len(past)))][-3:], law.stencil
     drive = None if drive is None else drive[np.minimum(np.arange(9), len(drive) - 1)]
     frames = np.concatenate([past[:-1], reference.law_orbit(law, past, 6, drive)])
-    footage = Footage([Clip(frames, drive, (False,) * law.stencil.dimensions, first=3)])
-    places, x, y = all_pairs(footage, law.stencil, law.boundary if knows_boundary else None)
-    np.testing.assert_allclose(law.network(x), y, atol=1e-13, equal_nan=False)
-    assert not knows_boundary or len(places) + places.dropped == 6 * frames[0, 0].size
-    assert horizon_errors([law], footage, 3).max() < 1e-13
+    dataset = Dataset.of_arrays(frames if drive is None else np.concatenate([frames, drive], 1), channels=past.shape[1])
+    dataset = replace(dataset, steps=dataset.steps[2:])
+    samples, x, y = all_pairs(dataset, stencil, law.boundary if knows_boundary else Boundary.open(stencil.dimensions))
+    for terms, expected in zip(law.equations, y, strict=True):
+        found = reference.total(terms, dict(zip(stencil.taps, x, strict=True)))
+        np.testing.assert_allclose(found, expected, atol=1e-13, equal_nan=False)
+    assert not knows_boundary or len(samples) + samples.dropped == 6 * frames[0, 0].size
+    assert Validator(dataset, law.boundary, 3, [1, 3]).errors(law).by_channel.max() < 1e-13
 
 
 def test_no_lag_reaches_across_recordings_and_missing_values_are_counted():
@@ -38,16 +44,38 @@ def test_no_lag_reaches_across_recordings_and_missing_values_are_counted():
         for start, length in ((0, 4), (100, 7))
     ]
     ramps[1][3, 0, 2] = np.nan
-    footage = Footage.of(*ramps)
-    places, x, y = all_pairs(footage, footage.stencil(1, 2), Boundary.periodic(1))
-    assert (places.dropped, len(places)) == (1 + 2 * 3, 7 * 5 - 7)
-    np.testing.assert_array_equal(y - x, np.tile([1, 1, 1, 2, 2, 2], (len(x), 1)))
+    dataset = Dataset.of_arrays(*ramps)
+    samples, x, y = all_pairs(dataset, dataset.stencil(1, 2), Boundary.periodic(1))
+    assert (samples.dropped, len(samples)) == (1 + 2 * 3, 7 * 5 - 7)
+    np.testing.assert_array_equal((y - x).T, np.tile([1, 1, 1, 2, 2, 2], (len(samples), 1)))
+
+
+def test_samples_never_reach_before_a_recording_or_past_an_open_end():
+    frames = np.random.default_rng(0).random((4, 1, 6))
+    dataset = Dataset.of_arrays(frames)
+    samples = Samples(dataset, np.array([[0, 1, 3], [0, 2, 0], [0, 2, 3]]))
+    values = samples.gather(dataset.stencil(1, 2), Boundary(("edge",)).known())
+    assert np.isfinite(values).all(axis=0).tolist() == [False, False, True]
+    np.testing.assert_array_equal(values[:, 2], [*frames[1, 0, 2:5], *frames[0, 0, 2:5], frames[2, 0, 3]])
+
+
+def test_only_isolated_extremes_are_wild():
+    pulse = np.exp(-(np.linspace(-30, 30, 400) ** 2) / np.arange(1, 21)[:, None, None])
+    assert Dataset.of_arrays(pulse).without_wild_values()[1] == 0
+    pulse[5, 0, 7] = 1e4
+    cleaned, count = Dataset.of_arrays(pulse).without_wild_values()
+    assert count == 1 and np.argwhere(np.isnan(cleaned.clips[0].values)).tolist() == [[5, 0, 7]]
+
+
+def test_of_several_recordings_the_last_are_held_out_whole():
+    held_out = Dataset.of_arrays(*np.zeros((10, 6, 1, 3))).split(0.2)[1]
+    assert held_out.steps.tolist() == [[clip, time] for clip in (8, 9) for time in range(1, 6)]
 
 
 @pytest.mark.parametrize(("lengths", "held"), [([101], 20), ([3], 1), ([2], 0), ([2] * 50, 10), ([11, 41], 10)])
 def test_the_split_holds_out_the_last_share_of_the_steps(lengths, held):
-    parts = Footage.of(*(np.zeros((length, 1, 3)) for length in lengths)).split(0.2)
-    steps = [sum(len(clip.frames) - clip.first for clip in part.clips) for part in parts]
+    parts = Dataset.of_arrays(*(np.zeros((length, 1, 3)) for length in lengths)).split(0.2)
+    steps = [len(part.steps) for part in parts]
     assert steps == [sum(lengths) - len(lengths) - held, held]
 
 
@@ -55,15 +83,15 @@ def test_the_split_holds_out_the_last_share_of_the_steps(lengths, held):
 def test_a_large_film_gives_a_bounded_excerpt_with_held_out_frames(monkeypatch, shape):
     monkeypatch.setattr(excerpt, "MOST_VALUES", 100_000)
     film = np.broadcast_to(np.arange(shape[0], dtype=float).reshape(-1, *[1] * (len(shape) - 1)), shape)
-    footage = footage_of(film_of_arrays(film, None, Data()), 0)
-    assert 50_000 < sum(clip.frames.size for clip in footage.clips) <= 100_000
-    training, held_out = footage.split(0.2)
-    assert max(c.frames.max() for c in training.clips) < min(c.frames[c.first :].min() for c in held_out.clips)
+    dataset = read_dataset(film_of_arrays(film, None, Data()), 0)
+    assert 50_000 < sum(clip.values.size for clip in dataset.clips) <= 100_000
+    training, held_out = ([dataset.clips[c].values[t].max() for c, t in part.steps] for part in dataset.split(0.2))
+    assert max(training) < min(held_out)
 
 
 @pytest.mark.parametrize("background", [np.nan, 0.0])
 def test_an_excerpt_finds_a_small_lively_region(background):
     frames = np.full((24, 800, 800), background, np.float32)
     frames[:, 700:760, 20:80] = 1 + np.random.default_rng(0).random((24, 60, 60))
-    clips = footage_of(film_of_arrays(frames, None, Data()), seed=0).clips
-    assert 24 * 60 * 60 <= sum(np.count_nonzero(clip.frames >= 1) for clip in clips) <= 2 * 24 * 60 * 60
+    clips = read_dataset(film_of_arrays(frames, None, Data()), seed=0).clips
+    assert 24 * 60 * 60 <= sum(np.count_nonzero(clip.values >= 1) for clip in clips) <= 2 * 24 * 60 * 60

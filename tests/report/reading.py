@@ -3,10 +3,12 @@
 import numpy as np
 
 from hpcgcnn.model.network import Network
+from tests.reference import FUNCTIONS
 
 
 def run_as_python(text, **variables):
-    names = {"tanh": np.tanh, "clip": np.clip, "where": np.where, **variables}
+    names = {"tanh": np.tanh, "clip": np.clip, "where": np.where, "fold": FUNCTIONS["fold"], **variables}
+    names |= {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "sqrt")}
     exec(text, names)
     return names
 

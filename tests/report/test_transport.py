@@ -4,10 +4,10 @@ from scipy.io import loadmat
 from scipy.linalg import expm
 
 import hpcgcnn
-from hpcgcnn.identify.identification import linear_baseline
+from hpcgcnn.data.dataset import Dataset
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.identification import readable_law
-from hpcgcnn.simulation.footage import Footage
+from hpcgcnn.validation.baselines import linear_baseline
 from tests.report.laws import periodic, report_on
 
 
@@ -22,7 +22,7 @@ def test_a_film_solved_by_fourier_transform_gives_back_its_rates():
     rates = reaction - 1j * k @ velocity - np.einsum("...i,ij,...j", k, diffusion, k)
     start = np.fft.fft2(np.random.default_rng(0).normal(size=(48, 48))) * np.exp(-2 * ((k * dx) ** 2).sum(-1))
     film = np.array([np.fft.ifft2(start * np.exp(rates * dt * step)).real for step in range(12)])[:, None]
-    law = linear_baseline(Footage.of(film), periodic(Network.linear(0, np.zeros(25)), (2, 2)), 0)
+    law = linear_baseline(Dataset.of_arrays(film), periodic(Network.linear(0, np.zeros(25)), (2, 2)), 0)
     found = report_on(law, film, dx=dx, dt=dt)[0]["transport"]
     np.testing.assert_allclose(found["reaction"], [[reaction]], rtol=0.01)
     np.testing.assert_allclose(found["advection"], [[velocity]], rtol=0.01)

@@ -7,25 +7,24 @@ import pytest
 
 import hpcgcnn
 from benchmarks.accuracy.eq27 import orbit
+from hpcgcnn.data.dataset import Dataset
 from hpcgcnn.io.results import as_json
 from hpcgcnn.model.boundary import Boundary
 from hpcgcnn.model.law import Law
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.climate import Climate
 from hpcgcnn.report.identification import readable_law
-from hpcgcnn.report.long_run import MOST_VALUES
 from hpcgcnn.report.text import as_text
-from hpcgcnn.simulation.footage import Clip, Footage
 from hpcgcnn.simulation.rollout import rollout
+from hpcgcnn.validation.stability import MOST_CELLS
 from tests.report.laws import eq27_law, in_other_units, periodic, report_on
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-LOGISTIC = periodic(
-    Network.of_units(Activation.SQUARE, 0, np.eye(3), [-0.1, -1.75, -0.1]) + Network.linear(1, [0] * 3), (1,)
-)
+LOGISTIC_NETWORK = Network.of_units(Activation.SQUARE, 0, np.eye(3), [-0.1, -1.75, -0.1]) + Network.linear(1, [0] * 3)
+LOGISTIC = periodic(LOGISTIC_NETWORK, (1,))
 CHAOS = rollout(LOGISTIC, np.random.default_rng(0).random((1, 1, 400)), 300)[100:]
-ALL_KEPT = "keeps the data's mean, spread, pace and spectrum"
+ALL_KEPT = "keeps the data's mean, standard deviation, rate of change and spectrum"
 
 
 def said(summary):
@@ -39,9 +38,9 @@ def noisy(film, level):
 def test_errors_are_those_of_plain_rollouts():
     film = noisy(orbit(np.random.default_rng(0).random((20, 20)), 51), 0.01)
     found = report_on(eq27_law(), film)[0]["held_out"]
-    truth = np.array([film[start : start + 5] for start in range(41, 47)])
-    ahead = np.array([orbit(film[start - 1, 0], 6)[1:] for start in range(41, 47)])
-    for name, predicted in (("model", ahead), ("last_frame", film[40:46, None])):
+    truth = np.array([film[start : start + 9] for start in range(41, 43)])
+    ahead = np.array([orbit(film[start - 1, 0], 10)[1:] for start in range(41, 43)])
+    for name, predicted in (("model", ahead), ("last_frame", film[40:42, None])):
         np.testing.assert_allclose(found[name], np.sqrt(np.mean((predicted - truth) ** 2, (0, 2, 3, 4))))
     np.testing.assert_allclose(found["spread"], film[41:].std())
 
@@ -81,7 +80,7 @@ def test_a_run_that_grows_huge_but_stays_finite_keeps_nothing():
 def test_a_field_that_is_itself_decaying_is_not_blamed_on_the_law():
     law = periodic(Network.linear(0, [0.2, 0.59, 0.2]), (1,))
     _, summary = report_on(law, rollout(law, CHAOS, 50))
-    assert "not their spread" in said(summary) or "keeps none" in said(summary)
+    assert "not their standard" in said(summary) or "keeps none" in said(summary)
     assert "drifts the same way in its" in said(summary)
 
 
@@ -103,10 +102,10 @@ def test_the_statistics_of_a_travelling_wave():
 
 
 @pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
-def test_units_change_no_verdict(scale):
+def test_units_change_no_finding(scale):
     film = noisy(CHAOS, 1e-3)
-    plain = report_on(LOGISTIC, film, 1e-3)[1]
-    scaled = report_on(in_other_units(LOGISTIC, scale, 0), film * scale, 1e-3 * scale)[1]
+    plain = report_on(periodic(in_other_units(LOGISTIC_NETWORK, 2, 0), (1,)), 2 * film, 2e-3)[1]
+    scaled = report_on(periodic(in_other_units(LOGISTIC_NETWORK, scale, 0), (1,)), film * scale, 1e-3 * scale)[1]
     for key in ("trust", "useful_steps", "long_run_against_data"):
         assert scaled[key] == plain[key]
 
@@ -115,7 +114,7 @@ def test_a_driven_law_is_run_with_the_recorded_drive():
     drive = noisy(np.zeros((200, 1, 200)), 1)
     law = periodic(Network.linear(0, [0.5, 1]), (0,), drive_channels=1)
     frames = np.concatenate([drive[:1], rollout(law, drive[:1], 199, drive)])
-    _, summary = report_on(law, Footage([Clip(frames, drive, (False,))]))
+    _, summary = report_on(law, Dataset.of_arrays(np.hstack([frames, drive]), channels=1))
     assert summary["held_out_rmse"][-1]["model"] < 1e-12
     assert ALL_KEPT in said(summary)
 
@@ -124,47 +123,47 @@ def test_a_large_lattice_is_run_on_a_patch_that_has_cells():
     film = rollout(LOGISTIC, np.random.default_rng(0).random((1, 1, 50_000)), 70)[50:]
     film[..., :30_000] = np.nan
     contents, summary = report_on(LOGISTIC, film)
-    assert contents["long_run"]["shape"].prod() <= MOST_VALUES
+    assert contents["long_run"]["shape"].prod() <= MOST_CELLS
     assert ALL_KEPT in said(summary)
 
 
-def awkward_footage():
+def awkward_dataset():
     def with_nan(index):
         film = CHAOS[:30, :, :50].copy()
         film[index] = np.nan
-        return Footage.of(film)
+        return Dataset.of_arrays(film)
 
     film = CHAOS[:30, :, :50]
-    holes = with_nan(np.s_[3:27:4, :, ::3]).clips[0].frames
+    holes = with_nan(np.s_[3:27:4, :, ::3]).clips[0].values
     return {
-        "two frames": Footage.of(film[:2]),
-        "three frames": Footage.of(film[:3]),
-        "one cell": Footage.of(CHAOS[..., :1]),
-        "two cells": Footage.of(CHAOS[..., :2]),
-        "constant": Footage.of(np.full((10, 1, 20), 0.3)),
-        "zero": Footage.of(np.zeros((10, 1, 20))),
-        "constant channel": Footage.of(np.concatenate([film, np.full_like(film, 7)], 1)),
+        "two frames": Dataset.of_arrays(film[:2]),
+        "three frames": Dataset.of_arrays(film[:3]),
+        "one cell": Dataset.of_arrays(CHAOS[..., :1]),
+        "two cells": Dataset.of_arrays(CHAOS[..., :2]),
+        "constant": Dataset.of_arrays(np.full((10, 1, 20), 0.3)),
+        "zero": Dataset.of_arrays(np.zeros((10, 1, 20))),
+        "constant channel": Dataset.of_arrays(np.concatenate([film, np.full_like(film, 7)], 1)),
         "mask": with_nan(np.s_[..., 10:20]),
         "last frame missing": with_nan(-1),
         "held-out frames missing": with_nan(np.s_[20:]),
         "every other frame missing": with_nan(np.s_[::2]),
-        "recordings": Footage.of(film, film[:2, :, :9], film[:7, :, :20]),
-        "cut": Footage([replace(Footage.of(film).clips[0], cut=(True,))]),
-        "drive with holes": Footage([Clip(film, holes, (False,))]),
+        "recordings": Dataset.of_arrays(film, film[:2, :, :9], film[:7, :, :20]),
+        "cut": Dataset.of([replace(Dataset.of_arrays(film).clips[0], cut=(True,))], 1),
+        "drive with holes": Dataset.of_arrays(np.hstack([film, holes]), channels=1),
     }
 
 
 @pytest.mark.parametrize("holdout", [0, 0.2])
-@pytest.mark.parametrize("case", awkward_footage())
+@pytest.mark.parametrize("case", awkward_dataset())
 def test_awkward_films_get_a_short_report(case, holdout):
-    footage = awkward_footage()[case]
-    weights = np.kron(np.eye(footage.channels, footage.channels + footage.drive_channels), [0.1, 0.8, 0.1])
-    law = periodic(Network.linear(0, weights), (1,), drive_channels=footage.drive_channels)
-    contents, summary = report_on(law, footage, holdout=holdout, dx=(1.0,), dt=1.0)
+    dataset = awkward_dataset()[case]
+    weights = np.kron(np.eye(dataset.channels, dataset.channels + dataset.drive_channels), [0.1, 0.8, 0.1])
+    law = periodic(Network.linear(0, weights), (1,), drive_channels=dataset.drive_channels)
+    contents, summary = report_on(law, dataset, holdout=holdout, dx=(1.0,), dt=1.0)
     assert json.loads(as_json(summary))["trust"] == summary["trust"]
     assert len(as_text(summary).splitlines()) < 30
     assert "nan" not in readable_law(contents) + said(summary)
-    untested = not holdout or case in ("two frames", "constant", "zero") or "frames missing" in case or "other" in case
+    untested = not holdout or case in ("two frames", "constant", "zero") or "other" in case
     assert ("untested" in said(summary)) == untested
 
 

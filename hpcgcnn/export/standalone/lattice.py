@@ -7,6 +7,8 @@ A frame is (channel, *space), without the first axis if the law has one channel.
 A film is (time, *frame). NaN marks a masked cell, which a neighbour reads as having that neighbour's own value.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 # Whether to round as hpcgcnn's kernel does, so that even a chaotic run stays the same. False is ten times as fast.
@@ -20,6 +22,9 @@ FIXED_VALUE = 0.0
 LEVELS: list[float] = []  # of a binary automaton: each output becomes the nearer of the two
 # The cells that the rule reads, as (lag, channel, offset along each axis). The newest frame has lag 1.
 TAPS = [(1, 0, 0)]
+HAS_STARTER = False
+GAINS: list[float] = []  # if the law's film was noisy: those of the filters that may clean a start
+ASSIMILATED = 1  # the most frames that such a filter follows
 
 Values = np.ndarray | float
 
@@ -29,13 +34,18 @@ def rule(x: list[np.ndarray]) -> list[Values]:
     return [x[0]]
 
 
+def starter(x: list[np.ndarray]) -> list[Values]:
+    """If HAS_STARTER: a rule of one lag, which takes the steps for which `rule` has too few frames."""
+    return []
+
+
 def step(frames: np.ndarray, drive: np.ndarray | None = None) -> np.ndarray:
     """The frame that follows a frame, or a film's last."""
     return predict(frames, 1, drive)[0]
 
 
 def predict(frames: np.ndarray, steps: int = 1, drive: np.ndarray | None = None) -> np.ndarray:
-    """The film of `steps` frames that follows a frame or a film. Lags from before the first frame read that one.
+    """The film of `steps` frames that follows a frame or a film.
 
     `drive` is one frame that is held still, or has a frame for each one given and for the steps after them.
     """
@@ -46,17 +56,45 @@ def predict(frames: np.ndarray, steps: int = 1, drive: np.ndarray | None = None)
     now, lags = len(film) - 1, range(max(tap[0] for tap in TAPS))
     if 1 < len(drives) < now + steps:
         raise ValueError(f"the drive has {len(drives)} frames, and these steps need {now + steps}")
+    if len(film) < len(lags) and not HAS_STARTER:
+        raise ValueError(f"this law reads the last {len(lags)} frames, and was given {len(film)}")
+
+    def following(past: list[np.ndarray], time: int) -> np.ndarray:
+        driving = [drives[min(max(time - lag, 0), len(drives) - 1)] for lag in lags]
+        levels = [np.concatenate(both) for both in zip(past, driving, strict=True)]
+        with np.errstate(all="ignore"):
+            return _next(rule if time + 1 >= len(lags) else starter, levels, np.isnan(past[0]).any(axis=0))
+
     mask = np.isnan(film[now]).any(axis=0)
     past = [np.where(np.isnan(frame), film[now], frame) for frame in (film[max(now - lag, 0)] for lag in lags)]
+    past = [_assimilated(film, following)] if GAINS and now > 1 else past
     ahead = np.empty((steps, *film.shape[1:]))
     for k in range(steps):
-        driving = [drives[min(max(now + k - lag, 0), len(drives) - 1)] for lag in lags]
-        with np.errstate(over="ignore", invalid="ignore"):
-            ahead[k] = _next([np.concatenate(both) for both in zip(past, driving, strict=True)], mask)
+        ahead[k] = following(past, now + k)
         if not (np.isfinite(ahead[k]) | mask).all():
             raise FloatingPointError(f"a value is not finite at step {k + 1}")
         past = [ahead[k], *past[:-1]]
     return ahead if len(CHANNELS) > 1 else ahead[:, 0]
+
+
+def _assimilated(film: np.ndarray, following: Callable[[list[np.ndarray], int], np.ndarray]) -> np.ndarray:
+    """The last state of a filter that follows the film, with the gain that forecasts its frames best."""
+    best, least = film[-1], np.inf
+    for gain in GAINS:
+        first = max(len(film) - ASSIMILATED, 0)
+        state, seen, sizes = film[first], 1, np.zeros(len(CHANNELS))
+        for time in range(first + 1, len(film)):
+            error = film[time] - following([state], time - 1)
+            if np.isinf(error).any() or np.isnan(state).all():
+                state, seen = film[time], 1
+                continue
+            seen += 1
+            state = np.where(np.isnan(error), film[time], film[time] - (1 - max(gain, 1 / seen)) * error)
+            sizes += np.ma.masked_invalid(error.reshape(len(error), -1) ** 2).mean(axis=1).filled(0)
+        if not (score := np.log(sizes[sizes > 0]).sum()) < least:
+            break
+        best, least = state, score
+    return best
 
 
 def _film(frames: np.ndarray, channels: int, name: str) -> np.ndarray:
@@ -68,7 +106,7 @@ def _film(frames: np.ndarray, channels: int, name: str) -> np.ndarray:
     return film.reshape(-1, channels, *film.shape[-len(SPACE) :])
 
 
-def _next(past: list[np.ndarray], mask: np.ndarray) -> np.ndarray:
+def _next(rule: Callable[[list[np.ndarray]], list[Values]], past: list[np.ndarray], mask: np.ndarray) -> np.ndarray:
     """From the latest frames, newest first, with the drive's channels."""
     reach = np.abs(TAPS)[:, 2:].max(axis=0)
     padded = [_padded(np.where(mask, np.nan, frame), reach) for frame in past]
@@ -130,7 +168,7 @@ def cube(z: Values) -> Values:
     return z * z * z
 
 
-def fold(z: Values, limit: float) -> Values:
+def fold(z: Values, limit: float = 1.0) -> Values:
     """z, mirrored at -limit and at limit."""
     return 2 * np.clip(z, -limit, limit) - z
 

@@ -5,9 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
-import h5py
 import numpy as np
 
 from hpcgcnn.errors import InputError
@@ -15,7 +13,6 @@ from hpcgcnn.io.dates import SECONDS, SHORTEST_MONTH
 from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.io.films.sources import BY_LENGTHS
 from hpcgcnn.io.labels import METRES, Units
-from hpcgcnn.io.results import stored_deck
 
 SAME_STEP, SAME_MONTHS = 0.02, 0.11  # the share by which steps may differ: through rounding, or from 28 to 31 days
 SYNONYMS = {"kelvin": "k", "degk": "k", "celsius": "degc", "degcelsius": "degc", "percent": "%"}
@@ -107,16 +104,3 @@ def _is_same(step: float, unit: str, other: float, other_unit: str) -> bool:
             return math.isclose(step, other, rel_tol=SAME_MONTHS if is_months else SAME_STEP)
     is_comparable = not (unit and other_unit) or len({_plain(each)[:4] for each in (unit, other_unit)}) == 1
     return is_comparable and math.isclose(step, other, rel_tol=SAME_STEP)
-
-
-def with_directions(model: dict[str, Any], file: h5py.File) -> dict[str, Any]:
-    """The tree of /model. Release 0.2 did not record which way the film's axes ran, but its /example shows it."""
-    if "space_directions" in model or "example" not in file:
-        return model
-    example = file["example"]
-    places = [example.get(f"{letter}_position") for letter in example.attrs["space"]]
-    # Positions that only count cells always rise, and say nothing.
-    are_counted = stored_deck(file).data.dx or any(place and "positive" in place.attrs for place in places)
-    signs = [int(place[-1] > place[0]) - int(place[-1] < place[0]) if place else 0 for place in places]
-    model["space_directions"] = [min(sign, 0) if are_counted else sign for sign in signs]
-    return model

@@ -1,0 +1,6 @@
+import numpy as np
+
+def add_columns(
+    values: np.ndarray, factors: np.ndarray, signs: np.ndarray, owners: np.ndarray, columns: np.ndarray
+) -> None: ...
+def add_slopes(values: np.ndarray, factors: np.ndarray, weights: np.ndarray, slopes: np.ndarray) -> None: ...
