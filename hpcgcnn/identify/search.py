@@ -186,9 +186,11 @@ def automata(search: LawSearch) -> None:
 def common_polynomials(search: LawSearch) -> None:
     """On the neighbourhoods of most coupled maps and difference schemes, the simplest first."""
     wide, at = search.problem.near + 2, search.reach
+    # With two lags, a wave equation mimics a drift and keeps every mirror. So one lag is also tried without them.
+    drifting = Structure(at(search.problem.near, 1), symmetric=not search.problem.symmetries)
     for structures, likely in (
         ([Structure(at(1, 1))], ()),
-        ([*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES)], ()),
+        ([*(Structure(at(radius, 1)) for radius in (0, 2, wide)), Structure(at(1, 1), DIFFERENCES), drifting], ()),
         (
             [Structure(at(r, 2), words) for r in (0, 1, wide - 1) for words in (DIFFERENCES, CELLS)],
             search.likely_pursuit(),

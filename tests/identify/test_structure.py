@@ -134,3 +134,37 @@ def test_given_settings_are_kept(activation):
     assert max(len(term.factors) for term in law.terms) == (2 if activation in ("square", "cube") else 1)
     assert model.n_units_ <= 12 and (model.radius_, model.lags_) == (1, 1)
     assert rmse(model.predict(frames[:-1])[0], frames[-1]) < 0.1 * frames.std()
+
+
+def forced(seed, shape, frames, step):
+    rng = np.random.default_rng(seed)
+    return iterate(lambda u: step(u) + rng.normal(size=shape), np.zeros(shape), frames + 20)[20:]
+
+
+def test_a_weak_drift_survives_the_search_for_symmetries():
+    def step(u):
+        return 0.9 * u + 0.1 * laplacian(u) + 0.025 * (np.roll(u, 1, 1) - np.roll(u, -1, 1))
+
+    model = GCNN(boundary="periodic", radius=1, lags=1).fit(forced(0, (40, 40), 40, step))
+    weights = model.coefficients_.set_index("term")["value"]
+    assert weights["u[t,y,x-1]"] - weights["u[t,y,x+1]"] == pytest.approx(0.05, abs=0.02)
+
+
+def test_ends_that_nothing_reaches_are_not_joined():
+    blob = np.exp(-((np.arange(80) - 20.0) ** 2) / 8)
+    frames = iterate(lambda u: 0.5 * u + 0.5 * np.pad(u, 1)[:-2], blob, 25)
+    model = GCNN().fit(frames)
+    assert model.lags_ == 1 and model.predict(frames, 200)[-1].sum() < 0.01 * blob.sum()
+
+
+def test_a_damped_line_under_forcing_beats_the_last_frame():
+    model = GCNN(radius=1, lags=1).fit(forced(1, (64,), 60, lambda u: 0.9 * u + 0.2 * laplacian(u)))
+    errors = model.report_["held_out"]
+    assert errors["model"][0] < min(1.05 * errors["linear"][0], 0.9 * errors["last_frame"][0])
+
+
+def test_clean_diffusion_takes_one_lag_and_starts_from_one_frame():
+    decay = np.exp(-2 * np.fft.rfftfreq(64) ** 2 * 4 * np.pi**2)
+    films = [iterate(lambda u: np.fft.irfft(decay * np.fft.rfft(u)), smooth(seed, 64), 20) for seed in range(5)]
+    model = GCNN(axes="tx", boundary="periodic").fit(films[:4])
+    assert model.lags_ == 1 and rmse(model.predict(films[4][:1], 19), films[4][1:]) < 1e-4
