@@ -12,6 +12,7 @@ ESTIMATORS = {
     ("table", "identify"): "GCNNRegressor",
     ("table", "approximate"): "MLPRegressor",
     ("forecaster", "forecast"): "Forecaster",
+    ("forecasters", "forecast"): "Forecaster",
 }
 
 

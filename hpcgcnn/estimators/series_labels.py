@@ -38,7 +38,7 @@ class Calendar:
         """Forecasts from the end of the series, which may have grown since."""
         import pandas as pd
 
-        labels, quantity = self._following(series, horizons), series.quantities[0]
+        labels, quantity = self.following(series, horizons), series.quantities[0]
         name = quantity.name if isinstance(series.columns[0], str) else None
         if self.dimension is None:
             return pd.Series(values, labels.rename(self.labels.name), name=name)
@@ -48,7 +48,7 @@ class Calendar:
         attributes = {"units": quantity.units} if quantity.units else {}
         return xr.DataArray(values, coordinates, [self.dimension], name, attributes)
 
-    def _following(self, series: Series, horizons: np.ndarray) -> Any:
+    def following(self, series: Series, horizons: np.ndarray) -> Any:
         import pandas as pd
 
         rows, labels = len(series.record) - 1 + horizons, self.labels

@@ -49,6 +49,8 @@ Subject = StoredLaw | TableModel | StoredForecaster
 def subject_of(file: h5py.File) -> Subject:
     if "model" not in file and file.attrs["task"] != SIMULATE:
         raise InputError(f"{file.filename} holds forecasts, but no model. Export {stored_deck(file).law.model}")
+    if "collection" in file:
+        raise InputError(f"{file.filename} holds the forecasters of many series. Fit one alone to export its model")
     kind = file["model"].attrs["kind"] if "model" in file else KIND
     if kind == KIND:
         return StoredLaw.read(file)

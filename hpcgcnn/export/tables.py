@@ -13,6 +13,7 @@ from hpcgcnn.io.quantities import stored_columns
 from hpcgcnn.io.results import stored_summary
 from hpcgcnn.io.scales import axes_of, is_bare_axis
 from hpcgcnn.io.trees import read_array, read_tree
+from hpcgcnn.report.collections import ERRORS
 from hpcgcnn.running.timing import timing_rows
 from hpcgcnn.settings.declare import APPROXIMATE, FORECAST, IDENTIFY, SIMULATE
 from hpcgcnn.validation.baselines import COMPARED
@@ -44,6 +45,15 @@ def _backtest(group: h5py.Group, time: h5py.Dataset | None) -> Sheet:
         ahead = np.array([*times.tolist(), None], object)[np.minimum(origins[:, None] + horizons, len(times))]
         sheet += [Column("origin_time", times[origins], ("origins",)), Column("time", ahead, ("origins", "horizons"))]
     return sheet + _named(group, *BACKTEST)
+
+
+def _collection(file: h5py.File) -> Offer:
+    yield "forecast", _named(file["forecast"], "series", "horizon", "time", "value", "lower", "upper")
+    yield "collection", _named(file["collection"], "series", "points", "season", "reversed", "notes")
+    if "left_out" in file:
+        yield "left_out", _named(file["left_out"], "series", "cause")
+    if "backtest" in file:
+        yield "backtest_errors", _named(file["backtest"], "series", "horizon", *ERRORS.values())
 
 
 def _forecast(file: h5py.File) -> Offer:
@@ -180,7 +190,7 @@ def tables_of(file: h5py.File) -> dict[str, Sheet]:
     offer = {IDENTIFY: _identify, SIMULATE: _simulate, APPROXIMATE: _approximate, FORECAST: _forecast}
     tables = dict(_pursuit(file))
     task = APPROXIMATE if "model" in file and file["model"].attrs["kind"] == "table" else file.attrs["task"]
-    tables |= offer[task](file)
+    tables |= _collection(file) if "collection" in file else offer[task](file)
     if "timing" in file:
         tables["timing"] = _rows(timing_rows(read_tree(file["timing"])))
     return tables

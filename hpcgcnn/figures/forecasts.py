@@ -6,6 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from hpcgcnn.figures.axes import MOST_MARKED, draw_errors, legend_above, log_scale, marks, whole_ticks
 from hpcgcnn.figures.labels import PlottedQuantity, columns_of
@@ -31,7 +32,7 @@ from hpcgcnn.io.trees import read_array
 
 LEAD_IN, SHORTEST_LEAD_IN = 4, 40  # points before the forecast: times the longest horizon, and at least
 MOST_ORIGINS = 300
-MOST_NETWORKS = 12
+MOST_NETWORKS = MOST_SERIES = 12
 SCORED = {"backtest": "the backtest", "test": "the test series"}
 BAND: dict[str, Any] = {"color": SKY, "alpha": 0.45, "linewidth": 0}
 
@@ -77,9 +78,9 @@ def _interval_name(file: h5py.File) -> str:
     return f"{100 * file['forecast'].attrs['coverage']:g}% interval"
 
 
-def _draw_forecast(axes: Axes, times: np.ndarray, forecast: h5py.Group, is_close: bool) -> None:
+def _draw_forecast(axes: Axes, times: np.ndarray, forecast: h5py.Group, is_close: bool, *series: int) -> None:
     """A band where every step is forecast, and bars where only some are."""
-    value, lower, upper = (drawable(forecast[name][...]) for name in ("value", "lower", "upper"))
+    value, lower, upper = (drawable(forecast[name][series]) for name in ("value", "lower", "upper"))
     label, is_dense = _interval_name(forecast.file), np.ptp(forecast["horizon"]) + 1 == len(value) > 1
     if is_dense:
         axes.fill_between(times, lower, upper, label=label, **BAND)
@@ -150,23 +151,27 @@ def _past_forecasts(group: h5py.Group, series: PlottedSeries, name: str) -> Illu
     return Illustration(name, f"Forecasts in {SCORED[name]}", caption, figure)
 
 
+def _draw_coverage(axes: Axes, table: list[dict[str, Any]], file: h5py.File) -> str:
+    """Returns its part of the caption."""
+    held = 100 * np.array([row.get("coverage") for row in table], float)
+    axes.axhline(stated := 100 * file["forecast"].attrs["coverage"], color=GREY, linewidth=0.8, linestyle="--")
+    axes.plot([row["horizon"] for row in table], held, **marks(0, len(table)))
+    axes.set(xlabel="steps ahead", ylabel="values inside the interval [%]")
+    axes.set_ylim(max(np.fmin.reduce(held, initial=stated) - 20, -2), 102)
+    whole_ticks(axes)
+    return f"Right: how often the interval held the true value; the dashed line is the stated {stated:g}%."
+
+
 def _errors(file: h5py.File, series: PlottedSeries, name: str) -> Illustration:
     table = series.summary[name]
-    column = {
-        key: np.array([row.get(key) for row in table], float) for key in ("horizon", "rmse", "coverage", *BASELINES)
-    }
+    column = {key: np.array([row.get(key) for row in table], float) for key in ("horizon", "rmse", *BASELINES)}
     baselines = {key.replace("_", " "): column[key] for key in BASELINES if np.isfinite(column[key]).any()}
     figure, ((left, right),) = new_figure(1, 2, 2.8, width_ratios=(3, 2))
     draw_errors(left, column["horizon"], {"forecast": column["rmse"], **baselines}, series.quantity.label("RMSE"))
     legend_above(figure)
-    right.axhline(stated := 100 * file["forecast"].attrs["coverage"], color=GREY, linewidth=0.8, linestyle="--")
-    right.plot(column["horizon"], held := 100 * column["coverage"], **marks(0, len(table)))
-    right.set(xlabel="steps ahead", ylabel="values inside the interval [%]")
-    right.set_ylim(max(np.fmin.reduce(held, initial=stated) - 20, -2), 102)
-    whole_ticks(right)
     caption = sentences(
         f"Left: the error in {SCORED[name]}, beside the baselines'.",
-        f"Right: how often the interval held the true value; the dashed line is the stated {stated:g}%.",
+        _draw_coverage(right, table, file),
     )
     return Illustration("errors" if name == "backtest" else "test-errors", "Error against horizon", caption, figure)
 
@@ -196,7 +201,64 @@ def _reversal(group: h5py.Group, series: PlottedSeries) -> Illustration:
     return Illustration("reversal", "Reversal curves", caption, figure)
 
 
+def _skill(file: h5py.File) -> np.ndarray:
+    """(series, horizons): the backtest's RMSE over that of the last value; NaN where there is none."""
+    ours, theirs = file["backtest/rmse"][...], file["backtest/last_value_rmse"][...]
+    return np.divide(ours, theirs, out=np.full_like(ours, np.nan), where=theirs > 0)
+
+
+def _sample_of_series(file: h5py.File) -> Illustration:
+    """From the best forecast series to the worst, so that a few panels show the range of them all."""
+    members, forecast, time = file["collection"], file["forecast"], file.get("series/time")
+    count, horizons = len(members["series"]), forecast["horizon"][...]
+    order = np.argsort(_skill(file)[:, 0], kind="stable") if "backtest" in file else np.arange(count)
+    shown = order[np.unique(np.linspace(0, count - 1, MOST_SERIES).round().astype(int))]
+    figure, grid = panel_grid(len(shown), 3, 1.6)
+    for axes, index in zip(grid, shown, strict=True):
+        first, points = members["first_row"][index], members["points"][index]
+        rows = np.arange(max(points - max(LEAD_IN * horizons.max(), SHORTEST_LEAD_IN), 0), points)
+        part = slice(first + rows[0], first + points)
+        past, ahead = (rows, points - 1 + horizons)
+        if time is not None:
+            past, ahead = _as_times(time[part]), _as_times(forecast["time"][index])
+        axes.plot(past, drawable(file["series/values"][part, 0]), color=INK, linewidth=0.8, label="series")
+        _draw_forecast(axes, ahead, forecast, False, index)
+        axes.set_title(plain(members["series"].asstr()[index]), loc="left")
+        if past.dtype.kind == "M":
+            axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=4))  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
+    legend_above(figure)
+    caption = sentences(
+        f"The ends of {len(shown)} of the {count:,} series, with their forecasts.",
+        "backtest" in file and "They are spread evenly from the best in the backtest to the worst.",
+    )
+    return Illustration("forecast", "Forecasts", caption, figure)
+
+
+def _errors_of_series(file: h5py.File) -> Illustration:
+    skill, horizons = _skill(file), file["backtest/horizon"][...]
+    known = np.isfinite(skill).any(0)
+    figure, ((left, right),) = new_figure(1, 2, 2.8, width_ratios=(3, 2))
+    low, lower, median, upper, high = np.nanquantile(skill[:, known], [0.05, 0.25, 0.5, 0.75, 0.95], 0).reshape(5, -1)
+    left.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
+    left.vlines(horizons[known], low, high, color=SKY, linewidth=1, label="90% of the series")
+    left.vlines(horizons[known], lower, upper, color=SKY, linewidth=4, label="half of them")
+    left.plot(horizons[known], median, "o", color=BLUE, markersize=3, label="median")
+    left.set(xlabel="steps ahead", ylabel="RMSE over the last value's", ylim=(0, None))
+    whole_ticks(left)
+    legend_above(figure)
+    caption = sentences(
+        "Left: each series' error in the backtest, over that of repeating its last value.",
+        _draw_coverage(right, stored_summary(file)["backtest"], file),
+    )
+    return Illustration("errors", "Error against horizon", caption, figure)
+
+
 def forecast_figures(file: h5py.File) -> Iterator[Illustration]:
+    if "collection" in file:
+        yield _sample_of_series(file)
+        yield from [_errors_of_series(file)] if "backtest" in file else []
+        return
     yield _forecast(file, series := PlottedSeries(file))
     for name in (name for name in SCORED if name in file):
         yield _errors(file, series, name)

@@ -22,7 +22,7 @@ from hpcgcnn.io.trees import Tree, read_tree
 from hpcgcnn.optimize.scaling import require_scalable
 from hpcgcnn.running.driver import Driver
 from hpcgcnn.settings.deck import as_tuple, no_effect_notes
-from hpcgcnn.settings.sections import Deck, Fit
+from hpcgcnn.settings.sections import Data, Deck, Fit
 
 DEFAULT_HORIZONS = 12
 POINTS_PER_HORIZON = 10
@@ -31,28 +31,34 @@ SPARE_POINTS = 10
 PAPER_SETTINGS = ("epochs", "learning_rate", "momentum", "target_rmse", "start_range", "patterns", "stopping")
 MOST_WEIGHTS = 3000  # of a network that least squares refines
 PROBED_ROWS = 100
+INHERITED = "missing", "decimal", "day_first", "header", "time_format"
 
 
 @dataclass(frozen=True, eq=False)
-class StoredForecaster:
+class SeriesForecaster:
     """With the series that it was fitted to."""
 
     fitted: FittedForecaster
     series: Series
-    deck: Deck
 
-    @classmethod
-    def from_tree(cls, tree: Tree, record: Record, deck: Deck) -> Self:
+    @staticmethod
+    def from_tree(tree: Tree, record: Record) -> "SeriesForecaster":
         candidates = msgspec.json.decode(tree["designs"], type=list[ForecastCandidate])
         layout = msgspec.json.decode(tree["layout"], type=SeriesColumns)
         timeline = Timeline(**tree["timeline"]) if tree.get("timeline") else None
         fitted = FittedForecaster(ForecastModel.from_tree(tree), candidates, tree["searched"])
-        return cls(fitted, Series(record.until(tree["points"]), layout, timeline, []), deck)
+        return SeriesForecaster(fitted, Series(record.until(tree["points"]), layout, timeline, []))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredForecaster(SeriesForecaster):
+    deck: Deck
 
     @classmethod
     def read(cls, file: h5py.File) -> Self:
         tree = read_tree(model_group(file, KIND))
-        return cls.from_tree(tree, Record(file["series/values"][...], file["series/starts"][...]), stored_deck(file))
+        own = cls.from_tree(tree, Record(file["series/values"][...], file["series/starts"][...]))
+        return cls(own.fitted, own.series, stored_deck(file))
 
     @classmethod
     def at(cls, path: str) -> Self:
@@ -65,6 +71,19 @@ def model_tree(fitted: FittedForecaster, series: Series) -> Tree:
     designs, layout = (msgspec.json.encode(value).decode() for value in (fitted.candidates, series.layout))
     seen = {"layout": layout, "timeline": series.timeline and vars(series.timeline), "points": len(series.record)}
     return {**fitted.model.tree(), "designs": designs, "searched": fitted.searched, **seen}
+
+
+def as_fitted(data: Data, fitted: Data, *more: str) -> Data:
+    """With a stored model, a file is read as the model's own was, unless the deck says otherwise."""
+    unset = [name for name in (*INHERITED, *more) if getattr(data, name) in (None, ())]
+    return replace(data, timed=data.timed and fitted.timed, **{name: getattr(fitted, name) for name in unset})
+
+
+def require_fitted_settings(deck: Deck, fitted: Deck, horizons: tuple[int, ...]) -> None:
+    if deck.fit.horizons is not None and set(as_tuple(deck.fit.horizons)) != set(horizons):
+        raise InputError(f"fit.horizons: the model has the horizons {list(horizons)}. Fit a new one for others")
+    if (start := deck.fit.initial_weights) and fitted.fit.method != deck.fit.method:
+        raise InputError(f"fit.initial_weights: {start} was fitted with fit.method = {fitted.fit.method}; use the same")
 
 
 def horizons_for(points: int, fit: Fit) -> tuple[int, ...]:
@@ -121,7 +140,7 @@ def fit_series(
     deck: Deck,
     driver: Driver,
     test: Record | None = None,
-    earlier: StoredForecaster | None = None,
+    earlier: SeriesForecaster | None = None,
 ) -> Fits:
     """A fit, or the update of an `earlier` one, as data.train and fit.backtest ask."""
     require_fittable(record, horizons, deck)

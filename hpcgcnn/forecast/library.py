@@ -109,6 +109,10 @@ class ForecastCandidate(msgspec.Struct, frozen=True):
         return {"horizon": self.lead, "base_step": self.window.base_step, "hidden": self.hidden}
 
     @property
+    def family(self) -> str:
+        return self.trend or ("ARIMA" if self.orders else "networks" if self.hidden else "linear")
+
+    @property
     def label(self) -> str:
         if self.trend:
             parts = [self.trend] + [f"season {self.period}"] * (self.period > 1)

@@ -21,7 +21,7 @@ def series_in_memory(series: Any, data: Data, fitted: Series | None = None, foll
     is_list = isinstance(series, list | tuple) and series and all(getattr(each, "ndim", 0) for each in series)
     recordings = []
     for each in series if is_list else [series]:
-        table = _table(each, data)
+        table = table_in_memory(each, data)
         chosen = replace(data, column=None, inputs=None) if fitted else _with_defaults(table, data)
         recordings.append(series_of(table, chosen, fitted, follows))
     return joined(recordings)
@@ -34,7 +34,7 @@ def _with_defaults(table: Table, data: Data) -> Data:
     return replace(data, column=measured[0] if data.column is None else data.column, inputs=inputs)
 
 
-def _table(series: Any, data: Data) -> Table:
+def table_in_memory(series: Any, data: Data) -> Table:
     if is_pandas(series):
         return _from_pandas(series if is_dataframe(series) else series.to_frame(), series.attrs.get(UNITS, {}), data)
     values = _numbers(series)

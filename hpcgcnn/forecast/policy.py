@@ -88,7 +88,8 @@ class ForecastPolicy:
     fewest_series: int = 8  # fewer have little in common that each does not show alone
     fewest_shared_patterns: int = 200
     most_shared_patterns: int = 200_000  # every rank holds them all
-    shared_lags: tuple[int, int] = (6, 64)  # two seasons, within these bounds
+    patterns_per_series: tuple[int, int] = (8, 500)  # its latest, within these bounds
+    shared_lags: tuple[int, int] = (6, 64)  # two seasons or the longest horizon, within these bounds
     shared_units: int = 48
     shared_starts: int = 4
     shared_epochs: int = 12

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -121,7 +122,7 @@ def _require_one_series(table: Table) -> None:
         if len(set(zip(series, times.tolist(), strict=True))) > MOSTLY * rows and len(set(series)) <= rows / 3:
             names = " and ".join(map(table.label, columns))
             raise InputError(
-                f"{table.source} holds {len(set(series))} series, told apart by {names}. Keep the rows of one"
+                f"{table.source} holds {len(set(series))} series, told apart by {names}. Set data.series to that"
             )
 
 
@@ -130,7 +131,7 @@ def series_of(table: Table, data: Data, fitted: Series | None = None, follows: b
 
     `fitted` is a model's own, whose columns and time step this one is to have; and which it continues, if it `follows`.
     """
-    if data.timed:
+    if data.timed and data.series is None:
         _require_one_series(table)
     chosen = _chosen(table, data, fitted.layout if fitted else None)
     if len(chosen) > MOST_COLUMNS:
@@ -174,14 +175,19 @@ def joined(recordings: list[Series]) -> Series:
 
 
 def read_series(data: Data, seed: int, fitted: Series | None = None) -> Series:
-    """From data.skip on, and without the rows before the first value and after the last."""
     if (data.path is None) == (data.source is None):
         raise InputError("set one of data.path and data.source")
     if data.path is None:
-        series = _generated(data, seed)
-    else:
-        files = _files(data.path)
-        series = joined([series_of(_table(str(file), data, fitted), data, fitted) for file in files])
+        return trimmed(_generated(data, seed), data)
+    return trimmed(joined([series_of(table, data, fitted) for table in tables_in(data, fitted)]), data)
+
+
+def tables_in(data: Data, fitted: Series | None = None) -> Iterator[Table]:
+    return (_table(str(file), data, fitted) for file in _files(data.path or ()))
+
+
+def trimmed(series: Series, data: Data) -> Series:
+    """From data.skip on, and without the rows before the first value and after the last."""
     observed = np.flatnonzero(~np.isnan(series.record.target[: data.length]))
     observed = observed[observed >= data.skip]
     if not len(observed):

@@ -1,7 +1,7 @@
 """Networks that are trained across all the series of a collection, on what each one's own forecasts get wrong."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -60,13 +60,19 @@ class Situations:
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class SharedPatterns:
     """What one series has to teach."""
 
     situations: Situations
     truth: np.ndarray  # (origins, horizons); NaN where it is not known
     ages: np.ndarray  # of each origin: its row, as a share of the series
     target_ages: np.ndarray  # and of each true value
+
+    @classmethod
+    def of(cls, situations: Situations, record: Record, origins: np.ndarray, horizons: tuple[int, ...]) -> Self:
+        truth = np.column_stack([record.truth(origins, horizon) for horizon in horizons])
+        situations = replace(situations, shapes=situations.shapes.astype(np.float32))
+        return cls(situations, truth, origins / (len(record) - 1), (origins[:, None] + horizons) / (len(record) - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,19 +97,19 @@ class SharedNetworks:
         return cls(network_from_tree(tree), tree["share"], tree["lags"], tree["typical_spread"])
 
 
-def shared_networks(lessons: Sequence[Lessons], lags: int, seed: int, driver: Driver) -> SharedNetworks | None:
+def shared_networks(patterns: Sequence[SharedPatterns], lags: int, seed: int, driver: Driver) -> SharedNetworks | None:
     """Half of them leave out the end of every series, and their errors there set the share. None if that is 0."""
-    if sum(len(each.ages) for each in lessons) < POLICY.fewest_shared_patterns or len(lessons) < POLICY.fewest_series:
+    if sum(len(each.ages) for each in patterns) < POLICY.fewest_shared_patterns or len(patterns) < POLICY.fewest_series:
         return None
-    typical = float(np.median([np.median(each.situations.spreads) for each in lessons]))
-    x = np.concatenate([each.situations.inputs(typical) for each in lessons])
+    typical = float(np.median([np.median(each.situations.spreads) for each in patterns]))
+    x = np.concatenate([each.situations.inputs(typical) for each in patterns])
     sizes = Scaling.to_unit_variance(x[:, -2:])
     scaling = Scaling(np.r_[np.zeros(x.shape[1] - 2), sizes.centre], np.r_[np.ones(x.shape[1] - 2), sizes.spread])
     x = scaling(x).astype(np.float32)
-    y = np.concatenate([(each.truth - each.situations.forecasts) / each.situations.steps for each in lessons])
-    ages, target_ages = (np.concatenate([vars(each)[name] for each in lessons]) for name in ("ages", "target_ages"))
+    y = np.concatenate([(each.truth - each.situations.forecasts) / each.situations.steps for each in patterns])
+    ages, target_ages = (np.concatenate([vars(each)[name] for each in patterns]) for name in ("ages", "target_ages"))
     # Each series counts alike, and its latest rows most.
-    weights = np.concatenate([each.situations.steps / each.situations.steps.sum() for each in lessons])
+    weights = np.concatenate([each.situations.steps / each.situations.steps.sum() for each in patterns])
     weights, y = weights * ages[:, None] ** 2 * np.isfinite(y), np.nan_to_num(y)
     steps = int(np.clip(POLICY.shared_epochs * len(x) // BATCH, *POLICY.shared_steps))
     train = partial(least_absolute_errors, x, y, units=POLICY.shared_units, steps=steps, decay=POLICY.shared_decay)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from hpcgcnn.settings.declare import FORECAST, Count, Index, setting
+from hpcgcnn.settings.tabular import Column
 
 ONLY = (FORECAST,)
 Steps = Annotated[int, Meta(ge=1, le=100_000)]
@@ -13,6 +14,9 @@ Steps = Annotated[int, Meta(ge=1, le=100_000)]
 
 @dataclass(frozen=True)
 class SeriesData:
+    series: Column | Annotated[tuple[Column, ...], Meta(min_length=1)] | None = setting(
+        None, "The column, or columns, that tell the series of a long table apart", ONLY
+    )
     length: Annotated[int, Meta(ge=1, le=10**7)] | None = setting(None, "Points to generate, or to read at most", ONLY)
     skip: Index = setting(0, "Points at the start that are left out", ONLY)
     train: Count | None = setting(

@@ -32,7 +32,7 @@ def _headlines(summary: Summary) -> Iterator[tuple[str, Any]]:
     yield from ((name, summary[name]) for name in HEADLINES if name in summary)
     for table, (key, columns) in HEADLINE_TABLES.items():
         for row in summary.get(table, ()):
-            yield from ((f"{name}_{row[key]}", row[column]) for column, name in columns.items())
+            yield from ((f"{name}_{row[key]}", row[column]) for column, name in columns.items() if column in row)
     for target, part in summary.get("targets", {}).items():
         yield from ((f"{name}_{target}", value) for name, value in _headlines(part))
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hpcgcnn.tasks.run import Run
 
 # The task that applies and describes each kind of /model.
-TASK_OF_MODEL = {"lattice": "identify", "table": "approximate", "forecaster": "forecast"}
+TASK_OF_MODEL = {"lattice": "identify", "table": "approximate", "forecaster": "forecast", "forecasters": "forecast"}
 
 
 class Task(Protocol):

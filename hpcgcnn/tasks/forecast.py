@@ -1,31 +1,36 @@
 """`forecast`: a series in; a backtest, a model and the values ahead out."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import h5py
 
 from hpcgcnn.errors import InputError
+from hpcgcnn.forecast.collection import is_collection
 from hpcgcnn.forecast.fitting import (
     Fits,
     StoredForecaster,
+    as_fitted,
     end_of,
     fit_series,
     horizons_for,
     model_tree,
     require_fittable,
+    require_fitted_settings,
 )
 from hpcgcnn.forecast.model import FittedForecaster
 from hpcgcnn.forecast.reading import Series, read_series
 from hpcgcnn.forecast.validation import Backtest
-from hpcgcnn.io.results import Summary
+from hpcgcnn.io.results import Summary, open_result
 from hpcgcnn.io.trees import Tree
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
 from hpcgcnn.report import forecasting as report
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
-from hpcgcnn.settings.deck import as_tuple, require_unset
+from hpcgcnn.settings.deck import require_unset
 from hpcgcnn.settings.sections import Deck
+from hpcgcnn.tasks import collection
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.table_data import of_test
 
@@ -47,9 +52,8 @@ class ForecastPlan:
         self.seen = deck.data.train or len(self.record)
         self.horizons = horizons_for(self.seen, deck.fit)
         if self.earlier:
-            self.horizons = _own_horizons(self.earlier, deck)
-            if (method := self.earlier.deck.fit.method) != deck.fit.method:
-                raise InputError(f"fit.initial_weights: {start} was fitted with fit.method = {method}; use the same")
+            self.horizons = self.earlier.fitted.model.horizons
+            require_fitted_settings(deck, self.earlier.deck, self.horizons)
         require_fittable(self.record, self.horizons, deck)
         width = self.record.n_columns * (RECORD_COPIES + len(self.horizons) * (deck.fit.lags or 0))
         self.bytes = SEARCH_BYTES + 8 * len(self.record) * width
@@ -57,12 +61,16 @@ class ForecastPlan:
 
 
 def check(deck: Deck, world: World) -> Summary:
+    if _has_many(deck, world, deck.fit.initial_weights):
+        return collection.check(deck, world)
     plan = ForecastPlan(deck, world)
     needs = {"horizons": plan.horizons, "ranks": world.size, "memory_per_rank": byte_size(BASE_BYTES + plan.bytes)}
     return report.facts(plan.series) | needs | {"notes": plan.series.notes}
 
 
 def execute(run: Run) -> Summary:
+    if _has_many(run.deck, run.world, run.deck.fit.initial_weights):
+        return collection.execute(run)
     deck, plan = run.deck, ForecastPlan(run.deck, run.world)
     driver = run.driver((plan.series.contents, plan.test and plan.test.contents, plan.earlier))
     fits = fit_series(plan.record, plan.horizons, deck, driver, plan.held_out, plan.earlier)
@@ -71,6 +79,8 @@ def execute(run: Run) -> Summary:
 
 
 def predict(run: Run) -> Summary:
+    if _has_many(run.deck, run.world, run.deck.law.model):
+        return collection.predict(run)
     stored, series = _model_and_series(run.deck, run.world)
     run.driver((stored, series.contents))
     contents, summary = run.world.on_root(lambda: _ahead(stored.fitted, series, run.deck), Phase.SERIAL) or ({}, {})
@@ -78,6 +88,8 @@ def predict(run: Run) -> Summary:
 
 
 def score(deck: Deck, world: World) -> Summary:
+    if _has_many(deck, world, deck.law.model):
+        return collection.score(deck, world)
     stored, series = _model_and_series(deck, world)
     seen, notes = deck.data.train or 0, list(series.notes)
     if not seen and (end := end_of(stored.series.record, series.record)):
@@ -96,8 +108,20 @@ def score(deck: Deck, world: World) -> Summary:
 
 
 def describe(file: h5py.File) -> str:
+    if "collection" in file:
+        return collection.describe(file)
     stored = StoredForecaster.read(file)
     return report.readable_forecaster(stored.fitted, stored.series.columns, stored.deck.fit.method == "paper")
+
+
+def _has_many(deck: Deck, world: World, model: str | None) -> bool:
+    """Whether the data or the stored model, if there is one, is of many series."""
+
+    def holds_many() -> bool:
+        with open_result(Path(str(model))) as file:
+            return "collection" in file
+
+    return is_collection(deck.data) or (bool(model) and world.from_root(holds_many, bool))
 
 
 def _assessed(plan: ForecastPlan, deck: Deck, fits: Fits) -> tuple[Tree, Summary]:
@@ -137,14 +161,9 @@ def _ahead(fitted: FittedForecaster, series: Series, deck: Deck) -> tuple[dict[s
 
 
 def _series(deck: Deck, world: World, stored: StoredForecaster | None) -> Series:
-    """With a stored model, the file is read as the model's own was, unless the deck says otherwise."""
     data = deck.data
     require_unset(deck, ["data.variable" if data.path is None else "data.noise"], "this series")
-    if stored:
-        inherited = "missing", "decimal", "day_first", "header", "time_format"
-        unset = [name for name in inherited if getattr(data, name) in (None, ())]
-        data = replace(data, **{name: getattr(stored.deck.data, name) for name in unset})
-        data = replace(data, timed=data.timed and stored.deck.data.timed)
+    data = as_fitted(data, stored.deck.data) if stored else data
     return world.from_root(lambda: read_series(data, deck.seed, stored.series if stored else None), Series)
 
 
@@ -157,13 +176,6 @@ def _test(deck: Deck, world: World, series: Series) -> Series | None:
 
 def _model_and_series(deck: Deck, world: World) -> tuple[StoredForecaster, Series]:
     stored = world.from_root(lambda: StoredForecaster.at(str(deck.law.model)), StoredForecaster)
-    _own_horizons(stored, deck)
+    require_fitted_settings(deck, stored.deck, stored.fitted.model.horizons)
     require_unset(deck, ["data.test"], "a fitted forecaster")
     return stored, _series(deck, world, stored)
-
-
-def _own_horizons(stored: StoredForecaster, deck: Deck) -> tuple[int, ...]:
-    horizons = stored.fitted.model.horizons
-    if deck.fit.horizons is not None and set(as_tuple(deck.fit.horizons)) != set(horizons):
-        raise InputError(f"fit.horizons: the model has the horizons {list(horizons)}. Fit a new one for others")
-    return horizons
