@@ -35,6 +35,8 @@ def study(with_signature: bool, seed: int) -> list[dict[str, Any]]:
     random, rows = np.random.default_rng(seed), []
     for kind, count in COUNTS.items():
         series = [generated(kind, random) for _ in range(count)]
-        row = {"kind": kind, "series": count, "verdict": np.mean([Forecaster().trend(s)["reversed"] for s in series])}
+        verdicts = list(map(Forecaster().trend, series))
+        row = {"kind": kind, "series": count, "verdict": np.mean([each["reversed"] for each in verdicts])}
+        row["smallest_turn"] = np.median([each["smallest_turn"] for each in verdicts if not each["reversed"]] or np.nan)
         rows.append(row | ({"signature": np.mean(list(map(by_signature, series)))} if with_signature else {}))
     return rows

@@ -41,7 +41,8 @@ COMPONENTS = ("v_l", "v_b", r"\phi", "v_d", "v_n", r"\rho", "v_s", r"\rho_s", r"
 SMOOTHING = r"""A predictor that smooths gives the best linear forecast of $p$, whose changes have at lag $i$ the
 autocovariance $v_l [i = 0] + v_b \phi^{|i|} + v_d + 2 c_i - c_{i-1} - c_{i+1}$. Here
 $c_i = v_n \rho^{|i|} + v_s \rho_s^{|i|} s_i / s_0$, and
-$s_i = \sum_{j=1}^{m-1} \min(j, m - j)^{-\kappa} \cos(2 \pi i j / m)$."""
+$s_i = \sum_{j=1}^{m-1} \min(j, m - j)^{-\kappa} \cos(2 \pi i j / m)$.
+If it is robust, it first draws in the values that lie far from what all the others imply."""
 
 
 def _number(value: float) -> str:
@@ -121,6 +122,7 @@ def _forecaster(stored: StoredForecaster) -> Iterator[str]:
         if isinstance(predictor, Smoother):
             values = zip(COMPONENTS, predictor.components, strict=True)
             parts = ", ".join(f"${name} = {_number(value)}$" for name, value in values)
+            heading += ", robust" * predictor.is_robust
             yield f"{heading}, smooths the latest {predictor.memory} values, with $m = {predictor.period}$, {parts}."
             continue
         inputs = [

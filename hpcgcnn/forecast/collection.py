@@ -242,7 +242,7 @@ def _with_shared(members: dict[str, SeriesForecaster], deck: Deck, driver: Drive
         return CollectionForecaster(members, None)
     ((period, _),) = Counter(member.fitted.model.period for member in members.values()).most_common(1)
     first = next(iter(members.values())).fitted.model
-    lags = int(np.clip(max(2 * period, first.horizons[-1]), *POLICY.shared_lags))
+    lags = int(np.clip(max(3 * period, first.horizons[-1]), *POLICY.shared_lags))
     most = int(np.clip(POLICY.most_shared_patterns // len(members), *POLICY.patterns_per_series))
 
     def patterns(name: str) -> SharedPatterns:

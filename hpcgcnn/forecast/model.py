@@ -209,7 +209,8 @@ def _predictor_from(tree: Tree, n_columns: int) -> Predictor:
     if "components" in tree:
         if tree["components"].shape != (len(Components._fields),):
             raise ValueError("the model has a smoother of unknown components")
-        return Smoother(*(tree[name] for name in ("components", "period", "bend", "reach", "memory", "evidence")))
+        fields = {name: tree[name] for name in ("components", "period", "reach", "memory", "evidence")}
+        return Smoother(**fields, log_strength=tree["bend"], is_robust=bool(tree["is_robust"]))
     network, lags, columns = network_from_tree(tree), tree["lags"], tree["columns"]
     if not len(lags) == len(columns) == network.n_inputs or lags.min() < 0 or columns.max() >= n_columns:
         raise ValueError("the model's lags and columns do not match its networks")

@@ -89,12 +89,12 @@ class ForecastPolicy:
     fewest_shared_patterns: int = 200
     most_shared_patterns: int = 200_000  # every rank holds them all
     patterns_per_series: tuple[int, int] = (8, 500)  # its latest, within these bounds
-    shared_lags: tuple[int, int] = (6, 64)  # two seasons or the longest horizon, within these bounds
+    shared_lags: tuple[int, int] = (6, 64)  # three seasons or the longest horizon, within these bounds
     shared_units: int = 48
     shared_starts: int = 4
     shared_epochs: int = 12
     shared_steps: tuple[int, int] = (1000, 6000)
-    shared_decay: float = 1.0  # without it they learn the accidents of single series
+    shared_decay: float = 0.7  # without it they learn the accidents of single series
     shared_training: float = 0.8  # share of each series that they are trained on, to be validated on the rest
 
 

@@ -18,6 +18,7 @@ SHAPES = {"jump": ((1.0,), 0.0), "turn": ((), 1.0), "spike": ((1.0, -1.0), 0.0)}
 LEAST_EVIDENCE = {"jump": 25.0, "turn": 18.0}
 LEAST_PROMINENCE = 1.5  # of a jump, over the largest other shock
 LEAST_TREND = 0.1  # the change that the trend brought before the break, in standard deviations of the series
+ABSORBED = 2.0  # the autoregression takes up part of a turn, which by simulation must be this many times as large
 RESOLUTION = 1e-6
 
 
@@ -37,12 +38,10 @@ def reversal(record: Record) -> Break | None:
     The series' changes are fitted by an autoregression, which absorbs its cycles, with one break of each kind at its
     likeliest row (intervention analysis: Chen and Liu 1993). A lone spike is not a reversal.
     """
-    first = max(int(record.starts[-1]), len(record) - LATEST_ROWS)
-    values = record.bridged_target()[first:]
-    spread = float(Scaling.to_unit_variance(values[:, None]).spread[0])
-    if len(values) < FEWEST_ROWS or not np.ptp(values):
+    changes, spread = _latest_changes(record)
+    if not spread:
         return None
-    found = max((_likeliest(kind, np.diff(values) / spread) for kind in SHAPES), key=lambda fit: fit.evidence)
+    found = max((_likeliest(kind, changes) for kind in SHAPES), key=lambda fit: fit.evidence)
     if found.evidence < LEAST_EVIDENCE.get(found.kind, np.inf) or abs(found.slope) * found.row < LEAST_TREND:
         return None
     if found.kind == "jump":
@@ -51,12 +50,40 @@ def reversal(record: Record) -> Break | None:
         against = (found.slope + found.size) * found.slope < 0
     if not against:
         return None
-    return replace(found, row=first + found.row, size=found.size * spread, slope=found.slope * spread)
+    return replace(
+        found, row=len(record) - 1 - len(changes) + found.row, size=found.size * spread, slope=found.slope * spread
+    )
+
+
+def smallest_turn(record: Record) -> float | None:
+    """The change of slope, a step, that would be found about half the time at the middle row. None if none would be.
+
+    One nearer to an end must be larger.
+    """
+    changes, spread = _latest_changes(record)
+    if not spread:
+        return None
+    lags = _lags(changes)
+    whitening, shocks = _autoregression(changes, lags)
+    response = np.convolve(np.arange(len(changes)) >= (len(changes) + lags) // 2, whitening, "valid")
+    variance = shocks @ shocks / (len(shocks) - lags)
+    return ABSORBED * spread * float(np.sqrt(LEAST_EVIDENCE["turn"] * variance / (len(shocks) * response.var())))
+
+
+def _latest_changes(record: Record) -> tuple[np.ndarray, float]:
+    """Of the last recording, over its standard deviation; which is given as 0 if there is nothing to judge."""
+    values = record.bridged_target()[max(int(record.starts[-1]), len(record) - LATEST_ROWS) :]
+    spread = float(Scaling.to_unit_variance(values[:, None]).spread[0])
+    return np.diff(values) / spread, spread if len(values) >= FEWEST_ROWS and np.ptp(values) else 0.0
+
+
+def _lags(changes: np.ndarray) -> int:
+    return min(MOST_LAGS, len(changes) // ROWS_PER_LAG)
 
 
 def _likeliest(kind: str, changes: np.ndarray) -> Break:
     """Alternates between the autoregression, given the break, and the break, given the autoregression."""
-    lags = min(MOST_LAGS, len(changes) // ROWS_PER_LAG)
+    lags = _lags(changes)
     start, after = SHAPES[kind]
     shape = np.append(start, np.full(len(changes) - len(start), after))
     effect, squares = np.zeros(len(changes)), []

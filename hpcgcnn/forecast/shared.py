@@ -19,6 +19,7 @@ from hpcgcnn.streams import stream
 
 LEAST_SPREAD = 1e-3  # of the series' range
 LARGEST_INPUT = 10.0
+SIZES = 3
 SHARES = np.linspace(0, 1, 11)
 
 
@@ -56,7 +57,10 @@ class Situations:
         return cls(units.restored(forecasts), shapes, units.restored(levels), *sizes)
 
     def inputs(self, typical_spread: float) -> np.ndarray:
-        return np.c_[self.shapes, np.arcsinh(self.levels / typical_spread), np.log(self.spreads / typical_spread)]
+        """The last SIZES of them say how large the series is, and how much it varies for its size."""
+        variation = self.spreads / (np.abs(self.levels) + self.spreads)
+        sizes = np.arcsinh(self.levels / typical_spread), np.log(self.spreads / typical_spread), variation
+        return np.hstack([self.shapes, *sizes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +107,9 @@ def shared_networks(patterns: Sequence[SharedPatterns], lags: int, seed: int, dr
         return None
     typical = float(np.median([np.median(each.situations.spreads) for each in patterns]))
     x = np.concatenate([each.situations.inputs(typical) for each in patterns])
-    sizes = Scaling.to_unit_variance(x[:, -2:])
-    scaling = Scaling(np.r_[np.zeros(x.shape[1] - 2), sizes.centre], np.r_[np.ones(x.shape[1] - 2), sizes.spread])
+    sizes = Scaling.to_unit_variance(x[:, -SIZES:])
+    rest = np.zeros(x.shape[1] - SIZES)
+    scaling = Scaling(np.r_[rest, sizes.centre], np.r_[rest + 1, sizes.spread])
     x = scaling(x).astype(np.float32)
     y = np.concatenate([(each.truth - each.situations.forecasts) / each.situations.steps for each in patterns])
     ages, target_ages = (np.concatenate([vars(each)[name] for each in patterns]) for name in ("ages", "target_ages"))
@@ -123,7 +128,8 @@ def shared_networks(patterns: Sequence[SharedPatterns], lags: int, seed: int, dr
     late = ages >= POLICY.shared_training
     corrections = early(x[late])
     losses = [np.sum(weights[late] * np.abs(share * corrections - y[late])) for share in SHARES]
-    share = float(SHARES[np.argmin(losses)])
+    # That is too low: those networks had less to learn from, and the series' own fits had seen the rows that judge them.
+    share = float(np.sqrt(SHARES[np.argmin(losses)]))
     final = final.after(np.diag(1 / scaling.spread), -scaling.centre / scaling.spread)
     return SharedNetworks(final, share, lags, typical) if share else None
 

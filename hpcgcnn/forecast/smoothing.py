@@ -19,12 +19,14 @@ TRENDS: tuple[Trend, ...] = ("Theta", "damped trend")
 LOG_STRENGTH = 4.0
 SEASONS, FEWEST_ROWS, MOST_ROWS = 24, 200, 600  # that a fit and a forecast read
 SHORTEST_HISTORY = 4
+OUTLYING, OUTLYING_SHARE = 3.0, 0.7  # of a surprise beyond so many median ones, so much is taken away
 DRAWS, DIMENSIONS = 128, 8  # from the prior
 LEADING_DRAWS, SLIGHT = 8, 0.02  # the next draws lie around these, and any of more than a slight relative weight
 DRIFT = 3  # its dimension
-TEMPER = 0.7  # the likelihood's power: real series are not Gaussian, so it is surer than it should be
-LOG_TEMPER, LOG_DOUBT = 0.2, 0.3  # the same for the choice of the transform, and the prior log odds against it
-LOG_DRIFT_DOUBT = 1.8  # a drift of the logarithm is exponential growth, which seldom lasts
+TEMPER = 0.85  # the likelihood's power: real series are not Gaussian, so it is surer than it should be
+LOG_TEMPER = 0.3  # and again, for the choice of the transform
+SUREST = 0.999  # every member keeps some share
+LOG_DRIFT_DOUBT = 3.0  # a drift of the logarithm is exponential growth, which seldom lasts
 
 
 class Components(NamedTuple):
@@ -48,6 +50,7 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
     reach: int  # the rows of history that it needs
     memory: int  # and the most that it reads
     evidence: float  # its log marginal likelihood, tempered
+    is_robust: bool = False  # whether it draws outlying values in before it reads them
 
     def autocovariance(self, lags: int) -> np.ndarray:
         """Of the changes."""
@@ -65,7 +68,10 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
             ends = origins[rows] - gaps[rows]
             windows = record.windows(ends, lags, np.zeros_like(lags))
             # Whitened from the origin backwards, a shorter history gives the first of the same terms.
-            shocks = (-np.diff(windows) @ whitening.T) * (lags[:-1] < (ends - starts[rows])[:, None])
+            known = np.minimum(ends - starts[rows], len(lags) - 1)[:, None]
+            if self.is_robust:
+                windows = windows - _outlying_parts(windows, known, whitening)
+            shocks = (-np.diff(windows) @ whitening.T) * (lags[:-1] < known)
             changes = shocks @ gains[0]
             for row in np.flatnonzero(gaps[rows]):
                 changes[row] = shocks[row] @ gains[gaps[rows[row]]]
@@ -92,6 +98,17 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
         return whitening @ (sums[lags + horizons] - sums[lags])
 
 
+def _outlying_parts(windows: np.ndarray, known: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """Huber's rule, on how far each value lies from what all the others in its window, of `known` changes, imply."""
+    if not len(whitening):
+        return np.zeros_like(windows)
+    lags, to_shocks = np.arange(windows.shape[1]), np.diff(np.pad(whitening, [(0, 0), (1, 1)]))
+    precisions = np.sqrt(np.cumsum(to_shocks**2, 0)[np.maximum(known[:, 0] - 1, 0)] + TINY)
+    surprises = ((-np.diff(windows) @ whitening.T) * (lags[:-1] < known)) @ to_shocks / precisions
+    medians = np.take_along_axis(np.sort(np.where(lags <= known, np.abs(surprises), np.inf)), (known + 1) // 2, 1)
+    return OUTLYING_SHARE * (surprises - np.clip(surprises, -OUTLYING * medians, OUTLYING * medians)) / precisions
+
+
 def smoother(record: Record, trend: Trend, period: int, log_strength: float) -> Smoother:
     """The posterior mean of the components, given the latest rows of a scaled record."""
     period = period if 1 < period <= MOST_ROWS // 2 else 0
@@ -115,7 +132,9 @@ def smoother(record: Record, trend: Trend, period: int, log_strength: float) -> 
         low, high = np.maximum(best.min(0) - margin, 0), np.minimum(best.max(0) + margin, 1)
     components = _components((weights @ draws / weights.sum())[None], trend, period)[0]
     reach = min(max(period + 1, SHORTEST_HISTORY), len(record))
-    return Smoother(components, period, log_strength, reach, memory, float(scores.max() + np.log(weights.sum())))
+    evidence = float(scores.max() + np.log(weights.sum()))
+    # Above a floor, as with rain or counts, the rare large values are the point.
+    return Smoother(components, period, log_strength, reach, memory, evidence, is_robust=record.floor == -np.inf)
 
 
 def prior_shares(smoothers: Sequence[Smoother]) -> np.ndarray:
@@ -123,8 +142,8 @@ def prior_shares(smoothers: Sequence[Smoother]) -> np.ndarray:
     logged, evidence = (np.array([getattr(each, name) for each in smoothers]) for name in ("log_strength", "evidence"))
     if not logged.any():
         return np.full(len(smoothers), 1 / len(smoothers))
-    odds = LOG_TEMPER * (evidence[logged > 0].mean() - evidence[logged == 0].mean()) - LOG_DOUBT
-    shares = 1 + np.tanh(odds / 2) * np.where(logged, 1, -1)
+    odds = LOG_TEMPER * (evidence[logged > 0].mean() - evidence[logged == 0].mean())
+    shares = 1 + min(max(np.tanh(odds / 2), -SUREST), SUREST) * np.where(logged, 1, -1)
     return shares / shares.sum()
 
 
@@ -143,7 +162,7 @@ def _components(draws: np.ndarray, trend: Trend, period: int) -> np.ndarray:
         Components(
             level=smoothing**2,
             slope=10 ** (3.5 * slope**1.3 - 2.8) / rows * (trend != "Theta"),
-            damping=(0.5 + 0.49 * damping**0.65) ** rows**-0.5,
+            damping=(0.5 + 0.49 * damping) ** rows**-0.5,
             drift=10 ** (4.2 * drift - 3.5) / rows,
             noise=1 - smoothing,
             noise_correlation=np.maximum(1.8 * correlation - 0.9, 0),

@@ -20,6 +20,7 @@ BLOCKS, RESAMPLES, PICKS = 24, 2048, 12
 FILTER_PARAMETERS = 3
 NORMAL_KURTOSIS = 3
 NEGLIGIBLE = 1e-30
+SURE_GAIN = 10.0  # errors 150 times smaller are no luck, however few
 MOST_ORIGINS, FEWEST_ORIGINS = 20_000, 500
 MOST_STEPS = 1_000_000  # of iterated forecasts, over all origins
 BASELINES = ("last_value", "seasonal", "linear")
@@ -127,9 +128,14 @@ def validated(folds: Folds, candidate: ForecastCandidate, effort: Effort, seed: 
 
 
 def gain(errors: np.ndarray, reference: np.ndarray, standard_errors: float) -> float:
-    """The log of the reference's mean squared error over this one, less so many of its standard errors."""
-    ratio = (reference @ reference + NEGLIGIBLE) / (errors @ errors + NEGLIGIBLE)
-    return float(np.log(ratio) - standard_errors / np.sqrt(_independent_errors(errors)))
+    """The log of the reference's mean squared error over this one, less so many of its standard errors.
+
+    Where the errors are few, so is that known poorly: they are widened as Student's t is wider than the normal law.
+    """
+    from scipy.special import ndtr, stdtrit
+
+    ratio, count = (reference @ reference + NEGLIGIBLE) / (errors @ errors + NEGLIGIBLE), _independent_errors(errors)
+    return float(np.log(ratio) - min(stdtrit(count, ndtr(standard_errors)) / np.sqrt(count), SURE_GAIN))
 
 
 @dataclass(frozen=True, eq=False)

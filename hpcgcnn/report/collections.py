@@ -10,6 +10,7 @@ import numpy as np
 from hpcgcnn.forecast.collection import CollectionForecaster, SeriesCollection, for_each, require_some
 from hpcgcnn.forecast.reading import Series
 from hpcgcnn.forecast.record import Record
+from hpcgcnn.forecast.reversal import reversal
 from hpcgcnn.forecast.validation import BASELINES, Backtest
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.trees import Tree
@@ -43,7 +44,7 @@ def outlooks(
         times = series.timeline.times(np.r_[:rows, rows - 1 + np.array(model.horizons)]) if series.timeline else None
         notes = " ".join(series.notes + forecasting.window_notes(model, series))
         forecast = np.array([values, *model.interval(values, coverage)])
-        return Outlook(forecast, times, forecasting.verdict(series)["reversed"], notes)
+        return Outlook(forecast, times, reversal(series.record) is not None, notes)
 
     done, refused = for_each(Outlook, outlook, collection.members, driver, "forecasts")
     require_some(done, refused := refused | collection.refused)

@@ -8,7 +8,7 @@ import numpy as np
 from hpcgcnn.forecast.model import FittedForecaster, ForecastModel
 from hpcgcnn.forecast.reading import Series
 from hpcgcnn.forecast.record import Record
-from hpcgcnn.forecast.reversal import reversal
+from hpcgcnn.forecast.reversal import reversal, smallest_turn
 from hpcgcnn.forecast.validation import BASELINES, Backtest
 from hpcgcnn.io.quantities import columns_tree
 from hpcgcnn.io.results import Summary
@@ -99,10 +99,10 @@ def backtest_notes(backtest: Backtest) -> list[str]:
 
 
 def verdict(series: Series) -> Summary:
-    """Whether the trend has reversed and, if so, where and how."""
+    """Whether the trend has reversed and, if so, where and how; if not, how small a turn of its slope would show."""
     found = reversal(series.record)
     if found is None:
-        return {"reversed": False}
+        return {"reversed": False, "smallest_turn": smallest_turn(series.record)}
     time = {"time": series.timeline.times(np.array([found.row])).tolist()[0]} if series.timeline else {}
     how = {"kind": found.kind, "size": found.size, "earlier_slope": found.slope, "evidence": found.evidence}
     return {"reversed": True, "row": found.row, **time, **how}

@@ -35,7 +35,7 @@ def monthly(tmp_path):
 def test_fit_show_predict_score_and_update(cli, monthly, tmp_path):
     cli("forecast", "early.csv", "data.column=sales", "fit.horizons=[1,12]", "-o", "model.h5")
     shown = json.loads(cli("show", "model.h5", "--json").stdout)
-    assert (shown["missing"], shown["season"], shown["trend"]) == (2, 12, {"reversed": False})
+    assert (shown["missing"], shown["season"], shown["trend"]["reversed"]) == (2, 12, False)
     assert [row["time"] for row in shown["forecast"]] == ["2011-01", "2011-12"]
     assert all(row["rmse"] < min(row["last_value"], row["seasonal"]) for row in shown["backtest"])
     truth = seasonal(170, noise=0)

@@ -8,6 +8,8 @@ import xarray as xr
 
 import hpcgcnn
 from hpcgcnn import Forecaster, InputError
+from hpcgcnn.figures.gallery import illustrations
+from hpcgcnn.figures.style import styled
 from hpcgcnn.io.results import stored_summary
 from tests.forecast.examples import seasonal
 from tests.forecast.test_command import arrays
@@ -118,3 +120,12 @@ def test_the_commands_on_a_table_with_bad_series(cli, tmp_path):
         summary = stored_summary(file)
     assert (summary["series"], summary["backtest"][0]["origins"]) == (10, 9 * 12 + 15)
     assert summary["backtest"][0]["over_last_value"] < 0.5
+
+
+def test_the_figures_draw_a_sample_and_the_spread_of_errors(cli, tmp_path):
+    shops(14, 30).to_csv(tmp_path / "all.csv", index=False)
+    cli("forecast", "all.csv", "data.series=shop", "fit.hidden=0", "-o", "a.h5")
+    with h5py.File(tmp_path / "a.h5") as file, styled():
+        sample, errors = illustrations(file)
+        assert (len(sample.figure.axes), errors.name) == (12, "errors")
+        assert "12 of the 14 series" in sample.caption

@@ -14,7 +14,7 @@ def verdict(series):
 
 
 def test_the_verdict_is_right_on_the_thesis_series():
-    assert verdict(trend()) == {"reversed": False}
+    assert not verdict(trend())["reversed"]
     found = verdict(trend_reversal())
     assert (found["reversed"], found["row"], found["kind"]) == (True, 210, "jump")
     assert found["size"] == pytest.approx(-2 * np.sin(211 / 300) ** 2, abs=0.01)
@@ -48,3 +48,19 @@ def test_other_breaks_are_no_reversal(change):
 @pytest.mark.parametrize("series", [np.ones(100), np.arange(100.0), np.arange(5.0)])
 def test_a_featureless_series_has_no_reversal(series):
     assert not verdict(series)["reversed"]
+
+
+@pytest.mark.parametrize("walk", [0, 1])
+def test_the_smallest_turn_lies_between_those_that_are_found_and_missed(walk):
+    found = []
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        series = random.normal(size=300) + walk * random.normal(size=300).cumsum()
+        turn = verdict(series)["smallest_turn"] * np.abs(T - 150) / 2
+        found.append([verdict(series - factor * turn)["reversed"] for factor in (0.4, 2)])
+    missed, seen = np.mean(found, 0)
+    assert missed < 0.15 and seen > 0.85
+
+
+def test_a_series_too_short_to_judge_says_so():
+    assert verdict(np.arange(12.0)) == {"reversed": False, "smallest_turn": None}

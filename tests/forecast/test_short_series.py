@@ -1,5 +1,6 @@
 import runpy
 
+import msgspec
 import numpy as np
 import pytest
 from scipy import stats
@@ -55,6 +56,16 @@ def test_a_handful_of_points_is_forecast_with_an_interval_that_widens(points, pe
     assert (lower < values).all() and (values < upper).all()
     assert abs(values[0] - series[-1]) < 1.5 * np.ptp(series)
     assert upper[-1] - lower[-1] > upper[0] - lower[0]
+
+
+def test_an_outlier_moves_a_robust_smoother_less():
+    series = RANDOM(0).normal(size=40)
+    plain, spoiled = smoother(level=0.2, noise=1.0), series + 20 * (np.arange(40) == 38)
+    moves = [
+        np.subtract(*(each.forecast(Record.of(y), np.array([39]), [1]).item() for y in (spoiled, series)))
+        for each in (plain, msgspec.structs.replace(plain, is_robust=True))
+    ]
+    assert 0 < moves[1] < 0.7 * moves[0]
 
 
 def test_two_points_are_refused():
