@@ -72,7 +72,9 @@ def collection_of(
         columns, notes = _measured(table, data), notes + table.notes
         for name, rows, column in split(table, data):
             parts[name].append((replace(table.part(rows), notes=[]), replace(data, column=column)))
-        understood = understood or table.understood(columns, "", []) | {"chosen": None}
+        understood = understood or table.understood(
+            columns, "by data.column" if data.column is not None else "as the only measurement", []
+        )
     members, refused = {}, {}
     for name, own in parts.items():
         try:

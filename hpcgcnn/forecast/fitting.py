@@ -151,7 +151,7 @@ def fit_series(
         final = (search if deck.fit.method == "auto" else paper).update(
             earlier.fitted, record.until(seen), deck, driver
         )
-        if wants_backtest and (end := end_of(earlier.series.record, record)):
+        if wants_backtest and (end := _end_of(earlier.series.record, record)):
             return Fits(final, earlier.fitted, end, ["The backtest is of the model before its update."])
         cause: str | None = "the series does not continue the one that the model was fitted to"
     else:
@@ -179,7 +179,16 @@ def _fitted(
     return [replace(fitted, summary=fitted.summary | {"notes": notes}) for fitted in fits]
 
 
-def end_of(part: Record, record: Record) -> int:
+def first_unseen(forecaster: SeriesForecaster, record: Record) -> tuple[int, list[str]]:
+    """The row from which to score it on a record, and a note if that holds the series that it was fitted to."""
+    if not (end := _end_of(forecaster.series.record, record)):
+        return 0, []
+    if len(record) < end + forecaster.fitted.model.horizons[0]:
+        return 0, ["The model was fitted to these points, so its errors on new ones will be larger."]
+    return end, [f"The model was fitted up to point {end}, so only later ones are scored."]
+
+
+def _end_of(part: Record, record: Record) -> int:
     """The row after the first place where the record holds the whole part; or 0."""
     starts = np.arange(max(len(record) - len(part) + 1, 0))
     for row in evenly_thinned(np.flatnonzero(~np.isnan(part.target)), PROBED_ROWS):

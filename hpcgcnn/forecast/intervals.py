@@ -93,7 +93,8 @@ def calibrated(outcomes: Sequence[Outcomes], record: Record, guides: Sequence[Ou
     probabilities = np.linspace(0, 1, FEW_QUANTILES if is_short else QUANTILES)
     for column, own in enumerate(outcomes):
         parts, weights = _weighted(own, guides[column] if guides else None)
-        strength = parts[int(np.argmax(weights))].likeliest_log_strength(floor > -np.inf)
+        judge = guides[0] if is_short else parts[int(np.argmax(weights))]
+        strength = judge.likeliest_log_strength(floor > -np.inf)
         quantiles = weights / weights.sum() @ [np.quantile(part.sizes(strength), probabilities) for part in parts]
         rows.append((quantiles, strength, max(weights.sum(), FEWEST_INDEPENDENT)))
     errors, strengths, independent = map(np.array, zip(*rows, strict=True))

@@ -282,11 +282,11 @@ class ForecastLibrary:
 def _season_or_calendar(record: Record, longest: int) -> int:
     """The spectrum of a few seasons shows little. There, the commonest periods compete by their smoothers' evidence."""
     found = season(record, longest)
-    if found in CALENDAR_PERIODS or len(record) > FEWEST_ROWS:
+    if len(record) > FEWEST_ROWS:
         return found
-    periods = [found, *(period for period in SHORT_PERIODS if 2 * period <= len(record))]
+    periods = [found, *(period for period in SHORT_PERIODS if 2 * period <= len(record) and period != found)]
     evidence = [smoother(record, "Theta", period, 0.0).evidence for period in periods]
-    return periods[int(np.argmax(evidence - POLICY.log_evidence * np.not_equal(periods, found)))]
+    return periods[int(np.argmax(evidence - POLICY.season_evidence * np.not_equal(periods, found)))]
 
 
 def _leaves_its_range(record: Record) -> bool:

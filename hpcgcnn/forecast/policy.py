@@ -40,7 +40,8 @@ class ForecastPolicy:
     fewest_patterns: int = 4
     fewest_network_rows: int = 50  # in the first fold
     most_weights: int = 420  # Levenberg-Marquardt's cost grows with their square
-    log_evidence: float = 3.0  # the gain in log-likelihood that a log transform or an unforeseen season must bring
+    log_evidence: float = 3.0  # the gain in log-likelihood that a log transform must bring
+    season_evidence: float = 1.0  # the same for a common season, which does little harm where there is none
     new_levels: float = 0.1  # a series has a trend if this share of its last quarter lies outside its earlier range
 
     # The stages. A gain is the logarithm of a ratio of squared errors, and is weighed against its standard error.

@@ -63,7 +63,7 @@ class ForecastSearch:
         """
         library, is_long = self.library, len(self.record) >= POLICY.long_record
         self._pick_lags([1])
-        if self.record.n_columns > 1 or not library.is_free or any(library.sizes):
+        if self.record.n_columns > 1 or not library.is_free or any(library.sizes) or library.starts:
             return True
         if is_long and self._error_growth([POLICY.floor_horizon])[0] > POLICY.floor_growth:
             return True
@@ -111,7 +111,8 @@ class ForecastSearch:
             candidates += networks(windows + library.windows_with_inputs(), horizon)
             candidates += [candidate.but(log_strength=0.0) for candidate in stepwise[:1]]
         self._try(candidates, POLICY.screening, "small networks for each horizon")
-        return any(library.sizes) or self._gain(_has_units, _is_linear, POLICY.clear_gain, self.probes) > 0
+        is_asked_for = any(library.sizes) or bool(library.starts)
+        return is_asked_for or self._gain(_has_units, _is_linear, POLICY.clear_gain, self.probes) > 0
 
     def _large_networks(self) -> bool:
         sizes = list(filter(None, self.library.sizes)) or [POLICY.large_units]

@@ -115,7 +115,7 @@ def collection_result(
     series = {"values": whole.values, "starts": whole.starts}
     if len(times := [each.times for each in ahead.values() if each.times is not None]) == len(ahead):
         series["time"] = np.concatenate([each[: -len(horizons)] for each in times])
-        tables["time"] = np.array([each[-len(horizons) :] for each in times])
+        tables = {"time": np.array([each[-len(horizons) :] for each in times])} | tables
     contents = {
         "collection": members,
         "series": series,

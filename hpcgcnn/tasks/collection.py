@@ -11,7 +11,7 @@ from hpcgcnn.forecast.collection import (
     read_collection,
     require_some,
 )
-from hpcgcnn.forecast.fitting import as_fitted, end_of, require_fitted_settings
+from hpcgcnn.forecast.fitting import as_fitted, first_unseen, require_fitted_settings
 from hpcgcnn.io.results import Summary
 from hpcgcnn.parallel.clock import Phase
 from hpcgcnn.parallel.world import World
@@ -50,16 +50,16 @@ def predict(run: Run) -> Summary:
 
 
 def score(deck: Deck, world: World) -> Summary:
-    """Of a series that holds the one that was fitted, only the later points are scored."""
     collection, stored = _inputs(deck, world, str(deck.law.model))
     assert stored
-    fitted, seen = stored.series, dict.fromkeys(collection.members, deck.data.train or 0)
-    for name in seen.keys() & fitted.keys():
-        seen[name] = seen[name] or end_of(fitted[name].record, collection.members[name].record)
+    seen, notes = dict.fromkeys(collection.members, deck.data.train or 0), {}
+    for name in (name for name in seen if name in stored.members and not deck.data.train):
+        seen[name], notes[name] = first_unseen(stored.members[name], collection.members[name].record)
+    first_notes = [f"Series {name}, for one: {own[0]}" for name, own in notes.items() if own][:1]
     scored, refused = report.scores(stored, collection.members, seen, deck.fit.coverage, Driver(world))
     require_some(scored, refused := refused | collection.refused)
     findings = {"backtest": report.pooled(scored, stored.horizons), "interval_coverage": deck.fit.coverage}
-    return report.facts(collection, refused) | findings | {"notes": collection.notes}
+    return report.facts(collection, refused) | findings | {"notes": collection.notes + first_notes}
 
 
 def describe(file: h5py.File) -> str:

@@ -12,7 +12,7 @@ from hpcgcnn.forecast.fitting import (
     Fits,
     StoredForecaster,
     as_fitted,
-    end_of,
+    first_unseen,
     fit_series,
     horizons_for,
     model_tree,
@@ -91,20 +91,14 @@ def score(deck: Deck, world: World) -> Summary:
     if _has_many(deck, world, deck.law.model):
         return collection.score(deck, world)
     stored, series = _model_and_series(deck, world)
-    seen, notes = deck.data.train or 0, list(series.notes)
-    if not seen and (end := end_of(stored.series.record, series.record)):
-        if len(series.record) >= end + stored.fitted.model.horizons[0]:
-            seen = end
-            notes.append(f"The model was fitted up to point {seen}, so only later ones are scored.")
-        else:
-            notes.append("The model was fitted to these points, so its errors on new ones will be larger.")
+    seen, notes = (deck.data.train, []) if deck.data.train else first_unseen(stored, series.record)
     backtest = world.on_root(
         lambda: Backtest.of(stored.fitted.model, series.record, seen, deck.fit.coverage), Phase.SERIAL
     )
     if backtest is None:
         return {}
     findings = {"backtest": backtest.table(), "interval_coverage": deck.fit.coverage, "trend": report.verdict(series)}
-    return report.facts(series) | findings | {"notes": notes + report.backtest_notes(backtest)}
+    return report.facts(series) | findings | {"notes": series.notes + notes + report.backtest_notes(backtest)}
 
 
 def describe(file: h5py.File) -> str:
