@@ -42,7 +42,8 @@ SMOOTHING = r"""A predictor that smooths gives the best linear forecast of $p$, 
 autocovariance $v_l [i = 0] + v_b \phi^{|i|} + v_d + 2 c_i - c_{i-1} - c_{i+1}$. Here
 $c_i = v_n \rho^{|i|} + v_s \rho_s^{|i|} s_i / s_0$, and
 $s_i = \sum_{j=1}^{m-1} \min(j, m - j)^{-\kappa} \cos(2 \pi i j / m)$.
-If it is robust, it first draws in the values that lie far from what all the others imply."""
+Above the highest $p$ that it reads, its $b^{-1}$ goes on straight. If it is robust, it first draws in the
+values that lie far from what all the others imply."""
 
 
 def _number(value: float) -> str:

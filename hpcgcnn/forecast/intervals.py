@@ -14,6 +14,7 @@ CHOICES = 6  # the errors also chose the model, which flatters them as about thi
 LOG_STRENGTHS = (0.0, 1.0, 3.0, 10.0, 30.0)
 FEWEST_INDEPENDENT = 3
 GUIDE_WEIGHT = 16  # the independent errors that a guide counts as, at most
+LARGEST_LOG_ERROR = 0.7  # larger errors of a logarithm would make the upper end explode
 LEAST_ERROR = 1e-12  # rounding, in scaled units
 LARGEST_MEAN_COUNT = 20  # larger counts are as good as continuous
 LEAST_DISPERSION = 0.5  # whole numbers that vary less than this are no counts of chance events
@@ -95,6 +96,8 @@ def calibrated(outcomes: Sequence[Outcomes], record: Record, guides: Sequence[Ou
         parts, weights = _weighted(own, guides[column] if guides else None)
         judge = guides[0] if is_short else parts[int(np.argmax(weights))]
         strength = judge.likeliest_log_strength(floor > -np.inf)
+        if guides and max(strength * part.sizes(strength).mean() for part in parts) > LARGEST_LOG_ERROR:
+            strength = 0.0
         quantiles = weights / weights.sum() @ [np.quantile(part.sizes(strength), probabilities) for part in parts]
         rows.append((quantiles, strength, max(weights.sum(), FEWEST_INDEPENDENT)))
     errors, strengths, independent = map(np.array, zip(*rows, strict=True))

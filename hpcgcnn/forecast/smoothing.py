@@ -26,7 +26,7 @@ DRIFT = 3  # its dimension
 TEMPER = 0.85  # the likelihood's power: real series are not Gaussian, so it is surer than it should be
 LOG_TEMPER = 0.3  # and again, for the choice of the transform
 SUREST = 0.999  # every member keeps some share
-LOG_DRIFT_DOUBT = 3.0  # a drift of the logarithm is exponential growth, which seldom lasts
+LOG_DRIFT_DOUBT = 1.8  # a drift of the logarithm is exponential growth, which seldom lasts
 
 
 class Components(NamedTuple):
@@ -68,6 +68,7 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
             ends = origins[rows] - gaps[rows]
             windows = record.windows(ends, lags, np.zeros_like(lags))
             # Whitened from the origin backwards, a shorter history gives the first of the same terms.
+            highest = windows.max(1, keepdims=True)
             known = np.minimum(ends - starts[rows], len(lags) - 1)[:, None]
             if self.is_robust:
                 windows = windows - _outlying_parts(windows, known, whitening)
@@ -75,8 +76,13 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
             changes = shocks @ gains[0]
             for row in np.flatnonzero(gaps[rows]):
                 changes[row] = shocks[row] @ gains[gaps[rows[row]]]
-            parts.append(windows[:, :1] + changes)
-        return inverse_log(np.concatenate(parts), self.log_strength)
+            parts.append(self._restored(windows[:, :1] + changes, highest))
+        return np.concatenate(parts)
+
+    def _restored(self, logs: np.ndarray, highest: np.ndarray) -> np.ndarray:
+        """Above the highest value so far the inverse goes on straight, so that no trend grows exponentially."""
+        slope = 1 + self.log_strength * np.maximum(inverse_log(highest, self.log_strength), 0)
+        return inverse_log(np.minimum(logs, highest), self.log_strength) + slope * np.maximum(logs - highest, 0)
 
     def error_growth(self, rows: int, horizons: Sequence[int]) -> np.ndarray:
         """The standard deviation of the error at each horizon, over that at horizon 1."""

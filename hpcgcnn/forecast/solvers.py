@@ -8,7 +8,7 @@ import numpy as np
 from hpcgcnn.forecast.library import ArimaOrders, ForecastCandidate, LagWindow
 from hpcgcnn.forecast.model import LagNetwork, Predictor
 from hpcgcnn.forecast.policy import POLICY, Effort
-from hpcgcnn.forecast.record import TINY, Record, correlation_time, evenly_thinned
+from hpcgcnn.forecast.record import Record, correlation_time, evenly_thinned
 from hpcgcnn.forecast.smoothing import smoother
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.optimize.evidence import refine_by_evidence
@@ -189,7 +189,7 @@ def arima(pieces: list[np.ndarray], orders: ArimaOrders, lags: int, constant: bo
         return _factor(roots[1] if orders.ar else 0.0), moving
 
     def shocks(roots: np.ndarray) -> np.ndarray:
-        return _filtered(*polynomials(roots), changes - mean) / (changes.std() + TINY)
+        return _filtered(*polynomials(roots), changes - mean) / (changes.std() or 1.0)
 
     start = np.array([FIRST_MOVING_ROOT] + [FIRST_OTHER_ROOT] * (orders.ar + bool(orders.period)))
     roots = least_squares(shocks, start, bounds=(-LARGEST_ROOT, LARGEST_ROOT), max_nfev=MOST_EVALUATIONS).x

@@ -68,6 +68,11 @@ def test_an_outlier_moves_a_robust_smoother_less():
     assert 0 < moves[1] < 0.7 * moves[0]
 
 
+@pytest.mark.parametrize("series", [3 + 2.0 * np.arange(7), [1.0, 5, 1], [0.0, 0, 1, 0, 0, 0, 2, 0, 0, 0]])
+def test_nothing_grows_exponentially_far_ahead(series):
+    assert np.abs(Forecaster(300).fit(series).predict_interval()).max() < 1000 * max(series)
+
+
 def test_two_points_are_refused():
     with pytest.raises(InputError, match="has 2 points to fit, and horizon 1 needs at least 3"):
         Forecaster().fit([1.0, 2.0])

@@ -62,6 +62,11 @@ def predict(series: np.ndarray) -> np.ndarray:
             path = _smoothed(
                 latest, gap + steps[-1] + 1, np.array(predictor["autocovariance"]), predictor["is_robust"]
             )[gap:]
+            # Above the highest value so far, the inverse of the log goes on straight.
+            slope = 1 + bend * max(_inverse_log(latest.max(), bend), 0)
+            path = _log(
+                _inverse_log(np.minimum(path, latest.max()), bend) + slope * np.maximum(path - latest.max(), 0), bend
+            )
         estimates = _inverse_log(path[steps], bend)
         if bend:
             estimates = _inverse_log(_log(estimates, bend) + np.array(predictor["lifts"])[served], bend)
