@@ -94,9 +94,11 @@ class ForecastPolicy:
     shared_units: int = 48
     shared_starts: int = 4
     shared_epochs: int = 12
-    shared_steps: tuple[int, int] = (1000, 6000)
-    shared_decay: float = 0.7  # without it they learn the accidents of single series
+    shared_steps: tuple[int, int] = (2000, 6000)
+    shared_decay: float = 0.5  # without it they learn the accidents of single series
     shared_training: float = 0.8  # share of each series that they are trained on, to be validated on the rest
+    usual_shared_share: float = 0.6  # one stretch of time says little, so their share is drawn to what usually serves
+    shared_share_price: float = 0.15  # of its squared distance from that, as a share of the validation error
 
 
 POLICY = ForecastPolicy()

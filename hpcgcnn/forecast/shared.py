@@ -20,7 +20,7 @@ from hpcgcnn.streams import stream
 LEAST_SPREAD = 1e-3  # of the series' range
 LARGEST_INPUT = 10.0
 SIZES = 3
-SHARES = np.linspace(0, 1, 11)
+SHARES = np.arange(21) / 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +127,9 @@ def shared_networks(patterns: Sequence[SharedPatterns], lags: int, seed: int, dr
     early, final = _mean(networks[: POLICY.shared_starts]), _mean(networks[POLICY.shared_starts :])
     late = ages >= POLICY.shared_training
     corrections = early(x[late])
-    losses = [np.sum(weights[late] * np.abs(share * corrections - y[late])) for share in SHARES]
-    # That is too low: those networks had less to learn from, and the series' own fits had seen the rows that judge them.
-    share = float(np.sqrt(SHARES[np.argmin(losses)]))
+    losses = np.array([np.sum(weights[late] * np.abs(share * corrections - y[late])) for share in SHARES])
+    doubts = POLICY.shared_share_price * (SHARES - POLICY.usual_shared_share) ** 2
+    share = float(SHARES[np.argmin(losses + losses[0] * doubts)])
     final = final.after(np.diag(1 / scaling.spread), -scaling.centre / scaling.spread)
     return SharedNetworks(final, share, lags, typical) if share else None
 

@@ -21,10 +21,10 @@ SEASONS, FEWEST_ROWS, MOST_ROWS = 24, 200, 600  # that a fit and a forecast read
 SHORTEST_HISTORY = 4
 OUTLYING, OUTLYING_SHARE = 3.0, 0.7  # of a surprise beyond so many median ones, so much is taken away
 DRAWS, DIMENSIONS = 128, 8  # from the prior
-LEADING_DRAWS, SLIGHT = 8, 0.02  # the next draws lie around these, and any of more than a slight relative weight
+LEADING_DRAWS = 10  # the mean of all would lie between the peaks of a posterior that has several
 DRIFT = 3  # its dimension
 TEMPER = 0.85  # the likelihood's power: real series are not Gaussian, so it is surer than it should be
-LOG_TEMPER = 0.3  # and again, for the choice of the transform
+LOG_TEMPER, LOG_DOUBT = 0.3, 0.3  # the same again for the choice of the transform, and the prior log odds against it
 SUREST = 0.999  # every member keeps some share
 LOG_DRIFT_DOUBT = 1.8  # a drift of the logarithm is exponential growth, which seldom lasts
 
@@ -116,7 +116,7 @@ def _outlying_parts(windows: np.ndarray, known: np.ndarray, whitening: np.ndarra
 
 
 def smoother(record: Record, trend: Trend, period: int, log_strength: float) -> Smoother:
-    """The posterior mean of the components, given the latest rows of a scaled record."""
+    """The mean of the likeliest draws of the components, given the latest rows of a scaled record."""
     period = period if 1 < period <= MOST_ROWS // 2 else 0
     memory = int(np.clip(SEASONS * period, FEWEST_ROWS, MOST_ROWS))
     latest = record.since(max(len(record) - memory, 0))
@@ -130,13 +130,10 @@ def smoother(record: Record, trend: Trend, period: int, log_strength: float) -> 
         scores = TEMPER * (-len(stretch) / 2 * np.log(squares + TINY) - log_determinants / 2 - stretch.sum())
         doubt = LOG_DRIFT_DOUBT * bool(log_strength)
         scores += np.log(high - low).sum() - doubt * draws[:, DRIFT] - np.log(np.exp(-doubt * _draws()[:, DRIFT]).sum())
-        weights = np.exp(scores - scores.max())
-        best, margin = (
-            draws[np.argsort(-scores)[: max(LEADING_DRAWS, np.sum(weights > SLIGHT))]],
-            (high - low) / LEADING_DRAWS,
-        )
-        low, high = np.maximum(best.min(0) - margin, 0), np.minimum(best.max(0) + margin, 1)
-    components = _components((weights @ draws / weights.sum())[None], trend, period)[0]
+        weights, leading = np.exp(scores - scores.max()), np.argsort(-scores)[:LEADING_DRAWS]
+        margin = (high - low) / LEADING_DRAWS
+        low, high = np.maximum(draws[leading].min(0) - margin, 0), np.minimum(draws[leading].max(0) + margin, 1)
+    components = _components(np.average(draws[leading], 0, weights[leading])[None], trend, period)[0]
     reach = min(max(period + 1, SHORTEST_HISTORY), len(record))
     evidence = float(scores.max() + np.log(weights.sum()))
     # Above a floor, as with rain or counts, the rare large values are the point.
@@ -148,7 +145,7 @@ def prior_shares(smoothers: Sequence[Smoother]) -> np.ndarray:
     logged, evidence = (np.array([getattr(each, name) for each in smoothers]) for name in ("log_strength", "evidence"))
     if not logged.any():
         return np.full(len(smoothers), 1 / len(smoothers))
-    odds = LOG_TEMPER * (evidence[logged > 0].mean() - evidence[logged == 0].mean())
+    odds = LOG_TEMPER * (evidence[logged > 0].mean() - evidence[logged == 0].mean()) - LOG_DOUBT
     shares = 1 + min(max(np.tanh(odds / 2), -SUREST), SUREST) * np.where(logged, 1, -1)
     return shares / shares.sum()
 

@@ -127,5 +127,5 @@ def test_the_figures_draw_a_sample_and_the_spread_of_errors(cli, tmp_path):
     cli("forecast", "all.csv", "data.series=shop", "fit.hidden=0", "-o", "a.h5")
     with h5py.File(tmp_path / "a.h5") as file, styled():
         sample, errors = illustrations(file)
-        assert (len(sample.figure.axes), errors.name) == (12, "errors")
+        assert (len(sample.content.axes), errors.name) == (12, "errors")
         assert "12 of the 14 series" in sample.caption
