@@ -15,7 +15,7 @@ from hpcgcnn.export.subject import StoredLaw, Subject, series_names
 from hpcgcnn.forecast.fitting import StoredForecaster
 from hpcgcnn.forecast.model import LIMIT, MARGIN
 from hpcgcnn.forecast.record import GLITCH_RADII, RECENT
-from hpcgcnn.forecast.smoothing import OUTLYING, OUTLYING_SHARE, Smoother
+from hpcgcnn.forecast.smoothing import OUTLYING, Smoother
 from hpcgcnn.io.results import network_tree
 from hpcgcnn.model.network import Network
 from hpcgcnn.report.text import WIDTH
@@ -83,7 +83,7 @@ def _forecaster(stored: StoredForecaster) -> str:
         fields: dict[str, Any] = {"reach": each.reach, "memory": each.memory, "bend": each.log_strength}
         if isinstance(each, Smoother):
             fields["autocovariance"] = each.autocovariance(2 * each.memory + model.horizons[-1]).tolist()
-            fields["is_robust"] = each.is_robust
+            fields["white_noise"] = each.white_noise * each.is_robust
         else:
             fields |= {"lags": each.lags.tolist(), "columns": each.columns.tolist(), "lead": each.lead}
             fields |= {"bounded": each.bounded, "network": _listed(each.network)}
@@ -106,7 +106,6 @@ def _forecaster(stored: StoredForecaster) -> str:
         "NEVER_NEGATIVE": model.never_negative,
         "FLOOR": float(model.intervals.floor) if np.isfinite(model.intervals.floor) else None,
         "OUTLYING": OUTLYING,
-        "OUTLYING_SHARE": OUTLYING_SHARE,
         "MARGIN": MARGIN,
         "LIMIT": LIMIT,
         "PREDICTORS": predictors,

@@ -19,7 +19,7 @@ TRENDS: tuple[Trend, ...] = ("Theta", "damped trend")
 LOG_STRENGTH = 4.0
 SEASONS, FEWEST_ROWS, MOST_ROWS = 24, 200, 600  # that a fit and a forecast read
 SHORTEST_HISTORY = 4
-OUTLYING, OUTLYING_SHARE = 3.0, 0.7  # of a surprise beyond so many median ones, so much is taken away
+OUTLYING = 3.0  # times the median surprise
 DRAWS, DIMENSIONS = 128, 8  # from the prior
 LEADING_DRAWS = 10  # the mean of all would lie between the peaks of a posterior that has several
 DRIFT = 3  # its dimension
@@ -52,6 +52,12 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
     evidence: float  # its log marginal likelihood, tempered
     is_robust: bool = False  # whether it draws outlying values in before it reads them
 
+    @property
+    def white_noise(self) -> float:
+        """The variance of the white part of the noise: the least of its spectrum."""
+        parts = Components(*self.components)
+        return float(parts.noise * (1 - parts.noise_correlation) / (1 + parts.noise_correlation))
+
     def autocovariance(self, lags: int) -> np.ndarray:
         """Of the changes."""
         return _autocovariance(self.components[None], self.period, lags)[0]
@@ -71,7 +77,7 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
             highest = windows.max(1, keepdims=True)
             known = np.minimum(ends - starts[rows], len(lags) - 1)[:, None]
             if self.is_robust:
-                windows = windows - _outlying_parts(windows, known, whitening)
+                windows = windows - self.white_noise * _outlying_parts(windows, known, whitening)
             shocks = (-np.diff(windows) @ whitening.T) * (lags[:-1] < known)
             changes = shocks @ gains[0]
             for row in np.flatnonzero(gaps[rows]):
@@ -105,14 +111,17 @@ class Smoother(msgspec.Struct, frozen=True, eq=False, tag=True):
 
 
 def _outlying_parts(windows: np.ndarray, known: np.ndarray, whitening: np.ndarray) -> np.ndarray:
-    """Huber's rule, on how far each value lies from what all the others in its window, of `known` changes, imply."""
+    """Huber's rule, on how far each value lies from what all the others in its window, of `known` changes, imply.
+
+    Times the variance of the noise, that is the noise's part of it. The rest is a move of the level, and stays.
+    """
     if not len(whitening):
         return np.zeros_like(windows)
     lags, to_shocks = np.arange(windows.shape[1]), np.diff(np.pad(whitening, [(0, 0), (1, 1)]))
     precisions = np.sqrt(np.cumsum(to_shocks**2, 0)[np.maximum(known[:, 0] - 1, 0)] + TINY)
     surprises = ((-np.diff(windows) @ whitening.T) * (lags[:-1] < known)) @ to_shocks / precisions
     medians = np.take_along_axis(np.sort(np.where(lags <= known, np.abs(surprises), np.inf)), (known + 1) // 2, 1)
-    return OUTLYING_SHARE * (surprises - np.clip(surprises, -OUTLYING * medians, OUTLYING * medians)) / precisions
+    return (surprises - np.clip(surprises, -OUTLYING * medians, OUTLYING * medians)) * precisions
 
 
 def smoother(record: Record, trend: Trend, period: int, log_strength: float) -> Smoother:

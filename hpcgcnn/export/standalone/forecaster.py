@@ -28,8 +28,7 @@ INTERVAL_BENDS = [0.0]
 FLOOR: float | None = None
 DISPERSIONS: list[float] | None = None
 NEVER_NEGATIVE = False
-# Robust smoothing takes away this share of a value's surprise, as far as that exceeds OUTLYING median ones.
-OUTLYING_SHARE = 0.7
+# Of a surprise beyond OUTLYING median ones, smoothing takes away the part that it puts down to `white_noise`.
 OUTLYING = 3.0
 MARGIN = 0.1  # of the training range, by which a bounded predictor may leave it
 LIMIT = 1e100
@@ -60,7 +59,7 @@ def predict(series: np.ndarray) -> np.ndarray:
             gap = int(np.argmax(np.isfinite(columns[0][::-1][:rows])))  # after the last value
             latest = _filled(columns[0][: len(scaled) - gap])[-rows:]
             path = _smoothed(
-                latest, gap + steps[-1] + 1, np.array(predictor["autocovariance"]), predictor["is_robust"]
+                latest, gap + steps[-1] + 1, np.array(predictor["autocovariance"]), predictor["white_noise"]
             )[gap:]
             # Above the highest value so far, the inverse of the log goes on straight.
             slope = 1 + bend * max(_inverse_log(latest.max(), bend), 0)
@@ -97,15 +96,15 @@ def _count_interval(mean: float, dispersion: float) -> np.ndarray:
     return np.searchsorted(np.cumsum(probabilities), [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
 
 
-def _smoothed(values: np.ndarray, steps: int, autocovariance: np.ndarray, is_robust: bool) -> np.ndarray:
+def _smoothed(values: np.ndarray, steps: int, autocovariance: np.ndarray, white_noise: float) -> np.ndarray:
     """The best linear estimates of the values ahead, given the autocovariance of their changes."""
     changes, lags = np.diff(np.eye(len(values)), axis=0)[::-1], np.arange(len(values) - 1)
     weights = np.linalg.solve(autocovariance[abs(lags[:, None] - lags)], changes)
-    if is_robust and len(lags):
+    if len(lags):
         precisions = np.sqrt((changes * weights).sum(0))
         surprises = changes.T @ (weights @ values) / precisions
         limit = OUTLYING * np.sort(abs(surprises))[len(values) // 2]
-        values = values - OUTLYING_SHARE * (surprises - np.clip(surprises, -limit, limit)) / precisions
+        values = values - white_noise * (surprises - np.clip(surprises, -limit, limit)) * precisions
     return values[-1] + np.cumsum(weights @ values @ autocovariance[lags[:, None] + np.arange(1, steps + 1)])
 
 
