@@ -79,9 +79,9 @@ def timed(pasts: list[np.ndarray], settings: list[str], ranks: int) -> tuple[flo
 
 
 def on_ranks(ranks: int) -> dict[str, Any]:
-    """Every fifth monthly series of M3."""
+    """Every fifth monthly series of M3, without a backtest."""
     pasts = [one.past for one in entries("M3", 5, 0) if one.kind == "monthly"]
-    settings = ["fit.period=12", f"fit.horizons={list(range(1, 19))}"]
+    settings = ["fit.period=12", "fit.backtest=0", f"fit.horizons={list(range(1, 19))}"]
     (alone, first), (shared, second) = (timed(pasts, settings, count) for count in (1, ranks))
     return {
         "one_rank_s": alone,

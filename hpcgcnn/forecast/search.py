@@ -187,7 +187,7 @@ class ForecastSearch:
     def _intervals(self, combinations: list[Combination]) -> Intervals:
         """A horizon with few errors of its own is guided by smoothing's one-step errors, grown as its model says."""
         folds, smoothing = self.folds, self.smoothing
-        growth = self._error_growth(self.horizons)
+        growth = np.maximum.accumulate(self._error_growth(self.horizons).clip(1))
         one_step, outcomes, guides = folds.outcomes(smoothing.forecasts[1], 1), [], []
         for horizon, each, factor in zip(self.horizons, combinations, growth, strict=True):
             judge = folds.judge(horizon)

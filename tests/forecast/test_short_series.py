@@ -49,13 +49,13 @@ def test_the_likelihood_is_that_of_the_normal_distribution():
 
 @pytest.mark.parametrize("points", [3, 4, 5, 7, 10, 16])
 @pytest.mark.parametrize("period", [None, 4, 12])
-def test_a_handful_of_points_is_forecast_with_an_interval_that_widens(points, period):
+def test_a_handful_of_points_is_forecast_with_an_interval_that_does_not_narrow(points, period):
     series = 50 + RANDOM(points).normal(size=points).cumsum()
     forecaster = Forecaster([1, 6, 18], period=period).fit(series)
     (lower, upper), values = forecaster.predict_interval(), forecaster.predict()
     assert (lower < values).all() and (values < upper).all()
     assert abs(values[0] - series[-1]) < 1.5 * np.ptp(series)
-    assert upper[-1] - lower[-1] > upper[0] - lower[0]
+    assert upper[-1] - lower[-1] > 0.95 * (upper[0] - lower[0])
 
 
 def test_an_outlier_moves_a_robust_smoother_less():

@@ -39,6 +39,7 @@ def write_series(folder, rng):
     sales = pd.DataFrame({"month": months, "sales": values})
     sales[:60].to_csv(folder / "sales.csv", index=False)
     sales.to_csv(folder / "later.csv", index=False)
+    pd.concat([sales.assign(shop=name) for name in "ab"]).to_csv(folder / "shops.csv", index=False)
     np.savetxt(folder / "co2_mm_mlo.txt", np.c_[months.year, months.month, months.year, values], "%g", header="CO2")
     air = pd.DataFrame(rng.normal(size=(100, 3)), columns=["CO", "T", "NOx"])
     air.to_csv(folder / "air.csv", index=False)
