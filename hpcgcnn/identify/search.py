@@ -351,13 +351,18 @@ def survivor(search: LawSearch) -> tuple[Candidate, Candidate | None]:
     while (best := search.best) not in finals and best.origin not in BASELINES:
         is_retried = best.stability in UNSTABLE  # it leads even so, and may yet do worse from the other starts
         refit, result = None, stability(best, range(PARTS) if is_retried else tuple(hardest))
-        if is_unlike_the_failed := result == Stability.BOUNDED:
+        is_unlike_the_failed = result == Stability.BOUNDED
+        if is_unlike_the_failed or (is_retried and result != Stability.DIVERGES):
+            refits: list[Candidate] = []
             if not (problem.deck.fit.samples or best.is_exact):
                 work = partial(_on_all_frames, problem, best, ranking.noise)
-                [refit] = search.driver.map(Candidate, [work], "all frames", long_runs(best))
-                is_sound = refit.score.value < best.score.value + POLICY.refit_tolerance
-                refit = refit if is_sound and stability(refit) == Stability.BOUNDED else None
-            result = Stability.BOUNDED if refit else stability(best)
+                [refits] = search.driver.map(list[Candidate], [work], "all frames", long_runs(best))
+            is_sound = refits and refits[0].score.value < best.score.value + POLICY.refit_tolerance
+            if is_sound and worst([stability(refits[0]), result]) == result:
+                refit = refits[0]
+            else:
+                refit = refits[1] if refits[1:] else None
+                result = stability(refit or best)
         tested = ranking.candidates[ranking.candidates.index(best)] = replace(best, stability=result)
         if result != Stability.BOUNDED and (is_unlike_the_failed or best.origin == Origin.STABILISED):
             search.add([partial(stabilised, problem, best)], "more regularisation")
@@ -376,14 +381,21 @@ def _long_run(problem: FilmProblem, candidate: Candidate, starter: Candidate | N
     return problem.stability.full(problem.law(candidate, starter), part)
 
 
-def _on_all_frames(problem: FilmProblem, candidate: Candidate, noise: np.ndarray | None) -> Candidate:
-    """The same terms, and any asymmetry that so many cells show, fitted in the same way on the held-out frames too."""
+def _on_all_frames(problem: FilmProblem, candidate: Candidate, noise: np.ndarray | None) -> list[Candidate]:
+    """The same terms, and any asymmetry that so many cells show, fitted in the same way on the held-out frames too.
+
+    If there is an asymmetry, the law as it was but for that comes second: it stands in where the refit fails.
+    """
     structure, origin, strength = candidate.structure, candidate.origin, candidate.regularisation
-    candidate = replace(candidate, ansatz=with_asymmetries(problem, structure, candidate.ansatz))
+    amended = replace(candidate, ansatz=with_asymmetries(problem, structure, candidate.ansatz))
+
+    def validated(ansatz: Ansatz) -> Candidate:
+        return problem.validated(structure, origin, ansatz, strength, candidate.assimilates)
+
     if origin == Origin.NOISE_CORRECTION and noise is not None:
-        return corrected(problem, candidate, noise, final=True)
-    if origin == Origin.ROLLOUTS:
-        ansatz = trained_through_rollouts(problem, candidate, problem.dataset)
+        refit = corrected(problem, amended, noise, final=True)
+    elif origin == Origin.ROLLOUTS:
+        refit = validated(trained_through_rollouts(problem, amended, problem.dataset))
     else:
-        ansatz = solved_again(problem, structure, candidate.ansatz, strength, True, origin != Origin.UNROUNDED)
-    return problem.validated(structure, origin, ansatz, strength, candidate.assimilates)
+        refit = validated(solved_again(problem, structure, amended.ansatz, strength, True, origin != Origin.UNROUNDED))
+    return [refit, validated(amended.ansatz)] if amended.ansatz.size > candidate.ansatz.size else [refit]
