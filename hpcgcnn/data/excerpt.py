@@ -16,6 +16,7 @@ from hpcgcnn.streams import stream
 MOST_VALUES = 2**23
 EXCERPT_CLIPS = 8
 CLIP_FRAMES = 48  # where frames are so large that a clip holds only a patch of them
+LONE_CLIPS = (1, 0, 0.5)  # where in its recording an only clip lies, by turns: beginnings are often the roughest
 SURVEYED_CELLS = 2**24  # larger frames are surveyed only if nothing at all changes in a patch
 QUIET = 0.03  # of the change where things happen
 
@@ -66,11 +67,12 @@ def _excerpt(film: Film, usable: list[int], seed: int, least_frames: int) -> Ite
     count = max(EXCERPT_CLIPS, min(len(usable), 8 * EXCERPT_CLIPS), MOST_VALUES // max(sizes))
     chosen = [usable[clip * len(usable) // count] for clip in range(count)]
     cells, generator = MOST_VALUES // (count * channels), stream(seed, "excerpt")
-    for index in dict.fromkeys(chosen):
+    for from_last, index in zip(range(len(set(chosen)))[::-1], dict.fromkeys(chosen), strict=True):
         recording = film.recordings[index]
         length = min(len(recording), max(least_frames, cells // math.prod(recording.shape)))
         patch = nearest_cube(recording.shape, max(cells // length, 1))
-        starts = np.linspace(len(recording) - length, 0, chosen.count(index)).astype(int)[::-1].tolist()
+        places = np.linspace(0, 1, n) if (n := chosen.count(index)) > 1 else [LONE_CLIPS[from_last % len(LONE_CLIPS)]]
+        starts = [int(place * (len(recording) - length)) for place in places]
         if patch == recording.shape:
             yield from ((index, range(start, start + length), whole(patch)) for start in sorted(set(starts)))
         else:

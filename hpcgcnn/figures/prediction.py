@@ -38,7 +38,7 @@ BAR_ASPECT = 16  # length over thickness, beside a picture that is only just sta
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparedPlanes:
     """One channel at one horizon; or, for a 1-D film, at all of them."""
 
     quantity: PlottedQuantity
@@ -53,7 +53,7 @@ def _middle_layer(example: h5py.Group) -> int:
     return len(example["z"]) // 2
 
 
-def _comparisons(file: h5py.File, channel: int) -> list[Comparison]:
+def _comparisons(file: h5py.File, channel: int) -> list[ComparedPlanes]:
     """At the first horizon and the last; and between them, unless the pictures are flat and so stacked."""
     example, quantity = file["example"], channels_of(file)[channel]
     space, horizons = example.attrs["space"], example["horizon"][...]
@@ -67,19 +67,19 @@ def _comparisons(file: h5py.File, channel: int) -> list[Comparison]:
     if len(space) == 1:
         times = time_axis(example, "horizon", slice(None), "steps ahead")
         planes = [Plane(field, times, plot_axes[space]) for field in fields]
-        return [Comparison(quantity, ColourScale.spanning([true], levels_of(file)), planes, HISTORY_ASPECT)]
+        return [ComparedPlanes(quantity, ColourScale.spanning([true], levels_of(file)), planes, HISTORY_ASPECT)]
     aspect, middle = Plane.of(fields[0][0], plot_axes).aspect, int(np.abs(horizons - horizons[-1] / 2).argmin())
     shown = sorted({0, middle if aspect >= WIDE else 0, len(horizons) - 1})
     scale = ColourScale.spanning(fields[0][shown], levels_of(file))
     return [
-        Comparison(
+        ComparedPlanes(
             quantity, scale, [Plane.of(f[row], plot_axes) for f in fields], aspect, date, steps_ahead(horizons[row])
         )
         for row, date in zip(shown, time_stamps(example, shown), strict=True)
     ]
 
 
-def _figure(rows: list[Comparison]) -> Figure:
+def _figure(rows: list[ComparedPlanes]) -> Figure:
     """A row of three pictures for each comparison; or, if they are flat, one under another."""
     aspect = rows[0].aspect
     is_stacked = aspect < WIDE and len(rows) <= MOST_STACKED
@@ -99,7 +99,7 @@ def _figure(rows: list[Comparison]) -> Figure:
     return figure
 
 
-def _caption(example: h5py.Group, rows: list[Comparison]) -> str:
+def _caption(example: h5py.Group, rows: list[ComparedPlanes]) -> str:
     dimensions = len(example.attrs["space"])
     stride = max(np.ptp(example[axis][:2]) for axis in example.attrs["space"])
     return sentences(

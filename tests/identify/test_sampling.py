@@ -95,3 +95,11 @@ def test_an_excerpt_finds_a_small_lively_region(background):
     frames[:, 700:760, 20:80] = 1 + np.random.default_rng(0).random((24, 60, 60))
     clips = read_dataset(film_of_arrays(frames, None, Data()), seed=0).clips
     assert 24 * 60 * 60 <= sum(np.count_nonzero(clip.values >= 1) for clip in clips) <= 2 * 24 * 60 * 60
+
+
+def test_an_excerpt_of_many_recordings_has_their_beginnings_and_their_ends(monkeypatch):
+    monkeypatch.setattr(excerpt, "MOST_VALUES", 10 * 50 * 8)
+    films = list(np.random.default_rng(0).random((10, 100, 8)))
+    dataset = read_dataset(film_of_arrays(films, None, Data(axes="tx")), 0)
+    for part in dataset.split(0.2):
+        assert {dataset.clips[clip].start for clip in part.steps[:, 0]} >= {0, 50}
