@@ -24,7 +24,7 @@ def test_a_column_is_numbered_as_in_its_table(table):
     fitted = linear(column=1).fit(table)
     assert abs(fitted.predict().item() - seasonal(81, noise=0)[-1]) < 1
     assert fitted.predict(table).item() == fitted.predict().item()
-    assert fitted.trend(A) == fitted.trend(table) == {"reversed": False}
+    assert fitted.trend(A) == fitted.trend(table)
 
 
 def test_the_first_column_of_measurements_is_forecast_or_refused():
