@@ -60,11 +60,12 @@ class Dataset:
 
     @classmethod
     def of(cls, clips: Sequence[Clip], channels: int) -> Self:
-        """To predict is every frame that has a known cell which the frame before it has too."""
+        """To predict is every frame that has a known cell which the frame before it has too, with its drive."""
         steps = []
         for index, clip in enumerate(clips):
             known = np.isfinite(clip.values[:, :channels]).all(axis=1).reshape(len(clip.values), -1)
-            times = 1 + np.flatnonzero((known[1:] & known[:-1]).any(axis=1))
+            driven = np.isfinite(clip.values[:-1, channels:]).all(axis=1).reshape(known[1:].shape)
+            times = 1 + np.flatnonzero((known[1:] & known[:-1] & driven).any(axis=1))
             steps.append(np.column_stack([np.full_like(times, index), times]))
         columns = (_known(clips, channel) for channel in range(clips[0].values.shape[1]))
         scalings = [Scaling.to_unit_variance(each[:, None] if each.size else np.zeros((1, 1))) for each in columns]
@@ -89,6 +90,15 @@ class Dataset:
         """The whole neighbourhood. An axis that is one cell long has no neighbours."""
         longest = np.max([clip.shape for clip in self.clips], 0)
         return Stencil.box([radius * int(size > 1) for size in longest], lags, self.channels, self.drive_channels)
+
+    def runnable(self, index: int, start: int, stop: int) -> Clip:
+        """Some frames of a clip. A blank frame of the drive repeats the one before, where it would mask every cell."""
+        clip = self.clips[index].between(start, stop)
+        drive = clip.values[:, self.channels :]
+        if (is_known := np.isfinite(drive).all(axis=1).reshape(len(drive), -1).any(axis=1)).all():
+            return clip
+        held = drive[np.maximum.accumulate(np.where(is_known, np.arange(len(drive)), is_known.argmax()))]
+        return replace(clip, values=np.concatenate([clip.values[:, : self.channels], held], axis=1))
 
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest value of each channel of the field."""

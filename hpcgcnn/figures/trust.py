@@ -27,7 +27,6 @@ from hpcgcnn.report.climate import STEPS
 from hpcgcnn.report.trust import USEFUL
 from hpcgcnn.validation.baselines import COMPARED
 
-NAMES = ("law", "last frame", "linear stencil")  # of COMPARED
 SIDES = {"data": ("film", INK), "law": ("long run of the law", BLUE)}
 WORST = 5.0  # times the spread: where the axis ends
 LABEL_ROOM = 0.3  # of the bars' length
@@ -37,10 +36,13 @@ FAINTEST = 1e-12  # of a spectrum's peak
 def _skill(file: h5py.File, channels: Sequence[PlottedQuantity]) -> Illustration:
     group, shown = file["held_out"], channels[:MOST_CHANNELS]
     figure, grid = panel_grid(len(shown), 2, 2.5)
+    names = {law: name for law, name in COMPARED.items() if law in group}
     for channel, (axes, quantity) in enumerate(zip(grid, shown, strict=True)):
-        errors = drawable([group["by_channel"][law][:, channel] for law in COMPARED])
+        errors = drawable([group["by_channel"][law][:, channel] for law in names])
         spread, noise = group["spread"][channel], file["noise/level"][channel]
-        draw_errors(axes, np.arange(errors.shape[1]) + 1, dict(zip(NAMES, errors, strict=True)), quantity.label("RMSE"))
+        draw_errors(
+            axes, np.arange(errors.shape[1]) + 1, dict(zip(names.values(), errors, strict=True)), quantity.label("RMSE")
+        )
         axes.axhline(USEFUL * spread, color=GREY, linewidth=0.8, linestyle=(0, (6, 2)), label="useful limit")
         if file["noise"].attrs["measured"] and noise > np.fmin.reduce(errors, None) / 10:
             axes.axhline(noise, color=GREY, linewidth=0.8, linestyle=":", label="noise")
@@ -51,7 +53,7 @@ def _skill(file: h5py.File, channels: Sequence[PlottedQuantity]) -> Illustration
         axes.set_title(plain(quantity.name) * (len(channels) > 1), loc="left")
     legend_above(figure)
     caption = sentences(
-        "Error on held-out frames, beside repeating the last frame and beside a linear stencil.",
+        "Error on held-out frames, beside the baselines.",
         "Above the useful limit, a prediction explains less than half of the variance.",
         left_out(len(channels), "channels"),
     )

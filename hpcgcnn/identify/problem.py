@@ -137,6 +137,8 @@ class FilmProblem(Problem):
         self.validator = Validator(
             self.held_out, boundary, self.lags, horizons.tolist(), (cells, stream(seed, "validation")), interior=True
         )
+        if not self.validator.origins:
+            raise InputError("no cell has a known drive throughout, so no law can be validated; fill data.drive's gaps")
         self.stability = StabilityTest(self.dataset, boundary, self.lags, stream(seed, "long runs"))
         means = [(Term(mean),) for mean in self.dataset.scaling.centre[: self.outputs].tolist()]
         self.climatology = self.validator.errors(Law.of(means, boundary)).relative

@@ -85,7 +85,8 @@ class TableProblem(Problem):
         for part, coefficients in ansatz.by_part():
             if isinstance(part, Products):
                 network += _as_powers(part, coefficients, self.deck.fit.activation == "cube")
-            elif isinstance(part, SharedUnit):
+            else:
+                assert isinstance(part, SharedUnit)
                 network += Network.of_units(part.activation, part.weights[0], part.input_weights, coefficients)
         return network
 

@@ -84,7 +84,7 @@ def _on_skill(skill: Skill | None) -> Iterator[str]:
     if not skill.spread.any():
         yield "The law is untested: the held-out frames are constant."
         return
-    model, last_frame, linear = skill.relative
+    model, *baselines = skill.relative
     if not model[0] < NOTHING:
         yield f"The law predicts nothing: its error after one step is {model[0]:.3g} standard deviations."
         return
@@ -95,9 +95,9 @@ def _on_skill(skill: Skill | None) -> Iterator[str]:
     else:
         yield f"The prediction is weak: even one step ahead it explains only {1 - model[0] ** 2:.0%} of the variance."
     tested = slice(max(skill.useful_steps, 1))
-    for name, baseline in (("repeating the last frame", last_frame), ("a linear stencil", linear)):
+    for name, baseline in zip([*COMPARED.values()][1:], baselines, strict=True):
         if pooled(model[tested]) >= BETTER * pooled(baseline[tested]) - EXACT:
-            yield f"It is no better than {name}."
+            yield f"It is no better than the {name}."
             return
 
 

@@ -14,7 +14,7 @@ from hpcgcnn.optimize.scaling import Scaling, unscaled
 from hpcgcnn.streams import stream
 from hpcgcnn.validation.validator import Validator, longest_run, pooled
 
-COMPARED = ("model", "last_frame", "linear")
+COMPARED = {"model": "law", "last_frame": "last frame", "linear": "linear stencil"}  # in results, and in words
 LINEAR_SAMPLES = 20_000
 RIDGES = (1e-14, 1e-10, 1e-7, 1e-5, 1e-3, 1e-1)  # as shares of an input's variance
 RIDGE_STEPS, RIDGE_CELLS = 20, 12_000
@@ -52,11 +52,11 @@ class Comparison:
     @classmethod
     def of(cls, law: Law, linear: Law, dataset: Dataset, steps: int) -> Self | None:
         """Up to the first step at which no cell is known; None if that is the first."""
-        validator, inside = (
-            Validator(dataset, law.boundary, law.stencil.lags, range(1, steps + 1), interior=interior)
-            for interior in (False, True)
-        )
         laws = law, Law.last_frame(dataset.channels, law.boundary), linear
+        lags = max(each.stencil.lags for each in laws)
+        validator, inside = (
+            Validator(dataset, law.boundary, lags, range(1, steps + 1), interior=interior) for interior in (False, True)
+        )
         errors = np.array([validator.errors(each).by_channel for each in laws])
         known = int(np.cumprod(~np.isnan(errors[1]).any(axis=1)).sum())
         interior = inside.errors(law).by_channel[:known] if inside.cells < validator.cells else None

@@ -98,7 +98,7 @@ class StabilityTest:
     def __init__(self, dataset: Dataset, boundary: Boundary, lags: int, rng: np.random.Generator) -> None:
         def cases(origins: Iterable[np.ndarray], history: int) -> list[Case]:
             after = 1 + LOOK_EVERY * bool(dataset.drive_channels)
-            clips = (dataset.clips[clip].between(time - history, time + after) for clip, time in origins)
+            clips = (dataset.runnable(clip, time - history, time + after) for clip, time in origins)
             found = (endless(clip, history, boundary, rng) for clip in clips)
             return [case for case in found if case.start(dataset.channels).any()]
 

@@ -123,7 +123,7 @@ class Validator:
         origins, cases = dataset.origins(lags, steps), []
         for index, time in dataset.spread(origins, sample[0] if sample else math.inf, ORIGINS) if len(origins) else ():
             history = min(max(lags, ASSIMILATED), time)
-            clip = dataset.clips[index].between(time - history, time + steps)
+            clip = dataset.runnable(index, time - history, time + steps)
             cases.append(
                 Case.of(clip.cropped(sample[0] // ORIGINS[0], sample[1]) if sample else clip, history, boundary)
             )

@@ -100,13 +100,16 @@ def test_life():
     assert_follows(model, unseen, 1, tolerance=0)
 
 
-def test_a_driven_field():
+@pytest.mark.parametrize("blank", [[], [8, 21]])
+def test_a_driven_field(blank):
     drive = np.random.default_rng(0).normal(size=(40, 50))
     frames = [np.zeros(50)]
     for force in drive[:-1]:
         frames.append(0.5 * frames[-1] + 0.2 * np.roll(frames[-1], 1) + 0.1 * force * (1 + frames[-1]))
     frames = np.array(frames)
-    model = GCNN().fit(frames[:30], drive=drive[:30])
+    recorded = drive[:30].copy()
+    recorded[blank] = np.nan
+    model = GCNN().fit(frames[:30], drive=recorded)
     np.testing.assert_allclose(model.predict(frames[:30], 10, drive=drive), frames[30:], atol=1e-10)
 
 

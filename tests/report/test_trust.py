@@ -62,7 +62,7 @@ def test_a_law_of_pure_noise_predicts_nothing():
 def test_a_random_walk_is_no_better_predicted_than_by_the_last_frame():
     walk = noisy(np.zeros((100, 1, 100)), 1).cumsum(axis=0)
     _, summary = report_on(Law.last_frame(1, Boundary.periodic(1)), walk)
-    assert "no better than repeating the last frame" in said(summary)
+    assert "no better than the last frame" in said(summary)
     assert summary["long_run_against_data"][0]["pace_ratio"] == 0
 
 
