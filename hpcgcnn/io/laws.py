@@ -18,12 +18,13 @@ from hpcgcnn.model.law import (
     Function,
     Law,
     Operator,
+    Rate,
     Term,
     Unit,
     factors_in,
     operator_of,
 )
-from hpcgcnn.model.stencil import Stencil, Tap
+from hpcgcnn.model.stencil import Stencil, T, Tap
 from hpcgcnn.settings.sections import Lattice
 
 KIND = "lattice"
@@ -124,6 +125,7 @@ def law_tree(law: Law) -> Tree:
         "levels": None if law.levels is None else np.array(law.levels, float),
         "assimilates": law.assimilates,
         "starter": law.starter and law_tree(law.starter),
+        "rate": law.rate and vars(law.rate) | {"dx": np.array(law.rate.dx, float)},
     }
 
 
@@ -154,14 +156,28 @@ def law_from_tree(tree: Tree) -> Law:
     equations = _equations(tree, taps) if "terms" in tree else equations_of_format_1(tree, taps)
     stencil = Stencil(taps, len(equations), tree["drive_channels"])
     width = stencil.channels + max(stencil.drive_channels, 0)
-    if not equations or not all(tap.lag > 0 and 0 <= tap.channel < width for tap in taps):
+    rate = _rate(tree["rate"], stencil) if tree.get("rate") else None
+    channels = {*range(width), *((T, *range(-stencil.dimensions, 0)) if rate else ())}
+    if not equations or not all(tap.lag > 0 and tap.channel in channels for tap in taps):
         raise ValueError("the model's taps do not match its channels")
     if not set(boundary.kinds) <= set(KINDS) or not 1 <= len(boundary.kinds) == stencil.dimensions <= 3:
         raise ValueError("the model's boundary does not match its taps")
     starter = law_from_tree(tree["starter"]) if tree.get("starter") else None
     if starter and (starter.stencil.lags, *_lattice_of(starter.stencil)) != (1, *_lattice_of(stencil)):
         raise ValueError("the model's starter does not match it")
-    return Law(stencil, equations, boundary, _numbers(tree.get("levels")), starter, bool(tree.get("assimilates")))
+    law = Law(stencil, equations, boundary, _numbers(tree.get("levels")), starter, bool(tree.get("assimilates")), rate)
+    if not rate and not all(unit.function.is_local for unit in law.units):
+        raise ValueError("the model is a map, but has a function of the whole lattice")
+    return law
+
+
+def _rate(tree: Tree, stencil: Stencil) -> Rate:
+    rate = Rate(int(tree["order"]), _numbers(tree["dx"]), float(tree["dt"]), float(tree["tolerance"]))
+    if not stencil.lags == rate.order <= 2 or len(rate.dx) != stencil.dimensions or stencil.array[:, 2:].min() < 0:
+        raise ValueError("the model's rate does not match its taps")
+    if not all(0 < number < np.inf for number in (*rate.dx, rate.dt, rate.tolerance)):
+        raise ValueError("the model's steps and tolerance must be positive")
+    return rate
 
 
 def _lattice_of(stencil: Stencil) -> tuple[int, ...]:

@@ -1,9 +1,11 @@
 """The one form of a lattice law, whether it was built in, typed or learnt.
 
 Each channel's next value is a sum of terms. A term is a coefficient times a product of factors, and a factor is a
-linear operator on the cells around, or a function of one: a network's unit.
+linear operator on the cells around, or a function of one: a network's unit. In a differential equation the sum is the
+channel's rate of change, and the operators are on derivatives.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +22,7 @@ from hpcgcnn.model.stencil import Stencil, Tap
 
 POWERS = {Activation.SQUARE: 2, Activation.CUBE: 3}
 MOST_FACTORS = 32  # of a term
+TOLERANCE = 1e-5
 
 
 class Function(IntEnum):
@@ -36,6 +39,13 @@ class Function(IntEnum):
     LOG = 11
     SIN = 12
     COS = 13
+    # Of a whole lattice, in a differential equation. No kernel sees them.
+    MEAN = 14
+    INVERSE_LAPLACIAN = 15  # the periodic solution whose mean is 0
+
+    @property
+    def is_local(self) -> bool:
+        return self < Function.MEAN
 
     @property
     def label(self) -> str:
@@ -151,6 +161,27 @@ def linear_part(equation: Equation) -> Operator:
     return Operator.weighted(taps, np.array([weights[tap] for tap in taps]), shift)
 
 
+def expanded(terms: Equation) -> Equation:
+    """The same sum, with each product of operators multiplied out into products of taps, and like terms added."""
+    totals: dict[tuple[Factor, ...], float] = {}
+    for term in terms:
+        products: dict[tuple[Tap, ...], float] = {(): term.coefficient}
+        for operator in (factor for factor in term.factors if isinstance(factor, Operator)):
+            parts = [((), operator.shift), *(((t,), w) for t, w in zip(operator.taps, operator.weights, strict=True))]
+            earlier, products = products, {}
+            for (taps, coefficient), (more, weight) in itertools.product(earlier.items(), parts):
+                if weight:
+                    taps = tuple(sorted(taps + more))
+                    products[taps] = products.get(taps, 0.0) + coefficient * weight
+        for taps, coefficient in products.items():
+            factors: tuple[Factor, ...] = (
+                *map(Operator.sum_of, taps),
+                *(f for f in term.factors if isinstance(f, Unit)),
+            )
+            totals[factors] = totals.get(factors, 0.0) + coefficient
+    return equation_of((coefficient, [factors]) for factors, coefficient in totals.items())
+
+
 def unit_factors(activation: Activation, operator: Operator) -> tuple[Factor, ...]:
     """A network's unit, as the factors of a term."""
     return (operator,) * POWERS[activation] if activation in POWERS else (Unit(Function(activation), operator),)
@@ -176,6 +207,16 @@ def network_equations(network: Network, taps: Sequence[Tap]) -> tuple[Equation, 
     return tuple(equation_of(zip(row, ([product] for product in products), strict=True)) for row in rows)
 
 
+@dataclass(frozen=True)
+class Rate:
+    """What makes a law a differential equation."""
+
+    order: int  # 1 if the equations give u_t, and 2 if they give u_tt
+    dx: tuple[float, ...]  # the cell, for each axis
+    dt: float  # the time between steps
+    tolerance: float = TOLERANCE  # the error of a sub-step, as a share of a channel's range
+
+
 @dataclass(frozen=True, eq=False)
 class Law:
     stencil: Stencil  # every cell that the terms read
@@ -184,13 +225,17 @@ class Law:
     levels: tuple[float, float] | None = None  # of a binary automaton: each new value becomes the nearer of the two
     starter: "Law | None" = None  # a law of one lag, which takes the first steps where too few frames are given
     assimilates: bool = False  # whether its film was noisy, so that earlier frames are used to clean a start
+    rate: Rate | None = None  # None for a map
 
     @classmethod
-    def of(cls, equations: Sequence[Equation], boundary: Boundary, drive_channels: int = 0) -> Self:
+    def of(
+        cls, equations: Sequence[Equation], boundary: Boundary, drive_channels: int = 0, rate: Rate | None = None
+    ) -> Self:
         """The law on the cells that its terms read, and on the cell itself."""
-        taps = {Tap(1, channel, (0,) * len(boundary.kinds)) for channel in range(len(equations))}
+        lags, centre = range(1, 1 + (rate.order if rate else 1)), (0,) * len(boundary.kinds)
+        taps = {Tap(lag, channel, centre) for lag in lags for channel in range(len(equations))}
         taps |= taps_in(term for equation in equations for term in equation)
-        return cls(Stencil(tuple(sorted(taps)), len(equations), drive_channels), tuple(equations), boundary)
+        return cls(Stencil(tuple(sorted(taps)), len(equations), drive_channels), tuple(equations), boundary, rate=rate)
 
     @classmethod
     def of_network(cls, stencil: Stencil, network: Network, boundary: Boundary) -> Self:

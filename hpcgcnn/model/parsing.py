@@ -3,22 +3,31 @@
 import ast
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import sympy
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.model.law import MOST_FACTORS, Equation, Factor, Function, Operator, Term, Unit, linear_part
-from hpcgcnn.model.stencil import FIELD_NAMES, Tap
+from hpcgcnn.model.stencil import FIELD_NAMES, T, Tap
 from hpcgcnn.settings.sections import MAX_RADIUS
 
 ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 # SymPy is told nothing of these, so it leaves them as the user wrote them.
-FUNCTIONS = {name: sympy.Function(name) for name in ("sin", "cos", "exp", "log", "sqrt", "abs", "tanh")}
+LOCAL = ("sin", "cos", "exp", "log", "sqrt", "abs", "tanh")
+FUNCTIONS = {name: sympy.Function(name) for name in (*LOCAL, "mean", "inverse_laplacian")}
+DERIVED: dict[str, Callable[[Any], Any]] = {
+    "tan": lambda z: FUNCTIONS["sin"](z) / FUNCTIONS["cos"](z),
+    "sinh": lambda z: (FUNCTIONS["exp"](z) - FUNCTIONS["exp"](-z)) / 2,
+    "cosh": lambda z: (FUNCTIONS["exp"](z) + FUNCTIONS["exp"](-z)) / 2,
+}
+MOST_DERIVATIVES = 8
 
 
 class _Reader:
+    atoms, functions = "cells", {name: FUNCTIONS[name] for name in LOCAL} | DERIVED
+
     def __init__(self, channels: Mapping[str, int], space: str) -> None:
         self.channels, self.space, self.taps = channels, space, dict[Any, Tap]()
 
@@ -39,9 +48,9 @@ class _Reader:
                 return base ** sympy.Rational(float(exponent))
             case ast.BinOp(left=left, op=sign, right=right) if type(sign) in ARITHMETIC:
                 return ARITHMETIC[type(sign)](self.expression(left), self.expression(right))
-            case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in FUNCTIONS:
-                return FUNCTIONS[name](self.expression(argument))
-        raise ValueError(f"a term has only numbers, cells, + - * / **, and {', '.join(FUNCTIONS)}")
+            case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in self.functions:
+                return self.functions[name](self.expression(argument))
+        raise ValueError(f"a term has only numbers, {self.atoms}, + - * / **, and {', '.join(self.functions)}")
 
     def _cell(self, name: str, indices: Sequence[ast.expr]) -> Any:
         if name not in self.channels:
@@ -51,7 +60,10 @@ class _Reader:
             raise ValueError(f"a cell is written as {name}[{','.join(f't{self.space}')}], with shifts such as x-1")
         if shifts.get("t", 0) > 0 or max(map(abs, shifts.values()), default=0) > MAX_RADIUS:
             raise ValueError(f"t is the newest frame that a law reads, and a shift is at most {MAX_RADIUS}")
-        tap = Tap(1 - shifts.get("t", 0), self.channels[name], tuple(shifts.get(axis, 0) for axis in self.space))
+        offset = tuple(shifts.get(axis, 0) for axis in self.space)
+        return self._symbol(Tap(1 - shifts.get("t", 0), self.channels[name], offset))
+
+    def _symbol(self, tap: Tap) -> Any:
         self.taps[symbol := sympy.Symbol(str(tap))] = tap
         return symbol
 
@@ -88,6 +100,31 @@ class _Reader:
         return linear if function == Function.IDENTITY and not nonlinear else Unit(function, linear, nonlinear)
 
 
+class _DerivativeReader(_Reader):
+    atoms, functions = "derivatives such as u_xx", FUNCTIONS | DERIVED
+
+    def __init__(self, channels: Mapping[str, int], space: str, parameters: Mapping[str, float]) -> None:
+        super().__init__(channels, space)
+        self.parameters = {"pi": math.pi, **parameters}
+        self.coordinates = {"t": T} | {axis: k - len(space) for k, axis in enumerate(space)}
+
+    def _cell(self, name: str, indices: Sequence[ast.expr]) -> Any:
+        if indices:
+            raise ValueError(f"a differential equation has {self.atoms}, and no cells in brackets")
+        if name in self.parameters and name not in self.channels:
+            return sympy.Float(self.parameters[name])
+        if (channel := (self.coordinates | dict(self.channels)).get(name)) is not None:
+            return self._symbol(Tap(1, channel, (0,) * len(self.space)))
+        stem, _, axes = name.rpartition("_")
+        if stem not in self.channels:
+            known = ", ".join([*self.channels, *self.coordinates, *self.parameters])
+            raise ValueError(f"{name} is not a channel, a coordinate or a parameter: those are {known}")
+        if not set(axes) <= set(self.coordinates) or not 0 < len(axes) <= MOST_DERIVATIVES or axes.count("t") > 1:
+            along = ", ".join(sorted(self.space))
+            raise ValueError(f"{name}: a derivative is along {along}, up to {MOST_DERIVATIVES} times, or once along t")
+        return self._symbol(Tap(1 + axes.count("t"), self.channels[stem], tuple(map(axes.count, self.space))))
+
+
 def _shift(index: ast.expr) -> tuple[str, int]:
     match index:
         case ast.Name(id=axis):
@@ -97,9 +134,21 @@ def _shift(index: ast.expr) -> tuple[str, int]:
     return "", 0
 
 
-def parse_terms(key: str, texts: Sequence[str], names: Sequence[str], channels: int, space: str) -> list[Equation]:
-    """`names` are those of the field's `channels` and then of the drive's. The field's also answer to u, v and w."""
-    reader = _Reader({name: k for known in (FIELD_NAMES[:channels], names) for k, name in enumerate(known)}, space)
+def parse_terms(
+    key: str,
+    texts: Sequence[str],
+    names: Sequence[str],
+    channels: int,
+    space: str,
+    derivatives: bool = False,
+    parameters: Mapping[str, float] | None = None,
+) -> list[Equation]:
+    """`names` are those of the field's `channels` and then of the drive's. The field's also answer to u, v and w.
+
+    With `derivatives` the terms are a differential equation's, and may name coordinates and `parameters`.
+    """
+    numbers = {name: k for known in (FIELD_NAMES[:channels], names) for k, name in enumerate(known)}
+    reader = _DerivativeReader(numbers, space, parameters or {}) if derivatives else _Reader(numbers, space)
     parsed = []
     for text in texts:
         try:

@@ -9,10 +9,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 FIELD_NAMES = "uvw"  # of channels that have no others
+# The channels by which a differential equation reads its coordinates. X runs along the last axis, whatever its letter.
+X, Y, Z, T = -1, -2, -3, -4
 
 
 class Tap(NamedTuple):
-    """The value of `channel`, `lag` steps back, in the cell at `offset` from the one being computed."""
+    """The value of `channel`, `lag` steps back, in the cell at `offset` from the one being computed.
+
+    In a law with a rate, `offset` counts the derivatives along each axis, and `lag - 1` those in time.
+    """
 
     lag: int
     channel: int

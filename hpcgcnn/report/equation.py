@@ -1,20 +1,23 @@
 """A lattice law as text: runnable arithmetic, with everything else in comments."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from keyword import iskeyword
+from typing import Any
 
 import numpy as np
 
 from hpcgcnn.io.axes import space_of
 from hpcgcnn.io.laws import LatticeModel
 from hpcgcnn.model.boundary import FIXED, Boundary
-from hpcgcnn.model.law import Equation, Factor, Operator, Unit, factors_in, operator_of
-from hpcgcnn.model.stencil import Tap
-from hpcgcnn.report.text import numbered_names, symbol
+from hpcgcnn.model.law import Equation, Factor, Law, Operator, Unit, expanded, factors_in, operator_of
+from hpcgcnn.model.stencil import FIELD_NAMES, T, Tap
+from hpcgcnn.report.text import UNBREAKABLE, numbered_names, symbol, wrapped
 
 AGREEMENT = 1e-9  # of a channel's range: how far rounding the printed numbers may move a prediction
 LEAST_DIGITS, EXACT_DIGITS = 9, 17
+RATE_DIGITS = 6  # of a differential equation, whose coefficients do not cancel as a stencil's do
 
 
 def indices(tap: Tap, space: str) -> list[str]:
@@ -23,13 +26,30 @@ def indices(tap: Tap, space: str) -> list[str]:
     return [f"{axis}{shift:+}" if shift else axis for axis, shift in shifts]
 
 
+def derivative_name(names: Sequence[str], space: str, tap: Tap) -> str:
+    """Such as u_xxy, as `parse_terms` reads it. A channel whose name would not be read goes by u, v or w."""
+    if tap.channel < 0:
+        return "t" if tap.channel == T else space[tap.channel]
+    if not all(name.isidentifier() and not iskeyword(name) and name not in ("t", *space) for name in names):
+        names = [*FIELD_NAMES, *(f"u{channel}" for channel in range(len(FIELD_NAMES), len(names)))]
+    axes = "".join(sorted("".join(axis * count for axis, count in zip(space, tap.offset, strict=True))))
+    return "_".join(filter(None, (names[tap.channel], axes + "t" * (tap.lag - 1))))
+
+
 def tap_name(model: LatticeModel, tap: Tap) -> str:
+    if model.law.rate:
+        return derivative_name(model.channel_names, space_of(model.axes), tap)
     return f"{symbol(model.channel_names[tap.channel])}[{','.join(indices(tap, space_of(model.axes)))}]"
 
 
+def output_taps(law: Law) -> list[Tap]:
+    """The left sides: each channel's next value, or its derivative in time."""
+    lag = law.rate.order + 1 if law.rate else 0
+    return [Tap(lag, channel, (0,) * law.stencil.dimensions) for channel in range(law.stencil.channels)]
+
+
 def output_names(model: LatticeModel) -> list[str]:
-    stencil = model.law.stencil
-    return [tap_name(model, Tap(0, channel, (0,) * stencil.dimensions)) for channel in range(stencil.channels)]
+    return [tap_name(model, tap) for tap in output_taps(model.law)]
 
 
 def named_factors(equations: Sequence[Equation], taken: Iterable[str], form: str = "{}{}") -> dict[Factor, str]:
@@ -43,6 +63,11 @@ def named_factors(equations: Sequence[Equation], taken: Iterable[str], form: str
 
 def digits_of(model: LatticeModel) -> int:
     """Enough that the printed law agrees with the stored one, even where large terms cancel, as they do in kelvin."""
+    if model.law.rate:
+        spans = np.where(model.high > model.low, model.high - model.low, np.inf)
+        degree = max((len(term.factors) for term in model.law.terms), default=0)
+        lost = degree * np.log10(max(np.max(np.abs(model.high + model.low) / 2 / spans), 1))
+        return min(RATE_DIGITS + math.ceil(lost), EXACT_DIGITS)
     low, high = (np.pad(limit, (0, model.law.stencil.drive_channels)) for limit in (model.low, model.high))
     middles, halves, sizes = low / 2 + high / 2, high / 2 - low / 2, dict[Factor, tuple[float, float]]()
 
@@ -72,11 +97,39 @@ def boundary_in_words(boundary: Boundary, space: str) -> str:
     return ", ".join(f"{axis} {end}" for axis, end in zip(space, ends, strict=True))
 
 
+def rate_definitions(law: Law, name: Callable[[Tap], str], digits: int) -> list[tuple[str, Any]]:
+    """A differential equation's left sides, and its right sides multiplied out, as SymPy's expressions."""
+    from hpcgcnn.report.notation import LawNotation  # SymPy is slow to import
+
+    sums = map(LawNotation(name, {}, digits).term_by_term, map(expanded, law.equations))
+    return list(zip(map(name, output_taps(law)), sums, strict=True))
+
+
+def _rate_texts(law: Law, names: Sequence[str], space: str, digits: int) -> dict[str, str]:
+    from hpcgcnn.report.notation import as_python
+
+    definitions = rate_definitions(law, partial(derivative_name, names, space), digits)
+    return {left: as_python(right) for left, right in definitions}
+
+
+def pde_of(model: LatticeModel) -> dict[str, str] | None:
+    """Such as {"u_t": "-u*u_x - 0.9998*u_xx"}, which `law.equation` takes; None for a map."""
+    if model.law.rate is None:
+        return None
+    texts = _rate_texts(model.law, model.channel_names, space_of(model.axes), digits_of(model))
+    return {left: right.replace(UNBREAKABLE, " ") for left, right in texts.items()}
+
+
 def equation(model: LatticeModel) -> str:
     """The law in the data's units: a statement for each named factor, and then for each channel's next value."""
     from hpcgcnn.report.notation import LawNotation, assignments  # SymPy is slow to import
 
     law, form = model.law, ""
+    boundary = f"# Boundary: {boundary_in_words(law.boundary, space_of(model.axes))}"
+    if law.rate:
+        texts = _rate_texts(law, model.channel_names, space_of(model.axes), digits_of(model))
+        lines = [wrapped(UNBREAKABLE.join((left, "=", right))) for left, right in texts.items()]
+        return "\n".join([*(line.replace("= ", "= (", 1) + ")" if "\n" in line else line for line in lines), boundary])
     if law.levels is not None:
         low, high = map(float, law.levels)
         form = f"where({{}} > {low / 2 + high / 2!r}, {high!r}, {low!r})"
@@ -85,4 +138,4 @@ def equation(model: LatticeModel) -> str:
     )
     totals = list(zip(output_names(model), map(notation.total, law.equations), strict=True))
     lines = [assignments(notation.definitions()), assignments(totals, form)]
-    return "\n".join([*filter(None, lines), f"# Boundary: {boundary_in_words(law.boundary, space_of(model.axes))}"])
+    return "\n".join([*filter(None, lines), boundary])

@@ -99,6 +99,10 @@ class LawNotation:
         parts += [(term.coefficient, product(map(self._factor, term.factors))) for term in terms if not term.is_linear]
         return combination(linear.shift, parts, self._digits)
 
+    def term_by_term(self, terms: Equation) -> Expression:
+        """In their own order, and each with its own coefficient."""
+        return sympy.Add(*(self.total((term,)) for term in terms), evaluate=False)
+
     def _factor(self, factor: Factor) -> Expression:
         return named(self._names[factor]) if factor in self._names else self.written_out(factor)
 
