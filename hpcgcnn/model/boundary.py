@@ -9,12 +9,15 @@ from hpcgcnn.settings.deck import per_axis
 from hpcgcnn.settings.sections import Lattice
 
 KINDS = PERIODIC, REFLECT, EDGE, FIXED = "periodic", "reflect", "edge", "fixed"
+End = str | float  # a kind, or the value that is fixed there
 
 
 @dataclass(frozen=True)
 class Boundary:
     kinds: tuple[str, ...]  # one for each axis
     fixed_value: float = 0.0
+    # A differential equation's own ends: (channel, axis counted from the last, the low end, the high end).
+    sides: tuple[tuple[int, int, End, End], ...] = ()
 
     @classmethod
     def periodic(cls, dimensions: int) -> "Boundary":
@@ -37,6 +40,12 @@ class Boundary:
         """This boundary, but for what the user has set."""
         kinds = per_axis("lattice.boundary", settings.boundary or self.kinds, len(self.kinds))
         return Boundary(kinds, self.fixed_value if settings.fixed_value is None else settings.fixed_value)
+
+    def ends(self, channel: int) -> Sequence[tuple[End, End]]:
+        """The low and the high end of each axis."""
+        usual = [self.fixed_value if kind == FIXED else kind for kind in self.kinds]
+        own = {axis % len(usual): (low, high) for of, axis, low, high in self.sides if of == channel}
+        return [own.get(axis, (end, end)) for axis, end in enumerate(usual)]
 
     def source(self, axis: int, positions: np.ndarray, size: int) -> np.ndarray:
         """The cell whose value each position has; -1 for the fixed value."""

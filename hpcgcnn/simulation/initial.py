@@ -15,6 +15,7 @@ from hpcgcnn.model.law import Law
 from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.slabs import scatter
 from hpcgcnn.simulation.drawing import as_frames
+from hpcgcnn.simulation.rates.integrator import Integrator
 from hpcgcnn.simulation.statistics import Moments
 from hpcgcnn.simulation.stepper import Stepper
 
@@ -123,7 +124,7 @@ def frames_read(law: Law) -> int:
 class InitialCondition:
     """Step 0 is the film's last frame. The drive's frames are those of the film, and go on from there.
 
-    To start a stepper, call `fill`, `begin` and `assimilate`.
+    To start a stepper, call `fill`, `begin` and `complete`.
     """
 
     film: Frames | None  # None where the caller fills the stepper, at every lag
@@ -143,7 +144,7 @@ class InitialCondition:
 
     def warm_up(self, law: Law) -> int:
         """The steps that the law's starter must take, until there is a frame for each lag."""
-        missing = max(law.stencil.lags - self.film.shape.frames, 0) if self.film else 0
+        missing = max(law.stencil.lags - self.film.shape.frames, 0) if self.film and not law.rate else 0
         if missing and law.starter is None:
             raise InputError(
                 f"the law reads the last {law.stencil.lags} frames, but the start has {self.now + 1}. Give that many; "
@@ -163,7 +164,17 @@ class InitialCondition:
 
         stepper.begin(step, read_drive if self.drive else None, self.drive_moves)
 
-    def assimilate(self, stepper: Stepper) -> None:
+    def complete(self, stepper: Stepper) -> None:
+        """Find what the last frame does not show: the rate for u_tt, which is 0 after one frame; or a clean state."""
+        if isinstance(stepper, Integrator) and stepper.rate.order == 2:
+            if self.now:
+                stepper.find_rates()
+            else:
+                stepper.field(2)[...] *= 0
+        else:
+            self._assimilate(stepper)
+
+    def _assimilate(self, stepper: Stepper) -> None:
         """Replace a noisy last frame by the state of a filter that has followed the frames before it.
 
         The gain is the one that forecasts those frames best. For clean or unrelated frames that is 1, the frame itself.

@@ -12,7 +12,7 @@ from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.slabs import assemble
 from hpcgcnn.parallel.world import World
 from hpcgcnn.simulation.initial import FramesInMemory, InitialCondition
-from hpcgcnn.simulation.stepper import Stepper
+from hpcgcnn.simulation.rates.integrator import stepper_of
 
 WATCHED_VALUES = 2**18
 
@@ -40,13 +40,15 @@ def orbit(
     steps, decomposition = steps - steps % every, Decomposition.of(past.shape[2:], world or World())
     initial.require_steps(law, steps)
     stride = 1 if initial.drive_moves else max(steps, 1)
-    stepper = Stepper(law, decomposition, precision, stride, depth, warm_up=initial.warm_up(law))
+    stepper = stepper_of(
+        law, decomposition, precision, stride, depth, warm_up=initial.warm_up(law), is_trial=not strict
+    )
     stepper.allocate()
     initial.fill(stepper)
     record = np.empty((steps // every + 1, past.shape[1], *extent(decomposition.box)), precision)
     record[0] = stepper.field()
     initial.begin(stepper)
-    initial.assimilate(stepper)
+    initial.complete(stepper)
     batch = max(WATCHED_VALUES // (past.shape[1] * math.prod(decomposition.largest)), 1) if watch else len(record)
     try:
         for first in range(0, len(record), batch):

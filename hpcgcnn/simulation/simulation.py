@@ -25,8 +25,8 @@ from hpcgcnn.settings.sections import Deck, Output
 from hpcgcnn.simulation.blocking import SWEEP_COST
 from hpcgcnn.simulation.diagnostics import Instruments, Table
 from hpcgcnn.simulation.lyapunov import INTERVAL, Growth, Twin
+from hpcgcnn.simulation.rates.integrator import stepper_of
 from hpcgcnn.simulation.start import Start
-from hpcgcnn.simulation.stepper import Stepper
 
 BATCH_VALUES = 2**19  # small frames are stored and measured this many values at a time
 ADVANCE_COST = SWEEP_COST / 8  # so that a signal is heard within a moment, unless one sweep takes longer
@@ -72,7 +72,9 @@ class Simulation(Job):
         stride = 1 if start.initial.drive_moves else min(stride, max(deck.run.steps, 1))
         warm_up = start.initial.warm_up(start.law)
         self.steppers = [
-            Stepper(start.law, self.decomposition, precision, stride, deck.run.depth, diagnostics.correlation, warm_up)
+            stepper_of(
+                start.law, self.decomposition, precision, stride, deck.run.depth, diagnostics.correlation, warm_up
+            )
             for _ in range(1 + diagnostics.lyapunov)
         ]
         self.stepper = self.steppers[0]
@@ -136,7 +138,7 @@ class Simulation(Job):
         self.start.fill(self.stepper)
         self.start.initial.begin(self.stepper)
         self._observe(np.zeros(1, int), self.stepper.field()[None], [math.nan])
-        self.start.initial.assimilate(self.stepper)
+        self.start.initial.complete(self.stepper)
         if self.twin:
             self.twin.start(self.deck.seed)
             self.start.initial.begin(self.twin.follower)

@@ -15,7 +15,7 @@ from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.world import World
 from hpcgcnn.simulation.compiler import compiled
 from hpcgcnn.simulation.initial import FramesInMemory, InitialCondition
-from hpcgcnn.simulation.stepper import Stepper
+from hpcgcnn.simulation.rates.integrator import stepper_of
 from hpcgcnn.validation.validator import Case, stacked
 
 MOST_CELLS = 2**14  # of one run, and of all the runs of a kind together
@@ -73,10 +73,12 @@ def long_run(law: Law, case: Case, stops: Iterable[int]) -> Iterator[np.ndarray]
     past, drive = case.split(law.stencil.channels)
     initial = InitialCondition(FramesInMemory(past), None if drive is None else _Replayed(drive))
     lattice, stride = Decomposition.of(past.shape[2:], World()), LOOK_EVERY if drive is None else 1
-    stepper = Stepper(law.under(case.boundary), lattice, stride=stride, warm_up=initial.warm_up(law))
+    stepper = stepper_of(law.under(case.boundary), lattice, stride=stride, warm_up=initial.warm_up(law), is_trial=True)
     stepper.allocate()
     initial.fill(stepper)
     initial.begin(stepper)
+    if law.rate and law.rate.order == 2:
+        initial.complete(stepper)
     for stop in stops:
         stepper.advance(stop - stepper.step)
         yield stepper.field()

@@ -9,6 +9,8 @@ from hpcgcnn.model.stencil import Stencil
 
 OF_POSITIVES = (Function.RECIPROCAL, Function.SQRT, Function.LOG)
 
+LOCAL_FUNCTIONS = tuple(function for function in Function if function.is_local)
+
 
 def random_network(rng, stencil):
     units, inputs, channels = int(rng.integers(0, 15)), len(stencil), stencil.channels
@@ -43,7 +45,7 @@ def random_equations(rng, stencil, functions):
     return [terms(int(rng.integers(1, 14))) for _ in range(stencil.channels)]
 
 
-def random_case(seed, longest=(300, 70, 20), steps=7, functions=tuple(Function)):
+def random_case(seed, longest=(300, 70, 20), steps=7, functions=LOCAL_FUNCTIONS):
     """A law with any of the features, a past to start from, and its drive."""
     rng = np.random.default_rng(seed)
     dimensions = int(rng.integers(1, 4))

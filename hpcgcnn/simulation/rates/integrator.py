@@ -1,0 +1,172 @@
+"""Steps a differential equation from frame to frame, in the sub-steps that its tolerance needs."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from hpcgcnn.errors import DivergenceError, InputError
+from hpcgcnn.model.boundary import PERIODIC, Boundary
+from hpcgcnn.model.law import Function, Law
+from hpcgcnn.model.stencil import Stencil
+from hpcgcnn.parallel.decomposition import Decomposition
+from hpcgcnn.parallel.transposes import transposed
+from hpcgcnn.simulation.rates.differences import Differences
+from hpcgcnn.simulation.rates.scheme import Scheme
+from hpcgcnn.simulation.rates.spectral import Spectral
+from hpcgcnn.simulation.stepper import DriveReader, Stepper
+
+MOST_EVALUATIONS, TRIAL_EVALUATIONS = 2**18, 2**13  # of the rates in one step: in a user's run, and in a fit's
+MOST_HALVINGS = 48  # of a step, to give a sub-step
+PATIENCE = 4  # good sub-steps after a bad one, before a longer one is tried
+ROUNDING, OTHER_FIELDS = 1e-13, 1e-9  # of a field's size and of any field's range: errors below these count as none
+STEP_COST = 2e4  # of a cell, in multiply-adds: a guess, since the sub-steps are not known beforehand
+LOOSENING = 128  # a trial's tolerance grows with the square of this times the share of its work that it has spent
+SHOOTINGS = 6  # runs from the frame before the start, each of which corrects the rate
+
+
+class Integrator(Stepper):
+    """A stepper whose levels are the channels and, for u_tt, their rates.
+
+    A step follows from those alone, its choice of sub-steps too, so a restart gives the same bits.
+    """
+
+    def __init__(
+        self, law: Law, decomposition: Decomposition, precision: str = "float64", halo: int = 0, is_trial: bool = False
+    ) -> None:
+        assert law.rate is not None
+        stencil = law.stencil
+        cells = Stencil.box((0,) * stencil.dimensions, law.rate.order, stencil.channels, stencil.drive_channels)
+        held = replace(Law.last_frame(stencil.channels, Boundary.periodic(stencil.dimensions)), stencil=cells)
+        super().__init__(held.under(law.boundary), decomposition, precision, depth=1, halo=halo)
+        self.law, self.rate, self.program = law, law.rate, replace(self.program, cost=STEP_COST)
+        self._is_trial, self._most_evaluations = is_trial, TRIAL_EVALUATIONS if is_trial else MOST_EVALUATIONS
+        self._needs_transform = any(unit.function == Function.INVERSE_LAPLACIAN for unit in law.units)
+        self._schemes: dict[bool, Scheme] = {}
+        self.bytes += self._new_scheme(masked=False).bytes
+
+    def _new_scheme(self, masked: bool) -> Scheme:
+        is_periodic = set(self.law.boundary.kinds) == {PERIODIC} and not masked
+        if self._needs_transform and not is_periodic:
+            raise InputError("inverse_laplacian needs a lattice that is periodic along every axis, and has no mask")
+        is_spectral = is_periodic and (self._needs_transform or any(self.law.stencil.reach))
+        return (Spectral if is_spectral else Differences)(self.law, self.decomposition)
+
+    def begin(self, step: int = 0, drive: DriveReader | None = None, drive_moves: bool = False) -> None:
+        super().begin(step, drive, drive_moves)
+        masked = bool(self.masked_cells)
+        if masked not in self._schemes:
+            self._schemes = {masked: self._new_scheme(masked)}
+            self._schemes[masked].allocate()
+        self._scheme, self._mask = self._schemes[masked], np.isnan(self.field()[0]) if masked else None
+        if isinstance(self._scheme, Differences) and self._mask is not None:
+            self._scheme.set_mask(self._mask)
+        self._hold_drive()
+
+    def _hold_drive(self) -> None:
+        if self.law.stencil.drive_channels:
+            self._scheme.set_drive(self._for_scheme([self._drive(1)]))
+
+    def _for_scheme(self, levels: list[np.ndarray]) -> np.ndarray:
+        planes = np.concatenate(levels, dtype=float)
+        if self._mask is not None:
+            np.copyto(planes, 0.0, where=self._mask)
+        return transposed(planes, self.decomposition, self._scheme.cells)
+
+    def _fields(self) -> np.ndarray:
+        return self._for_scheme([self.field(lag) for lag in range(1, self.rate.order + 1)])
+
+    def _from_scheme(self, fields: np.ndarray) -> list[np.ndarray]:
+        fields = transposed(fields, self._scheme.cells, self.decomposition)
+        return np.split(fields if self._mask is None else np.where(self._mask, np.nan, fields), self.rate.order)
+
+    def _sweep(self, depth: int, record: np.ndarray | None, every: int) -> bool:
+        if self._moving_drive:
+            self._hold_drive()
+        if (fields := self._after_step(self._fields(), self.step)) is None:
+            return False
+        newest, *rates = self._from_scheme(fields)
+        self.spare()[...] = newest
+        for rate in rates:  # the newest level is about to become the second
+            self.field()[...] = rate
+        if record is not None and (self.step + 1) % every == 0:
+            record[0] = newest.reshape(record.shape[1:])
+        return True
+
+    def find_rates(self) -> None:
+        """Replace the second level, the frame before the newest, by the rate with which the one leads to the other."""
+        (last, before), dt = np.split(self._fields(), 2), self.rate.dt
+        rate = found = (last - before) / dt
+        for _ in range(SHOOTINGS):
+            fields = None
+            with suppress(DivergenceError):  # the first step will tell
+                fields = self._after_step(np.concatenate([before, rate]), self.step - 1)
+            if fields is None:
+                break
+            reached, found = np.split(fields, 2)
+            rate, found = rate + (last - reached) / dt, found + (last - reached) / dt
+        self.field(2)[...] = self._from_scheme(np.concatenate([last, found]))[1]
+
+    @np.errstate(all="ignore")
+    def _after_step(self, fields: np.ndarray, step: int) -> np.ndarray | None:
+        """None if they stop being finite. Sub-steps are halves of halves of the step, so few lengths occur."""
+        scheme, dt, whole = self._scheme, self.rate.dt, 2**MOST_HALVINGS
+        budget, done, halvings, good, longest = scheme.evaluations + self._most_evaluations, 0, 0, PATIENCE, 0.0
+        while done < whole:
+            time = (step + done / whole) * dt
+            if not done or not good or good % 16 == 0:
+                longest = scheme.longest(fields, time)
+            while math.ldexp(dt, -halvings) > longest and halvings <= MOST_HALVINGS:
+                halvings += 1
+            if halvings > MOST_HALVINGS:
+                return None
+            if scheme.evaluations > budget or longest * self._most_evaluations < dt * (1 - done / whole):
+                error = DivergenceError(
+                    f"the simulation diverged, or is too stiff for data.dt = {dt:g}: step {step + 1} needs more than "
+                    f"{self._most_evaluations} evaluations of the equation"
+                )
+                error.step = step + 1
+                raise error
+            following, excess = scheme.attempt(fields, time, math.ldexp(dt, -halvings))
+            size, growth = self._error(fields, following, excess), 2 ** (5 if scheme.extrapolates else 3)
+            if self._is_trial:  # the work of following a noisy start's ripples would be wasted
+                spent = 1 - (budget - scheme.evaluations) / self._most_evaluations
+                size /= 1 + (LOOSENING * spent) ** 2
+            if size > 1:
+                halvings, good = halvings + math.ceil(min(math.log(size, growth), 3)), 0
+                continue
+            fields = following + excess / 15 if scheme.extrapolates else following
+            done, good = done + (whole >> halvings), good + 1
+            if halvings and size * growth < 1 and good >= PATIENCE - 2 and done % (whole >> (halvings - 1)) == 0:
+                halvings -= 1
+        return fields
+
+    def _error(self, fields: np.ndarray, following: np.ndarray, excess: np.ndarray) -> float:
+        """A sub-step's, as a share of what is allowed. Maxima, unlike sums, are the same on any number of ranks."""
+        space, known = tuple(range(1, fields.ndim)), True if self._mask is None else ~self._mask
+        parts = following, -following, np.abs(following - fields), np.abs(excess)
+        largest = np.array([part.max(space, initial=-np.inf, where=known) for part in parts])
+        largest = self.world.maximum(np.where(np.isnan(largest), np.inf, largest))
+        if not np.abs(largest).max() < np.finfo(self.precision).max / 2:
+            return math.inf
+        high, below, change, error = largest
+        ranges = np.maximum(high + below, change)
+        allowed = self.rate.tolerance * (ranges + OTHER_FIELDS * ranges.max()) + ROUNDING * np.maximum(high, below)
+        return float(np.max(error / allowed, initial=0, where=error > 0))
+
+
+def stepper_of(
+    law: Law,
+    decomposition: Decomposition,
+    precision: str = "float64",
+    stride: int = 1,
+    depth: int | None = None,
+    halo: int = 0,
+    warm_up: int = 0,
+    is_trial: bool = False,
+) -> Stepper:
+    """The stepper of a map or of a differential equation. In a trial, one that needs much work counts as diverging."""
+    if law.rate:
+        return Integrator(law, decomposition, precision, halo, is_trial)
+    return Stepper(law, decomposition, precision, stride, depth, halo, warm_up)
