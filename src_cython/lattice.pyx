@@ -72,7 +72,7 @@ cdef class Sweeper:
     """
 
     cdef const int[::1] codes
-    cdef const real[::1] numbers
+    cdef const real[::1] numbers, floors
     cdef const Py_ssize_t[:, ::1] taps  # (plane, z, y, x)
     cdef Py_ssize_t[3] reach, rim
     cdef Py_ssize_t channels, width, lags
@@ -99,6 +99,7 @@ cdef class Sweeper:
         self.is_network, self.is_masked, self.has_levels = program.is_network, is_masked, program.levels is not None
         self.is_diffusive = program.is_diffusive
         self.low, self.high = program.levels or (0, 0)
+        self.floors = program.floors
         self.block, self.scratch = block.planes, scratch
         self.block_layout = layout_of(self.block, corner)
         self.own.start, self.own.stop = block.start, block.stop
@@ -244,18 +245,23 @@ cdef class Sweeper:
                 self.apply_rule(&rows)
 
     cdef inline void apply_rule(self, const Rows* rows) noexcept nogil:
-        cdef vec low = vsplat(self.low), high = vsplat(self.high)
+        cdef vec low = vsplat(self.low), high = vsplat(self.high), floor, value
         cdef Py_ssize_t c, y, v
         cdef real* output
         if self.is_network:
             apply_network(rows)
         else:
             apply_map(rows)
-        for c in range(self.channels if self.has_levels else 0):
+        for c in range(self.channels if self.has_levels else self.floors.shape[0]):
+            floor = low if self.has_levels else vsplat(self.floors[c])
             for y in range(rows.count):
                 for v in range(rows.cells // LANES):
                     output = rows.outputs[c] + rows.write_at + y * rows.step + v * LANES
-                    vstore(output, vwhere_le(vload(output) - low, high - vload(output), low, high))
+                    value = vload(output)
+                    if self.has_levels:
+                        vstore(output, vwhere_le(value - low, high - value, low, high))
+                    else:
+                        vstore(output, vwhere_le(value, floor, floor, value))
 
     cdef void apply_masked(self, Rows rows, Py_ssize_t at) noexcept nogil:
         """One row. A masked cell holds NaN, and keeps it. To a neighbour it reads as that neighbour's own value."""

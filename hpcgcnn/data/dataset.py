@@ -113,6 +113,12 @@ class Dataset:
         fields = (clip.values[:, : self.channels] for clip in self.clips)
         return (low, high) if low < high and not any(((v > low) & (v < high)).any() for v in fields) else None
 
+    def floors(self) -> tuple[float, ...]:
+        """0 for each channel that is never negative, yet comes within a standard deviation of it; () if none does."""
+        lows = self.limits()[0]
+        floors = np.where((lows >= 0) & (lows < self.scaling.spread[: self.channels]), 0, -np.inf)
+        return tuple(floors.tolist()) if np.isfinite(floors).any() else ()
+
     def split(self, share: float) -> tuple[Self, Self]:
         """The steps before, and within, the last `share` of them. Of several recordings, that is the last ones whole.
 
@@ -139,18 +145,25 @@ class Dataset:
         """With hot pixels and stray fill values made missing, and their count: one would outweigh all the rest."""
         clips, count = self.clips, 0
         for channel in range(self.channels + self.drive_channels):
-            values = _known(clips, channel)
-            most = int(WILD_SHARE * len(values)) + 1
-            if len(values) <= most + 1:
+            if not len(values := _known(clips, channel)):
                 continue
             middle = np.median(values[:: len(values) // 10_000 + 1])
-            farthest = np.sort(np.partition(np.abs(values - middle), -most - 1)[-most - 1 :])
-            for gap in np.flatnonzero((farthest[1:] / WILD_GAP > farthest[:-1]) & (farthest[:-1] > 0))[:1]:
-                count += most - int(gap)
+            distances = np.abs(values - middle)
+            if len(wild := distances[beyond_a_gap(distances, WILD_SHARE, WILD_GAP)]):
+                count += len(wild)
                 clips = [replace(clip, values=clip.values.copy()) for clip in clips]
                 for clip in clips:
-                    clip.values[:, channel][np.abs(clip.values[:, channel] - middle) > farthest[gap]] = np.nan
+                    clip.values[:, channel][np.abs(clip.values[:, channel] - middle) >= wild.min()] = np.nan
         return self.of(clips, self.channels) if count else self, count
+
+
+def beyond_a_gap(sizes: np.ndarray, share: float, gap: float) -> np.ndarray:
+    """Which sizes are among the largest `share`, or the one largest, and `gap` times larger than all the rest."""
+    known = sizes[~np.isnan(sizes)]
+    most = int(share * len(known)) + 1
+    largest = np.sort(np.partition(known, -most - 1)[-most - 1 :]) if len(known) > most + 1 else known[:0]
+    below = largest[:-1][(largest[1:] / gap > largest[:-1]) & (largest[:-1] > 0)]
+    return sizes > below.min(initial=np.inf)
 
 
 def _known(clips: Sequence[Clip], channel: int) -> np.ndarray:

@@ -35,7 +35,9 @@ def neighbours(clip: Clip, cells: np.ndarray, offsets: np.ndarray, boundary: Bou
     return np.where(beyond, -beyond, flat)
 
 
-def _complete(clip: Clip, times: np.ndarray, stencil: Stencil, boundary: Boundary) -> tuple[np.ndarray, np.ndarray]:
+def complete_cells(
+    clip: Clip, times: np.ndarray, stencil: Stencil, boundary: Boundary
+) -> tuple[np.ndarray, np.ndarray]:
     """Which cells, (time, *space), of a box of the clip touch no missing value; and the box's first cell."""
     corner = np.multiply(stencil.reach, _open_axes(clip, boundary))
     sizes = np.maximum(np.subtract(clip.shape, 2 * corner), 0)
@@ -62,7 +64,7 @@ class Samples:
         """At most `count` different cells whose stencil is known."""
         steps = dataset.origins(stencil.lags, 1)
         times = np.split(steps[:, 1], np.searchsorted(steps[:, 0], np.arange(1, len(dataset.clips))))
-        boxes = [_complete(clip, own, stencil, boundary) for clip, own in zip(dataset.clips, times, strict=True)]
+        boxes = [complete_cells(clip, own, stencil, boundary) for clip, own in zip(dataset.clips, times, strict=True)]
         ends = np.cumsum([0] + [np.count_nonzero(complete) for complete, _ in boxes])
         picks = rng.choice(ends[-1], min(count, ends[-1]), replace=False)
         places = np.zeros((len(picks), 3), int)

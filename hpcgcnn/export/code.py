@@ -62,6 +62,7 @@ def _lattice(stored: StoredLaw) -> str:
         "BOUNDARY": list(law.boundary.kinds),
         "FIXED_VALUE": float(law.boundary.fixed_value),
         "LEVELS": list(law.levels or ()),
+        "FLOORS": {channel: floor for channel, floor in enumerate(law.floors) if floor > -np.inf},
         "TAPS": [(tap.lag, tap.channel, *tap.offset) for tap in taps],
         "HAS_STARTER": law.starter is not None,
         "GAINS": list(GAINS) * law.assimilates,

@@ -84,6 +84,8 @@ def _lattice(stored: StoredLaw) -> Iterator[str]:
     yield SATURATION * (Function.SATURATING in functions) + FOLDING * (Function.FOLD in functions)
     if stored.monomials and names and not law.units and len(stored.monomials["names"]) <= MOST_MONOMIALS:
         yield _multiplied_out(stored.monomials, list(map(name, law.stencil.taps)), outputs, channels, digits)
+    for output, floor in zip(outputs, law.floors, strict=False):
+        yield f"Where ${output}$ is below ${_number(floor)}$, it is raised to that." if floor > -np.inf else ""
     if law.levels:
         yield "Each new value then becomes the nearer of ${}$ and ${}$.".format(*map(_number, law.levels))
     yield legend

@@ -78,6 +78,6 @@ def rule_body(law: Law, taps: Sequence[Tap]) -> str:
     if isinstance(rule, Network):
         lines = _network(rule, [names[tap] for tap in law.stencil.taps])
     else:
-        lines = _sums(rule, law.stencil, names, not law.levels and is_diffusive(rule, law.stencil))
+        lines = _sums(rule, law.stencil, names, not (law.levels or law.floors) and is_diffusive(rule, law.stencil))
     outputs = ", ".join(f"y{output}" for output in range(law.stencil.channels))
     return "\n".join(wrapped(INDENT + line, 2 * INDENT) for line in (*lines, f"return [{outputs}]"))

@@ -1,6 +1,7 @@
 """From a film to a model, by either method."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -94,15 +95,25 @@ def identify(given: FitInput, deck: Deck, driver: Driver) -> Identification:
         return Identification(model_of(law, given.dataset), law, given.dataset, summary, details)
 
     # Only this method needs SciPy.
+    from hpcgcnn.identify.flaws import Flaw, flaws_in, names_of, without
+    from hpcgcnn.identify.policy import POLICY
     from hpcgcnn.identify.problem import FilmProblem
     from hpcgcnn.identify.search import LawSearch
     from hpcgcnn.identify.summary import candidate_table, summary_of
 
     dataset, wild = given.dataset.without_wild_values()
     with np.errstate(all="ignore"):  # candidates are expected to overflow, and are ranked last when they do
-        search = LawSearch(problem := FilmProblem(dataset, deck, given.library), driver)
+        problem, flaws = FilmProblem(dataset, deck, given.library), list[Flaw]()
+        for _ in range(POLICY.flaw_rounds):
+            [found] = driver.map(list[Flaw], [partial(flaws_in, problem)], "flaws")
+            if not found:
+                break
+            dataset, flaws = without(dataset, found), flaws + found
+            problem = FilmProblem(dataset, deck, given.library)
+        search = LawSearch(problem, driver)
         (final, starter), ranking, winner = search.run(), search.ranking, search.best
         summary = summary_of(problem, ranking, final) | ({"wild_values_left_out": wild} if wild else {})
+        summary |= {"flaws_left_out": names_of(flaws, dataset, space_of(given.axes))} if flaws else {}
         details = {"candidates": candidate_table(ranking, problem.validator.horizons)}
         model = model_of(problem.law(final, starter), dataset)
     is_measured = ranking.noise is not None and (winner is ranking.true_law or winner.assimilates)

@@ -90,6 +90,14 @@ class Policy:
     weight_price: float = 0.04
     kink_gain: float = 0.05  # in information, for saturating units to be kept instead of tanh
 
+    # Flaws
+    flaw_gap: float = 4.0  # times the probe's largest miss elsewhere
+    flawed_frames: float = 0.25  # the largest shares that may be flawed: one bad frame spoils three predictions
+    flawed_values: float = 0.005
+    flaw_rounds: int = 4
+    trimmings: int = 2  # of the probe's steps, while the worst is `uneven` times the median
+    uneven: float = 1.5
+
     # Automata
     automaton_reaches: tuple[tuple[int, int], ...] = ((1, 1), (1, 2), (2, 1), (3, 1), (2, 2))  # radius and lags
     least_repeats: int = 2  # of a pattern on average, without which the lack of contradictions shows nothing

@@ -93,6 +93,7 @@ class FilmProblem(Problem):
             list[Symmetry](),
         )
         self.levels = None if typed else dataset.levels()
+        self.floors = () if typed or self.levels else dataset.floors()
         # The user's terms may lack a constant, and so cannot be measured from the mean.
         self.scaling = replace(dataset.scaling, centre=dataset.scaling.centre * (not typed))
         self.near = 2 if dataset.dimensions == 1 else 1  # the radius of the probe, and of what units read
@@ -173,9 +174,16 @@ class FilmProblem(Problem):
         values = self.scaling[channels](values)
         return np.rint(values / POLICY.quantum) * POLICY.quantum if rounded and not self.typed else values
 
-    def pairs_of(self, cells: Samples, stencil: Stencil, count: int | None = None, rounded: bool = True) -> Pairs:
+    def pairs_of(
+        self,
+        cells: Samples,
+        stencil: Stencil,
+        count: int | None = None,
+        rounded: bool = True,
+        boundary: Boundary | None = None,
+    ) -> Pairs:
         """Cells whose neighbourhood passes an end that does not wrap are not fitted: no boundary is surely right."""
-        inputs, targets = cells.pairs(stencil, self.boundary.known(), count)
+        inputs, targets = cells.pairs(stencil, boundary or self.boundary.known(), count)
         channels = stencil.array[:, 1:2], np.arange(self.outputs)[:, None]
         return self.standardised(inputs, channels[0], rounded), self.standardised(targets, channels[1], rounded)
 
@@ -198,18 +206,19 @@ class FilmProblem(Problem):
         windows = Windows.of(clips, self.stencil(structure), self.boundary)
         return replace(windows, truth=self.standardised(windows.truth, np.arange(windows.truth.shape[1])[:, None]))
 
-    def _law(self, structure: Structure, ansatz: Ansatz) -> Law:
-        stencil = self.stencil(structure)
+    def law_of(self, stencil: Stencil, ansatz: Ansatz) -> Law:
         equations = ansatz.equations(stencil.taps, self.scaling[stencil.array[:, 1]], self.scaling[: self.outputs])
-        return replace(Law.of(equations, self.boundary, stencil.drive_channels), levels=self.levels)
+        return replace(Law.of(equations, self.boundary, stencil.drive_channels), levels=self.levels, floors=self.floors)
 
     def law(self, candidate: Candidate, starter: Candidate | None = None) -> Law:
-        law = replace(self._law(candidate.structure, candidate.ansatz), assimilates=candidate.assimilates)
-        return (
-            replace(law, starter=self._law(starter.structure, starter.ansatz))
-            if starter and candidate.lags > 1
-            else law
-        )
+        """A law that misses nothing needs no floor, and without one it holds for negative fields too."""
+        law = self.law_of(self.stencil(candidate.structure), candidate.ansatz)
+        is_true = candidate.score.errors[0] < POLICY.ample or candidate.origin == Origin.NOISE_CORRECTION
+        law = replace(law, assimilates=candidate.assimilates, floors=() if is_true else law.floors)
+        if starter and candidate.lags > 1:
+            first = self.law_of(self.stencil(starter.structure), starter.ansatz)
+            return replace(law, starter=replace(first, floors=law.floors))
+        return law
 
     def validated(
         self,
@@ -219,7 +228,7 @@ class FilmProblem(Problem):
         regularisation: float = 0.0,
         assimilates: bool = False,
     ) -> Candidate:
-        law = replace(self._law(structure, ansatz), assimilates=assimilates)
+        law = replace(self.law_of(self.stencil(structure), ansatz), assimilates=assimilates)
         score = Score(math.inf, np.full(len(self.climatology), np.inf), np.zeros((1, 2)))
         if law.n_units <= self.deck.fit.max_units:
             score = self._score(law, self._fitted_error(structure, ansatz))

@@ -18,7 +18,7 @@ from hpcgcnn.optimize.sparse import DEPENDENT, SparseRegression
 from hpcgcnn.streams import stream
 
 
-def _probe_stencil(problem: FilmProblem) -> Stencil:
+def probe_stencil(problem: FilmProblem) -> Stencil:
     return problem.stencil(Structure(Reach(problem.near, min(problem.lags, 2))))
 
 
@@ -33,6 +33,13 @@ def _probe(taps: np.ndarray, symmetries: Sequence[Symmetry], pairs: Pairs, rng: 
     return Ansatz((terms,), regression.solve(regression.select(np.arange(len(terms)), 0.0, len(terms) // 2), 0.0)[0])
 
 
+def interior_probe(problem: FilmProblem, cells: Samples, rng: np.random.Generator) -> tuple[Ansatz | None, Pairs]:
+    """Fitted on cells that read nothing beyond an end, if there are any; and those."""
+    stencil = probe_stencil(problem)
+    pairs = problem.pairs_of(cells, stencil, POLICY.probe_samples, boundary=Boundary.open(stencil.dimensions))
+    return _probe(stencil.array, [], pairs, rng) if pairs[1].size else None, pairs
+
+
 def _evidence(gains: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """The sum of each row of (..., sample), in standard errors that are taken from its sums over blocks."""
     sums = gains @ (blocks[:, None] == np.unique(blocks))
@@ -44,7 +51,7 @@ def find_boundary(problem: FilmProblem) -> Boundary:
 
     `edge` assumes least, so another kind must clearly beat it. `periodic` must also beat wrapping to unrelated cells.
     """
-    stencil, rng = _probe_stencil(problem), stream(problem.deck.seed, "boundary")
+    stencil, rng = probe_stencil(problem), stream(problem.deck.seed, "boundary")
     open_ends, cells = Boundary.open(stencil.dimensions), problem.training_cells[: POLICY.probe_samples]
     channels = np.r_[stencil.array[:, 1], : problem.outputs][:, None]
 
@@ -52,6 +59,7 @@ def find_boundary(problem: FilmProblem) -> Boundary:
         return problem.standardised(samples.gather(stencil, boundary), channels)
 
     def squares(values: np.ndarray) -> np.ndarray:
+        assert probe
         return np.sum((values[len(stencil) :] - probe.predict(values[: len(stencil)])) ** 2, axis=0)
 
     def is_better(kind: str, other: str) -> bool:
@@ -61,11 +69,10 @@ def find_boundary(problem: FilmProblem) -> Boundary:
             _evidence(votes * (np.abs(errors[other] - errors[kind]) > POLICY.quantum**2), ends.blocks()) > POLICY.clear
         )
 
-    interior, kinds = read(problem.training_cells.known(stencil, open_ends)[: len(cells)], open_ends), []
-    if not interior.size:
+    (probe, interior), kinds = interior_probe(problem, problem.training_cells, rng), []
+    if probe is None:
         return replace(problem.boundary, kinds=(EDGE,) * stencil.dimensions)
-    probe = _probe(stencil.array, [], (interior[: len(stencil)], interior[len(stencil) :]), rng)
-    usual = 2 * squares(interior).mean() + POLICY.quantum**2
+    usual = 2 * squares(np.vstack(interior)).mean() + POLICY.quantum**2
     for axis in range(stencil.dimensions):
         boundaries = {
             kind: replace(problem.boundary, kinds=(kind,) * stencil.dimensions)
@@ -91,7 +98,7 @@ def find_boundary(problem: FilmProblem) -> Boundary:
 
 def find_symmetries(problem: FilmProblem) -> list[Symmetry]:
     """Those that can be imposed on the probe at next to no cost in validation error. `asymmetries` tests them again."""
-    stencil, rng = _probe_stencil(problem), stream(problem.deck.seed, "symmetry")
+    stencil, rng = probe_stencil(problem), stream(problem.deck.seed, "symmetry")
     held_out, taps = problem.cells_of(problem.held_out, POLICY.samples, "held-out cells"), stencil.array
     fitted, (inputs, targets) = (
         problem.pairs_of(c, stencil, POLICY.probe_samples) for c in (problem.training_cells, held_out)

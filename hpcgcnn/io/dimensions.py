@@ -26,6 +26,7 @@ def _law(path: str, prefix: str = "") -> dict[str, str]:
         f"{path}/terms/*": "term degree",
         f"{path}/boundary,dx": "axis",
         f"{path}/levels": "level",
+        f"{path}/floors": "output",
     }
 
 

@@ -123,6 +123,7 @@ def law_tree(law: Law) -> Tree:
         "boundary": np.array(law.boundary.kinds),
         "fixed_value": float(law.boundary.fixed_value),
         "levels": None if law.levels is None else np.array(law.levels, float),
+        "floors": np.array(law.floors) if law.floors else None,
         "assimilates": law.assimilates,
         "starter": law.starter and law_tree(law.starter),
         "rate": law.rate and vars(law.rate) | {"dx": np.array(law.rate.dx, float)},
@@ -165,10 +166,12 @@ def law_from_tree(tree: Tree) -> Law:
     starter = law_from_tree(tree["starter"]) if tree.get("starter") else None
     if starter and (starter.stencil.lags, *_lattice_of(starter.stencil)) != (1, *_lattice_of(stencil)):
         raise ValueError("the model's starter does not match it")
+    if len(floors := _numbers(tree.get("floors")) or ()) not in (0, stencil.channels):
+        raise ValueError("the model's floors do not match its channels")
     law = Law(stencil, equations, boundary, _numbers(tree.get("levels")), starter, bool(tree.get("assimilates")), rate)
     if not rate and not all(unit.function.is_local for unit in law.units):
         raise ValueError("the model is a map, but has a function of the whole lattice")
-    return law
+    return replace(law, floors=floors)
 
 
 def _rate(tree: Tree, stencil: Stencil) -> Rate:

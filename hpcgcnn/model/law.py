@@ -226,6 +226,7 @@ class Law:
     starter: "Law | None" = None  # a law of one lag, which takes the first steps where too few frames are given
     assimilates: bool = False  # whether its film was noisy, so that earlier frames are used to clean a start
     rate: Rate | None = None  # None for a map
+    floors: tuple[float, ...] = ()  # if there are any, the least new value of each channel
 
     @classmethod
     def of(

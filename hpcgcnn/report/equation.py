@@ -137,5 +137,7 @@ def equation(model: LatticeModel) -> str:
         partial(tap_name, model), named_factors(law.equations, model.channel_names), digits_of(model)
     )
     totals = list(zip(output_names(model), map(notation.total, law.equations), strict=True))
-    lines = [assignments(notation.definitions()), assignments(totals, form)]
+    forms = [f"maximum({{}}, {floor:g})" * (floor > -np.inf) for floor in law.floors] or [form] * len(totals)
+    lines = [assignments(notation.definitions())]
+    lines += [assignments([total], form) for total, form in zip(totals, forms, strict=True)]
     return "\n".join([*filter(None, lines), boundary])

@@ -190,18 +190,23 @@ class Program:
     lags: int
     reach: tuple[int, ...]
     levels: tuple[float, float] | None
+    floors: np.ndarray
 
 
 def compiled(law: Law, precision: str) -> Program:
-    return _compiled(law.equations, law.stencil, law.levels, precision)
+    return _compiled(law.equations, law.stencil, law.levels, law.floors, precision)
 
 
 @functools.lru_cache(4)  # validation runs one law from many starts
 def _compiled(
-    equations: tuple[Equation, ...], stencil: Stencil, levels: tuple[float, float] | None, precision: str
+    equations: tuple[Equation, ...],
+    stencil: Stencil,
+    levels: tuple[float, float] | None,
+    floors: tuple[float, ...],
+    precision: str,
 ) -> Program:
     rule = rule_of(equations, stencil)
-    diffusive, width = not levels and is_diffusive(rule, stencil), stencil.channels + stencil.drive_channels
+    diffusive, width = not (levels or floors) and is_diffusive(rule, stencil), stencil.channels + stencil.drive_channels
     if isinstance(rule, Network):
         slots, taps, (codes, numbers) = 0, list(stencil.taps), _network_codes(rule, precision)
     else:
@@ -221,6 +226,7 @@ def _compiled(
             stencil.lags,
             in_3d(stencil.reach, 0),
             levels,
+            np.array(floors, precision),
         )
 
 

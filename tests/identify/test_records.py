@@ -45,6 +45,35 @@ def test_what_was_left_out_is_counted():
     assert (summary["wild_values_left_out"], summary["samples_dropped_for_missing_values"]) == (1, 3)
 
 
+@pytest.mark.parametrize(
+    ("film", "named"),
+    [
+        (np.insert(logistic(), 17, logistic()[17], 0), "frame 18"),
+        (np.delete(logistic(), 35, 0), "frame 35"),
+        (spoilt(np.s_[17:19], 0), "frame 17"),
+        (spoilt(np.s_[:, 9], 1), "stuck pixel x=9"),
+        (spoilt(np.s_[17, 9], 3), "frame 17 x=9"),
+    ],
+)
+def test_a_flaw_is_left_out_and_named(film, named):
+    model = GCNN(boundary="periodic").fit(film)
+    assert_is_the_logistic_law(model)
+    assert model.summary_["flaws_left_out"][0] == named
+
+
+def test_a_field_that_is_never_negative_is_never_predicted_so(python, cli, tmp_path):
+    showers = iterate(lambda u: 0.4 * u + 0.6 * np.roll(u, 1), smooth(0, 120, 6), 24)
+    rain = np.maximum(showers - 0.2, 0) * np.random.default_rng(0).lognormal(0, 0.2, showers.shape)
+    model = GCNN(boundary="periodic", lags=1, radius=3, max_units=3).fit(rain)
+    ahead = model.predict(rain, 4)
+    assert ahead.min() == 0 and "= maximum(" in model.equation() and "flaws_left_out" not in model.summary_
+    model.save(tmp_path / "law.h5")
+    np.save(tmp_path / "rain.npy", rain)
+    cli("export", "law.h5", "law.py")
+    python("-c", "import law, numpy; numpy.save('ahead.npy', law.predict(numpy.load('rain.npy'), 4))")
+    np.testing.assert_allclose(np.load(tmp_path / "ahead.npy"), ahead, atol=1e-12)
+
+
 def test_a_frame_too_large_to_validate_whole():
     model = GCNN(boundary="periodic").fit(logistic(cells=70_000, frames=6))
     assert_is_the_logistic_law(model)

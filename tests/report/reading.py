@@ -8,7 +8,7 @@ from tests.reference import FUNCTIONS
 
 def run_as_python(text, **variables):
     names = {"tanh": np.tanh, "clip": np.clip, "where": np.where, "fold": FUNCTIONS["fold"], **variables}
-    names |= {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "sqrt")}
+    names |= {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "sqrt", "maximum")}
     exec(text, names)
     return names
 

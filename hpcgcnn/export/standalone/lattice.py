@@ -20,6 +20,7 @@ SPACE = "x"  # the axes, in order
 BOUNDARY = ["periodic"]  # of each axis
 FIXED_VALUE = 0.0
 LEVELS: list[float] = []  # of a binary automaton: each output becomes the nearer of the two
+FLOORS: dict[int, float] = {}  # the least new value of those channels that have one
 # The cells that the rule reads, as (lag, channel, offset along each axis). The newest frame has lag 1.
 TAPS = [(1, 0, 0)]
 HAS_STARTER = False
@@ -116,6 +117,8 @@ def _next(rule: Callable[[list[np.ndarray]], list[Values]], past: list[np.ndarra
         values = padded[lag - 1][channel][tuple(window)]
         x.append(np.where(np.isnan(values), past[lag - 1][channel], values) if mask.any() else values)
     frame = np.array([np.broadcast_to(channel, mask.shape) for channel in rule(x)])
+    for channel, floor in FLOORS.items():
+        frame[channel] = np.maximum(frame[channel], floor)
     if LEVELS:
         low, high = LEVELS
         frame = np.where(frame - low <= high - frame, low, high)
