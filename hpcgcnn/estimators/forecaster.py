@@ -169,12 +169,14 @@ class Forecaster(Estimator):
         if is_collection(data := self._deck().data):
             many = self._of_many() if series is None else None
             given = many.seen if many else LabelledCollection.of(series, data, {})
-            return {given.labels.get(k, k): report.verdict(each) for k, each in given.collection.members.items()}
+            return {given.labels.get(k, k): report.trend_summary(each) for k, each in given.collection.members.items()}
         if series is None:
-            return report.verdict(self._series(None))
+            return report.trend_summary(self._series(None))
         data = replace(data, inputs=())
         is_vector = getattr(series, "ndim", None) == 1
-        return report.verdict(series_in_memory(as_tables(series), replace(data, column=None) if is_vector else data))
+        return report.trend_summary(
+            series_in_memory(as_tables(series), replace(data, column=None) if is_vector else data)
+        )
 
     def describe(self) -> str:
         if many := self._of_many():

@@ -81,7 +81,7 @@ def _forecaster(stored: StoredForecaster) -> str:
     model, coverage = stored.fitted.model, stored.deck.fit.coverage
     dispersions, predictors = model.intervals.dispersions, []
     for each, shares, lifts in zip(model.predictors, model.shares, model.lifts, strict=True):
-        fields: dict[str, Any] = {"reach": each.reach, "memory": each.memory, "bend": each.log_strength}
+        fields: dict[str, Any] = {"reach": each.reach, "memory": each.memory, "log_strength": each.log_strength}
         if isinstance(each, Smoother):
             fields["autocovariance"] = each.autocovariance(2 * each.memory + model.horizons[-1]).tolist()
             fields["white_noise"] = each.white_noise * each.is_robust

@@ -94,8 +94,8 @@ def calibrated(outcomes: Sequence[Outcomes], record: Record, guides: Sequence[Ou
     probabilities = np.linspace(0, 1, FEW_QUANTILES if is_short else QUANTILES)
     for column, own in enumerate(outcomes):
         parts, weights = _weighted(own, guides[column] if guides else None)
-        judge = guides[0] if is_short else parts[int(np.argmax(weights))]
-        strength = judge.likeliest_log_strength(floor > -np.inf)
+        guide = guides[0] if is_short else parts[int(np.argmax(weights))]
+        strength = guide.likeliest_log_strength(floor > -np.inf)
         if guides and max(strength * part.sizes(strength).mean() for part in parts) > LARGEST_LOG_ERROR:
             strength = 0.0
         quantiles = weights / weights.sum() @ [np.quantile(part.sizes(strength), probabilities) for part in parts]

@@ -121,14 +121,14 @@ def _trained(
     if test is None:
         cuts = [int((1 - HELD_OUT) * len(each)) for each in patterns]
         early = [each[:cut] for each, cut in zip(patterns, cuts, strict=True)]
-        judged = _traced(candidates, early, deck, driver, "descent, without the held-out patterns")
+        validated = _traced(candidates, early, deck, driver, "descent, without the held-out patterns")
         held_out = [
             _after(scaled, candidate, part.origins[-1]) for candidate, part in zip(candidates, early, strict=True)
         ]
     else:
-        judged, held_out = traces, [_after(units.scaled(test), candidate, -1) for candidate in candidates]
-    choices = [_least_error(judged, held_out, horizon, deck.fit) for horizon in horizons]
-    estimates = [judged[c.trace].network(c.trajectory, c.mark)(held_out[c.trace].x)[:, 0] for c in choices]
+        validated, held_out = traces, [_after(units.scaled(test), candidate, -1) for candidate in candidates]
+    choices = [_least_error(validated, held_out, horizon, deck.fit) for horizon in horizons]
+    estimates = [validated[c.trace].network(c.trajectory, c.mark)(held_out[c.trace].x)[:, 0] for c in choices]
     intervals = calibrated([Outcomes(f, held_out[c.trace].y) for f, c in zip(estimates, choices, strict=True)], scaled)
     if test is None:
         choices = [_best_trained(traces[choice.trace], patterns[choice.trace], choice) for choice in choices]

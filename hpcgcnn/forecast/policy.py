@@ -19,7 +19,7 @@ class ForecastPolicy:
     folds: tuple[tuple[int, int], ...] = ((0, 2), (150, 6), (1000, 3))  # from so many rows on, so many folds
     origins: tuple[int, int] = (200, 3000)  # fewest and most, where the record has them
     iterated_steps: int = 100_000  # over all origins, which bounds the time that a long horizon takes
-    fewest_errors: int = 4  # a horizon with fewer known outcomes is judged by the errors one step ahead
+    fewest_errors: int = 4  # a horizon with fewer known outcomes is validated by the errors one step ahead
 
     # The library.
     longest_window: int = 1024

@@ -37,9 +37,9 @@ class ForecastSearch:
         self.units = Normalisation.to_unit_range(self.record)
         self.folds = Folds.of(self.units.scaled(self.record), horizons)
         self.library = ForecastLibrary(self.folds.record, int(self.folds.stops[0]), deck.fit)
-        judges = sorted(set(map(self.folds.judge, horizons)))
-        places = np.geomspace(1, len(judges), POLICY.probed_horizons).round().astype(int) - 1
-        self.probes = sorted({judges[place] for place in places})
+        validated = sorted(set(map(self.folds.validated_horizon, horizons)))
+        places = np.geomspace(1, len(validated), POLICY.probed_horizons).round().astype(int) - 1
+        self.probes = sorted({validated[place] for place in places})
         self.picked: dict[int, list[LagWindow]] = {}
         self.tried: dict[tuple[ForecastCandidate, Effort], Validated] = {}
         self.smoothing = self._smoothing()
@@ -190,8 +190,8 @@ class ForecastSearch:
         growth = np.maximum.accumulate(self._error_growth(self.horizons).clip(1))
         one_step, outcomes, guides = folds.outcomes(smoothing.forecasts[1], 1), [], []
         for horizon, each, factor in zip(self.horizons, combinations, growth, strict=True):
-            judge = folds.judge(horizon)
-            ratio = each.judged / (rmse(folds.errors(smoothing.forecasts[judge], judge)) + TINY)
+            proxy = folds.validated_horizon(horizon)
+            ratio = each.rmse / (rmse(folds.errors(smoothing.forecasts[proxy], proxy)) + TINY)
             outcomes.append(folds.outcomes(each.forecasts, horizon))
             guides.append(replace(one_step, growth=factor * ratio))
         return suited_to_counts(calibrated(outcomes, folds.record, guides), self.record, self.units, outcomes, guides)
@@ -201,7 +201,7 @@ class ForecastSearch:
         rows = [
             {
                 "horizon": horizon,
-                "rmse": each.judged * scale if self.folds.judge(horizon) == horizon else None,
+                "rmse": each.rmse * scale if self.folds.validated_horizon(horizon) == horizon else None,
                 "designs": int(np.count_nonzero(each.shares)),
                 "largest_share": each.shares.max(),
                 "design": entries[int(np.argmax(each.shares))].label,
@@ -301,7 +301,7 @@ class ForecastSearch:
     def _at_every_horizon(self, choose: Callable[[int], list[ForecastCandidate]]) -> list[ForecastCandidate]:
         chosen = {probe: choose(probe) for probe in self.probes}
         rankings = []
-        for horizon in map(self.folds.judge, self.horizons):
+        for horizon in map(self.folds.validated_horizon, self.horizons):
             nearest = self.probes[int(np.argmin(np.abs(np.log(np.array(self.probes) / horizon))))]
             rankings.append([each if each.iterates else each.but(lead=horizon) for each in chosen[nearest]])
         return _in_turn(rankings)

@@ -60,7 +60,7 @@ class Folds:
         """Each fold's rows to fit, and its origins."""
         return zip(self.stops, np.split(self.origins, np.searchsorted(self.origins, self.stops[1:] - 1)), strict=True)
 
-    def judge(self, horizon: int) -> int:
+    def validated_horizon(self, horizon: int) -> int:
         """The horizon whose errors speak for this one."""
         return horizon if np.count_nonzero(~np.isnan(self.truth[horizon])) >= POLICY.fewest_errors else 1
 
@@ -146,18 +146,18 @@ class Combination:
     lifts: np.ndarray
     errors: np.ndarray  # validation RMSE; NaN if the candidate does not serve this horizon, or nothing is known
     forecasts: np.ndarray  # of the average, at the validation origins
-    judged: float  # its RMSE at the horizon that judged it
+    rmse: float  # at the horizon that it was validated at
 
 
 def combination(entries: Sequence[Validated], folds: Folds, horizon: int, seed: int) -> Combination:
-    judge = folds.judge(horizon)
-    serving = [k for k, entry in enumerate(entries) if {horizon, judge} <= entry.forecasts.keys()]
+    proxy = folds.validated_horizon(horizon)
+    serving = [k for k, entry in enumerate(entries) if {horizon, proxy} <= entry.forecasts.keys()]
     if not serving:
         raise InputError(f"the series has too few unbroken stretches to fit and validate horizon {horizon}")
     shares, lifts, errors = np.zeros(len(entries)), np.zeros(len(entries)), np.full(len(entries), np.nan)
     for k in serving:
         if strength := entries[k].candidate.log_strength:  # a log-normal mean lies half a variance above the median
-            known = folds.outcomes(entries[k].forecasts[judge], judge)
+            known = folds.outcomes(entries[k].forecasts[proxy], proxy)
             variance = np.var(log_transform(known.forecast, strength) - log_transform(known.truth, strength))
             lifts[k] = min(strength * variance / 2, POLICY.largest_lift / strength)
 
@@ -166,10 +166,10 @@ def combination(entries: Sequence[Validated], folds: Folds, horizon: int, seed: 
             [lifted(entries[k].forecasts[step], entries[k].candidate.log_strength, lifts[k]) for k in serving]
         )
 
-    misses = np.array([folds.errors(row, judge) for row in forecasts(judge)])
+    misses = np.array([folds.errors(row, proxy) for row in forecasts(proxy)])
     handicaps = np.array([_handicap(entries[k].candidate) for k in serving])
     shares[serving] = greedy_shares(misses, handicaps, stream(seed, "forecast blend")) if len(serving) > 1 else 1
-    errors[serving] = np.sqrt(np.mean(misses**2, 1)) if judge == horizon else np.nan
+    errors[serving] = np.sqrt(np.mean(misses**2, 1)) if proxy == horizon else np.nan
     return Combination(shares, lifts, errors, shares[serving] @ forecasts(horizon), rmse(shares[serving] @ misses))
 
 

@@ -98,7 +98,7 @@ def backtest_notes(backtest: Backtest) -> list[str]:
     return notes
 
 
-def verdict(series: Series) -> Summary:
+def trend_summary(series: Series) -> Summary:
     """Whether the trend has reversed and, if so, where and how; if not, how small a turn of its slope would show."""
     found = reversal(series.record)
     if found is None:

@@ -34,7 +34,7 @@ from hpcgcnn.tasks import collection
 from hpcgcnn.tasks.run import Run
 from hpcgcnn.tasks.table_data import of_test
 
-RECORD_COPIES = 40  # scaled, bent and filled, and the paper's patterns
+RECORD_COPIES = 40  # scaled, transformed and filled, and the paper's patterns
 SEARCH_BYTES = 100e6
 
 
@@ -97,7 +97,11 @@ def score(deck: Deck, world: World) -> Summary:
     )
     if backtest is None:
         return {}
-    findings = {"backtest": backtest.table(), "interval_coverage": deck.fit.coverage, "trend": report.verdict(series)}
+    findings = {
+        "backtest": backtest.table(),
+        "interval_coverage": deck.fit.coverage,
+        "trend": report.trend_summary(series),
+    }
     return report.facts(series) | findings | {"notes": series.notes + notes + report.backtest_notes(backtest)}
 
 
@@ -150,7 +154,7 @@ def _ahead(fitted: FittedForecaster, series: Series, deck: Deck) -> tuple[dict[s
     values = fitted.model.forecast_after(series.record)
     forecast, outlook = report.outlook(fitted.model, series, values, deck.fit.coverage)
     notes = series.notes + report.window_notes(fitted.model, series)
-    summary = {"trend": report.verdict(series), **outlook, "notes": notes}
+    summary = {"trend": report.trend_summary(series), **outlook, "notes": notes}
     return report.series_groups(series) | {"forecast": forecast}, summary
 
 

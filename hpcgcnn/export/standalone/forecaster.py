@@ -21,7 +21,7 @@ USUAL: list[tuple[float, float] | None] = [None]
 GLITCH_RADII = 7.0
 RECENT = 5
 COVERAGE = 0.9
-# At each horizon, the interval is even about the log transform of the scaled forecast, whose strength is called a bend.
+# At each horizon, the interval is even about the log transform of the scaled forecast, of the given strength.
 # FLOOR is its least scaled value. Counts have DISPERSIONS instead: their variance over their mean.
 HALF_WIDTHS = [0.0]
 INTERVAL_BENDS = [0.0]
@@ -49,12 +49,14 @@ def predict(series: np.ndarray) -> np.ndarray:
     values = np.column_stack([_cleaned(*pair) for pair in zip(values.T, USUAL, strict=True)])
     scaled, total = (values - OFFSET) / SCALE, np.zeros(len(HORIZONS))
     for predictor in PREDICTORS:
-        served, bend = np.flatnonzero(predictor["shares"]), predictor["bend"]
-        columns, rows = (_log(scaled[:, 0], bend), *scaled.T[1:]), predictor["memory"]
+        served, strength = np.flatnonzero(predictor["shares"]), predictor["log_strength"]
+        columns, rows = (_log(scaled[:, 0], strength), *scaled.T[1:]), predictor["memory"]
         steps = np.array(HORIZONS)[served] - predictor.get("lead", 1)
         if "network" in predictor:
             reading = [predictor[name] for name in ("network", "lags", "columns", "bounded")]
-            path = _path(np.column_stack([_filled(each)[-rows:] for each in columns]), steps[-1] + 1, bend, *reading)
+            path = _path(
+                np.column_stack([_filled(each)[-rows:] for each in columns]), steps[-1] + 1, strength, *reading
+            )
         else:
             gap = int(np.argmax(np.isfinite(columns[0][::-1][:rows])))  # after the last value
             latest = _filled(columns[0][: len(scaled) - gap])[-rows:]
@@ -62,13 +64,14 @@ def predict(series: np.ndarray) -> np.ndarray:
                 latest, gap + steps[-1] + 1, np.array(predictor["autocovariance"]), predictor["white_noise"]
             )[gap:]
             # Above the highest value so far, the inverse of the log goes on straight.
-            slope = 1 + bend * max(_inverse_log(latest.max(), bend), 0)
+            slope = 1 + strength * max(_inverse_log(latest.max(), strength), 0)
             path = _log(
-                _inverse_log(np.minimum(path, latest.max()), bend) + slope * np.maximum(path - latest.max(), 0), bend
+                _inverse_log(np.minimum(path, latest.max()), strength) + slope * np.maximum(path - latest.max(), 0),
+                strength,
             )
-        estimates = _inverse_log(path[steps], bend)
-        if bend:
-            estimates = _inverse_log(_log(estimates, bend) + np.array(predictor["lifts"])[served], bend)
+        estimates = _inverse_log(path[steps], strength)
+        if strength:
+            estimates = _inverse_log(_log(estimates, strength) + np.array(predictor["lifts"])[served], strength)
         total[served] += np.array(predictor["shares"])[served] * estimates
     forecasts = total * SCALE[0] + OFFSET[0]
     return np.maximum(forecasts, 0) if NEVER_NEGATIVE and not (values[-memory:, 0] < 0).any() else forecasts
@@ -77,7 +80,9 @@ def predict(series: np.ndarray) -> np.ndarray:
 def interval(forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lower and upper ends around what `predict` gave, between which COVERAGE of the true values should lie."""
     parts = zip((np.asarray(forecasts) - OFFSET[0]) / SCALE[0], INTERVAL_BENDS, HALF_WIDTHS, strict=True)
-    ends = np.array([_inverse_log(_log(value, bend) + np.array([-half, half]), bend) for value, bend, half in parts])
+    ends = np.array(
+        [_inverse_log(_log(value, strength) + np.array([-half, half]), strength) for value, strength, half in parts]
+    )
     if FLOOR is not None:
         ends[:, 0] = np.maximum(ends[:, 0], FLOOR)
     lower, upper = ends.T * SCALE[0] + OFFSET[0]
@@ -109,12 +114,12 @@ def _smoothed(values: np.ndarray, steps: int, autocovariance: np.ndarray, white_
 
 
 def _path(
-    rows: np.ndarray, steps: int, bend: float, network: Network, lags: list[int], columns: list[int], bounded: bool
+    rows: np.ndarray, steps: int, strength: float, network: Network, lags: list[int], columns: list[int], bounded: bool
 ) -> np.ndarray:
     """A predictor's estimates, each from the rows and the estimates before it."""
     path = np.vstack([rows, np.zeros((steps, rows.shape[1]))])
     windows = len(rows) - 1 + np.arange(steps)[:, None] - lags
-    own, top = path[windows[0], 0][np.equal(columns, 0)], _log(np.array(1.0), bend)
+    own, top = path[windows[0], 0][np.equal(columns, 0)], _log(np.array(1.0), strength)
     bounds = (own.min(initial=0) - MARGIN * top, own.max(initial=top) + MARGIN * top) if bounded else (-LIMIT, LIMIT)
     for step, window in enumerate(windows):
         path[len(rows) + step, 0] = np.clip(evaluate(network, path[window, columns][None])[0, 0], *bounds)
@@ -136,10 +141,10 @@ def _filled(column: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(len(column)), known, column[known]) if len(known) else np.full(len(column), 0.5)
 
 
-def _log(values: np.ndarray, bend: float) -> np.ndarray:
+def _log(values: np.ndarray, strength: float) -> np.ndarray:
     """A logarithm of adjustable strength, which goes on straight below 0."""
-    return np.log1p(bend * np.maximum(values, 0)) / bend + np.minimum(values, 0) if bend else values
+    return np.log1p(strength * np.maximum(values, 0)) / strength + np.minimum(values, 0) if strength else values
 
 
-def _inverse_log(values: np.ndarray, bend: float) -> np.ndarray:
-    return np.expm1(np.clip(bend * values, 0, 50)) / bend + np.minimum(values, 0) if bend else values
+def _inverse_log(values: np.ndarray, strength: float) -> np.ndarray:
+    return np.expm1(np.clip(strength * values, 0, 50)) / strength + np.minimum(values, 0) if strength else values
