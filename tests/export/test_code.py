@@ -124,14 +124,14 @@ def test_a_forecaster_repeats_its_stored_forecast(tmp_path, name):
     np.testing.assert_allclose([values, *names["interval"](values)], stored, 0, 1e-12)
 
 
-def test_a_forecaster_with_a_bend_other_columns_and_holes_matches(tmp_path):
+def test_a_forecaster_with_a_log_transform_other_columns_and_holes_matches(tmp_path):
     rng = np.random.default_rng(0)
     driver = rng.standard_normal(160)
     series = np.column_stack([np.exp(np.sin(np.arange(160) / 2) + 0.4 * np.roll(driver, 2)), driver])
     model = hpcgcnn.Forecaster(horizons=[1, 4], lags=3).fit(series)
     model.save(tmp_path / "a.h5")
     names = module(tmp_path / "a.h5", tmp_path)
-    assert any(each["bend"] for each in names["PREDICTORS"]) and any(any(p["columns"]) for p in names["PREDICTORS"])
+    assert any(each["log_strength"] for each in names["PREDICTORS"]) and any(any(p["columns"]) for p in names["PREDICTORS"])
     series[rng.random(series.shape) < 0.2] = np.nan
     for end in range(100, 160, 3):
         np.testing.assert_allclose(names["predict"](series[:end]), model.predict(series[:end]), 0, 1e-12)
