@@ -89,4 +89,4 @@ def test_a_clock_that_was_filled_down_runs_past_midnight(tmp_path):
         book.active.cell(k + 2, 1).number_format = "h:mm"
     book.save(tmp_path / "a.xlsx")
     table = read_table(str(tmp_path / "a.xlsx"), Data(), timed=True)
-    assert set(np.diff(table.times)) == {np.timedelta64(10, "m")} and table.take([1])[0] == 1.273
+    assert (np.diff(table.times) == np.timedelta64(10, "m")).all() and table.take([1])[0] == 1.273
