@@ -1,6 +1,7 @@
 """The commands that every rank runs."""
 
 import platform
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,11 +63,16 @@ forecast = _fitting_command("forecast", "Forecast a series.")
 @click.argument("law")
 @computing
 def simulate(session: Session, law: str, **options: Any) -> None:
-    """Run a built-in law, or the result of identify."""
+    """Run a built-in law, the result of identify, or a PDE such as "u_t = u_xx - v; v_t = u"."""
     from hpcgcnn.model.builtin import BUILT_IN
 
-    is_file = law.lower() not in BUILT_IN and (Path(law).suffix or Path(law).is_file())
-    values = {"task": "simulate", "law.model" if is_file else "law.name": law}
+    values: dict[str, Any] = {"task": "simulate"}
+    if re.match(r"\s*\w+_tt?\s*=", law):
+        sides = (each.partition("=") for each in law.split(";") if each.strip())
+        values["law.equation"], law = {left.strip(): right.strip() for left, _, right in sides}, "pde"
+    else:
+        is_file = law.lower() not in BUILT_IN and (Path(law).suffix or Path(law).is_file())
+        values["law.model" if is_file else "law.name"] = law
     session.compute(lambda: _from_here(values), f"{Path(law).stem}-simulate", **options)
 
 

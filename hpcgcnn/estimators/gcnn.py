@@ -117,9 +117,11 @@ class GCNN(Estimator):
                 deck_of(SIMULATE, steps=steps, missing=self.get_params()["missing"]),
                 ChosenLaw.fitted(self.model_),
             )
-            film = chosen.suited(film_of_arrays(frames, drive, deck.data, chosen.guess_axes), allow_unlike)
+            chosen, film = chosen.started(
+                film_of_arrays(frames, drive, deck.data, chosen.guess_axes), deck, allow_unlike
+            )
             later = continued(chosen, film, deck, world)[1:]
-            return as_input(frames, film, later, film.recordings[-1].film_axes, np.arange(1, steps + 1), self.model_)
+            return as_input(frames, film, later, film.recordings[-1].film_axes, np.arange(1, steps + 1), chosen)
 
     def score(
         self, frames: ArrayLike | Sequence[ArrayLike], y: None = None, *, drive: Any = None, allow_unlike: bool = False

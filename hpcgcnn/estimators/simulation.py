@@ -16,8 +16,8 @@ from hpcgcnn.io.axes import as_given
 from hpcgcnn.io.films.channels import PARTS
 from hpcgcnn.io.films.opening import film_of_arrays, recordings_in
 from hpcgcnn.io.films.recording import Film
-from hpcgcnn.io.laws import LatticeModel
 from hpcgcnn.io.objects import is_array, is_dataframe, is_xarray
+from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.parallel.world import World
 from hpcgcnn.running.driver import single_threaded
@@ -28,6 +28,7 @@ from hpcgcnn.settings.sections import Deck
 from hpcgcnn.simulation.choice import ChosenLaw
 from hpcgcnn.simulation.drawing import as_frames
 from hpcgcnn.simulation.initial import frames_read, require_drive
+from hpcgcnn.simulation.rates.integrator import stepper_of
 from hpcgcnn.simulation.rollout import orbit
 from hpcgcnn.simulation.statistics import extremes
 
@@ -41,13 +42,17 @@ UNCHECKED_BYTES = 2**28  # below this, asking the system would be a noticeable s
 
 @single_threaded()
 def simulate(
-    law: "str | os.PathLike[str] | GCNN | None",
+    law: "str | os.PathLike[str] | Mapping[str, str] | GCNN | None",
     initial: ArrayLike,
     steps: int = 100,
     boundary: str | Sequence[str] | None = None,
     every: int = 1,
     *,
     fixed_value: float | None = None,
+    ends: Mapping[str, Any] | None = None,
+    dx: float | Sequence[float] | None = None,
+    dt: float | None = None,
+    tolerance: float | None = None,
     parameters: Mapping[str, Any] | None = None,
     terms: Sequence[Mapping[str, Any]] | None = None,
     drive: ArrayLike | None = None,
@@ -58,14 +63,14 @@ def simulate(
 ) -> Any:
     """`initial` and each `every`-th of the `steps` frames after it, stacked along a new first axis.
 
-    `law` is a built-in name, a fitted GCNN, the path of a result that holds one, or None with `terms`. The other
-    arguments are the settings of the same names. `initial` is one frame, with its channel first if the law has
-    several; it may also be a film, whose last frames are used. NaN cells are masked. `drive` has a
-    frame for each frame of `initial` and each step after it, or one frame that is held still. With `comm`, every rank
-    passes the same arrays and gets the whole result. An xarray or a DataFrame comes back as one, with its labels.
+    `law` is a built-in name, a PDE such as {"u_t": "u_xx + u - u**3"}, a fitted GCNN, the path of a result that
+    holds one, or None with `terms`. The other arguments are the settings of the same names. `initial` is one frame,
+    with its channel first if the law has several; it may also be a film, whose last frames are used. NaN cells are
+    masked. `drive` has a frame for each frame of `initial` and each step after it, or one frame that is held still.
+    With `comm`, every rank passes the same arrays and gets the whole result. An xarray or a DataFrame comes back as
+    one, with its labels.
     """
     with joined(comm) as world:
-        is_text = isinstance(law, str | os.PathLike)
         source = {"model" if Path(law).suffix else "name": law} if isinstance(law, str | os.PathLike) else {}
         deck = deck_of(
             SIMULATE,
@@ -73,27 +78,33 @@ def simulate(
             boundary=boundary,
             every=every,
             fixed_value=fixed_value,
+            ends=ends,
+            dx=dx,
+            dt=dt,
+            tolerance=tolerance,
+            equation=dict(law) if isinstance(law, Mapping) else None,
             parameters=parameters,
             terms=terms,
             precision=precision,
             depth=depth,
             **source,
         )
-        if law is None or is_text:
+        if law is None or isinstance(law, str | os.PathLike | Mapping):
             chosen = ChosenLaw.of(deck.law, world)
         elif hasattr(law, "model_") and parameters is None and terms is None:
             chosen = ChosenLaw.fitted(law.model_)
         else:
-            raise InputError("law must be a built-in name, a path, or a fitted GCNN with no parameters or terms")
+            raise InputError("law must be a built-in name, a PDE, a path, or a fitted GCNN with no parameters or terms")
         start = initial if is_array(initial) else np.asarray(initial)  # a list here is not recordings
-        film = chosen.suited(film_of_arrays(start, drive, deck.data, chosen.guess_axes, "initial"), allow_unlike)
+        if chosen.typed and isinstance(deck.data.dx, tuple) and len(deck.data.dx) > 1:
+            chosen = replace(chosen, usual_dimensions=len(deck.data.dx))
+        film = film_of_arrays(start, drive, deck.data, chosen.guess_axes, "initial")
+        chosen, film = chosen.started(film, deck, allow_unlike)
         frames, axes = continued(chosen, film, deck, world), f"t{film.recordings[0].film_axes.replace('t', '')}"
-        return as_input(start, film, frames, axes, np.arange(len(frames)) * deck.output.every, chosen.model)
+        return as_input(start, film, frames, axes, np.arange(len(frames)) * deck.output.every, chosen)
 
 
-def as_input(
-    given: Any, film: Film, frames: np.ndarray, axes: str, steps: np.ndarray, model: LatticeModel | None
-) -> Any:
+def as_input(given: Any, film: Film, frames: np.ndarray, axes: str, steps: np.ndarray, chosen: ChosenLaw) -> Any:
     """The frames that come `steps` after a film, with these axes, as the kind of object that the film was given as."""
     last, original = film.recordings[-1], recordings_in(given)[-1]
     if last.repeated:
@@ -107,7 +118,7 @@ def as_input(
         return frames
     from hpcgcnn.io.films.labelled import labelled_like  # plain arrays need no xarray
 
-    time = film.later_stamps(steps, model.dt, model.units.time_units) if model else None
+    time = film.later_stamps(steps, chosen.steps[1], chosen.units.time_units) if chosen.model or chosen.rate else None
     return labelled_like(original, film, frames, axes, time, steps)
 
 
@@ -118,7 +129,10 @@ def continued(chosen: ChosenLaw, film: Film, deck: Deck, world: World) -> np.nda
     first, every = max(len(recording) - frames_read(law), 0), deck.output.every
     # The system grants more memory than it has, and kills the process that then uses it.
     frame_bytes = recording.channels * math.prod(recording.shape) * np.dtype(deck.run.precision).itemsize
-    if (needed := frame_bytes * (deck.run.steps // every + 1 + 2 * law.stencil.lags)) > UNCHECKED_BYTES:
+    working = 2 * law.stencil.lags * frame_bytes
+    working += stepper_of(law, Decomposition.of(recording.shape, world)).bytes if law.rate else 0
+    needed = frame_bytes * (deck.run.steps // every + 1) + working
+    if world.maximum(np.array([needed]))[0] > UNCHECKED_BYTES:
         require_memory(world, needed, f"keeping {deck.run.steps // every + 1} frames (steps // every + 1)")
     past, drive = recording.read(range(first, len(recording))), None
     for source in film.drives[-1:]:

@@ -10,16 +10,18 @@ import numpy as np
 
 from hpcgcnn.approximate.columns import BLANKS
 from hpcgcnn.approximate.model import TableModel
-from hpcgcnn.export.rule import rule_body
+from hpcgcnn.export.rule import rates_body, rule_body
 from hpcgcnn.export.subject import StoredLaw, Subject, series_names
 from hpcgcnn.forecast.fitting import StoredForecaster
 from hpcgcnn.forecast.model import LIMIT, MARGIN
 from hpcgcnn.forecast.record import GLITCH_RADII, RECENT
 from hpcgcnn.forecast.smoothing import OUTLYING, Smoother
 from hpcgcnn.io.results import network_tree
+from hpcgcnn.model.law import Rate, linear_part
 from hpcgcnn.model.network import Network
 from hpcgcnn.report.text import WIDTH
 from hpcgcnn.simulation.initial import ASSIMILATED, GAINS
+from hpcgcnn.simulation.rates.differences import RIPPLE, largest_gain, series, terms_for
 
 TEMPLATES = "hpcgcnn.export.standalone"
 
@@ -71,6 +73,31 @@ def _lattice(stored: StoredLaw) -> str:
     return _filled("lattice", constants, {name: rule_body(each, taps) for name, each in laws.items()})
 
 
+def _equation(stored: StoredLaw, rate: Rate) -> str:
+    law, stencil = stored.law, stored.law.stencil
+    own = [(c, linear_part(terms)) for c, terms in enumerate(law.equations) if rate.order == 1]
+    orders = sorted({RIPPLE, *(count for tap in stencil.taps for count in tap.offset)} - {0})
+    constants = {
+        "CHANNELS": list(stored.channel_names[: stencil.channels]),
+        "DRIVE_CHANNELS": stencil.drive_channels,
+        "SPACE": stored.space,
+        "ORDER": rate.order,
+        "DX": list(rate.dx),
+        "DT": rate.dt,
+        "TOLERANCE": rate.tolerance,
+        "ENDS": [law.boundary.ends(channel) for channel in range(stencil.channels)],
+        "SERIES": {order: list(series(order, terms_for(rate.tolerance))) for order in orders},
+        "GAINS": {order: float(largest_gain(order, terms_for(rate.tolerance))) for order in (1, 2, 4)},
+        "LINEAR": [
+            (channel, weight, tap.offset)
+            for channel, part in own
+            for tap, weight in zip(part.taps, part.weights, strict=True)
+            if tap.channel == channel
+        ],
+    }
+    return _filled("equation", constants, {"rates": rates_body(law, stored.space)})
+
+
 def _table(model: TableModel) -> str:
     categories = {model.feature_names[feature]: each for feature, each in model.columns.categories.items()}
     names = {"INPUTS": model.feature_names, "OUTPUTS": model.output_names, "CATEGORIES": categories, "BLANKS": BLANKS}
@@ -116,5 +143,5 @@ def _forecaster(stored: StoredForecaster) -> str:
 
 def module_of(subject: Subject) -> str:
     if isinstance(subject, StoredLaw):
-        return _lattice(subject)
+        return _equation(subject, subject.law.rate) if subject.law.rate else _lattice(subject)
     return _table(subject) if isinstance(subject, TableModel) else _forecaster(subject)

@@ -15,7 +15,14 @@ from hpcgcnn.io.trees import Tree
 from hpcgcnn.model.law import Function
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.model.stencil import Tap
-from hpcgcnn.report.equation import boundary_in_words, digits_of, indices, named_factors
+from hpcgcnn.report.equation import (
+    boundary_in_words,
+    derivative_name,
+    digits_of,
+    indices,
+    named_factors,
+    rate_definitions,
+)
 from hpcgcnn.report.notation import (
     DIGITS,
     LawNotation,
@@ -92,6 +99,20 @@ def _lattice(stored: StoredLaw) -> Iterator[str]:
     yield f"Boundary: {boundary_in_words(law.boundary, space)}."
 
 
+def _equation(stored: StoredLaw) -> Iterator[str]:
+    law, space = stored.law, stored.space
+    channels, legend = symbols(stored.channel_names, f"t{space}")
+
+    def name(tap: Tap) -> str:
+        stem, _, axes = derivative_name(["u"] * len(channels), space, tap).partition("_")
+        return stem if tap.channel < 0 else f"{{{channels[tap.channel]}{f'_{{{axes}}}' * bool(axes)}}}"
+
+    yield display(rate_definitions(law, name, digits_of(stored.model) if stored.model else DIGITS))
+    yield legend
+    own = [f"${channel}$" for channel in channels[: law.stencil.channels]]
+    yield f"Boundary: {boundary_in_words(law.boundary, space, own)}."
+
+
 def _table(model: TableModel) -> Iterator[str]:
     names, legend = symbols(model.input_names + model.output_names, UNIT)
     yield _network(model.network, names[: model.network.n_inputs], names[model.network.n_inputs :])
@@ -139,5 +160,5 @@ def _forecaster(stored: StoredForecaster) -> Iterator[str]:
 
 def latex_of(subject: Subject) -> str:
     if isinstance(subject, StoredLaw):
-        return document(_lattice(subject))
+        return document(_equation(subject) if subject.law.rate else _lattice(subject))
     return document(_table(subject) if isinstance(subject, TableModel) else _forecaster(subject))

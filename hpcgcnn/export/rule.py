@@ -3,14 +3,18 @@
 A fitted law's weights can be large and cancel, so that any other order would differ by much more than one rounding.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
-from hpcgcnn.model.law import Function, Law
+from hpcgcnn.model.law import Function, Law, taps_in
 from hpcgcnn.model.network import Activation, Network
-from hpcgcnn.model.stencil import Stencil, Tap
-from hpcgcnn.report.text import UNBREAKABLE, wrapped
+from hpcgcnn.model.stencil import Stencil, T, Tap
+from hpcgcnn.report.equation import EXACT_DIGITS, derivative_name, rate_definitions
+from hpcgcnn.report.notation import as_python
+from hpcgcnn.report.text import UNBREAKABLE, WIDTH, wrapped
 from hpcgcnn.simulation.compiler import Form, Instruction, Sum, is_diffusive, rule_of
 
 INDENT = "    "
@@ -70,6 +74,23 @@ def _sums(sums: list[Sum], stencil: Stencil, names: dict[Tap, str], diffusive: b
                 value = f"{label if label in OWN_FUNCTIONS else f'np.{label}'}({value})"
             yield f"h = {f'{UNBREAKABLE}*{UNBREAKABLE}'.join([value, *(f's{slot}' for slot in instruction.times)])}"
             yield f"{total} = dot({total}, ({float(instruction.coefficient)}, h))"
+
+
+def rates_body(law: Law, space: str) -> str:
+    """Of `rates` in standalone/equation.py. The channels go by u, v and w, so that no user's name becomes code."""
+    name, lines = partial(derivative_name, [""] * (law.stencil.channels + law.stencil.drive_channels), space), []
+    for tap in sorted(taps_in(law.terms)):
+        arguments = ", ".join([*map(str, (tap.channel, *tap.offset)), *["of_rate=True"] * (tap.lag - 1)])
+        place = "time" if tap.channel == T else f"places[{tap.channel}]"
+        lines.append(f"{name(tap)} = at.{place if tap.channel < 0 else f'derivative({arguments})'}")
+    definitions, whole = rate_definitions(law, name, EXACT_DIGITS), [f.label for f in Function if not f.is_local]
+    for left, right in definitions:
+        text = re.sub(r"(\w+)\(", lambda call: f"{'at' if call[1] in whole else 'np'}.{call[0]}", as_python(right))
+        lines.append(f"{left} = ({text})" if len(text) > WIDTH // 2 else f"{left} = {text}")
+    lines.append(f"return [{', '.join(left for left, _ in definitions)}]")
+    return "\n".join(
+        wrapped(INDENT + line.replace(" = ", " = ".replace(" ", UNBREAKABLE)), 2 * INDENT) for line in lines
+    )
 
 
 def rule_body(law: Law, taps: Sequence[Tap]) -> str:

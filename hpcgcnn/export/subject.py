@@ -1,6 +1,6 @@
 """The model or law in a result, whichever kind it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import h5py
@@ -34,13 +34,24 @@ class StoredLaw:
         deck = stored_deck(file)
         model = LatticeModel.stored_in(file) if "model" in file else None
         if model:
-            model = model.overridden(deck.lattice) if deck.task == SIMULATE else model
+            if deck.task == SIMULATE:
+                chosen = ChosenLaw.fitted(model).spaced(deck, space_of(model.axes), _steps(file))
+                model = replace(model, law=chosen.on(stored_summary(file)["cells"], deck.lattice))
             monomials = read_tree(file["monomials"]) if "monomials/factors" in file else None
             return cls(model.law, model.channel_names, space_of(model.axes), model, monomials)
         chosen, shape = ChosenLaw.of(deck.law, World()), stored_summary(file)["cells"]
-        law, axes = chosen.on(shape, deck.lattice), axes_of(file[FRAMES]) if FRAMES in file else SPACE
+        space = stored_summary(file).get("axes") or "".join(
+            (axes_of(file[FRAMES]) if FRAMES in file else SPACE)[-len(shape) :]
+        )
+        law = chosen.spaced(deck, space, _steps(file)).on(shape, deck.lattice)
         names = (*chosen.channel_names, *["drive"] * law.stencil.drive_channels)
-        return cls(law, names, "".join(axes[-len(shape) :]), None, None)
+        return cls(law, names, space, None, None)
+
+
+def _steps(file: h5py.File) -> list[float]:
+    """The dt and each dx that a differential equation ran on."""
+    summary = stored_summary(file)
+    return [summary["dt"], *summary["dx"]] if "order_in_time" in summary else []
 
 
 Subject = StoredLaw | TableModel | StoredForecaster

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hpcgcnn.errors import InputError
 from hpcgcnn.settings.deck import per_axis
 from hpcgcnn.settings.sections import Lattice
 
@@ -40,6 +41,23 @@ class Boundary:
         """This boundary, but for what the user has set."""
         kinds = per_axis("lattice.boundary", settings.boundary or self.kinds, len(self.kinds))
         return Boundary(kinds, self.fixed_value if settings.fixed_value is None else settings.fixed_value)
+
+    def with_ends(self, settings: Lattice, channels: Sequence[str], space: str) -> "Boundary":
+        """With the ends that the user has set for all channels, and then those for one."""
+        own: dict[tuple[int, int], tuple[End, End]] = {}
+        for name, given in sorted((settings.ends or {}).items(), key=lambda item: isinstance(item[1], dict)):
+            named, axes = ([name], given) if isinstance(given, dict) else (channels, {name: given})
+            if not (set(named) <= set(channels) and set(axes) <= set(space)):
+                raise InputError(
+                    f"lattice.ends.{name}: the axes are {', '.join(space)}, and the channels {', '.join(channels)}"
+                )
+            own |= {(channels.index(c), space.index(a) - len(space)): pair for c in named for a, pair in axes.items()}
+        kinds = list(self.kinds)
+        for axis in {axis for _, axis in own if kinds[axis] == PERIODIC}:
+            if any((channel, axis) not in own for channel in range(len(channels))):
+                raise InputError(f"lattice.ends: {space[axis]} needs ends for every channel, or a lattice.boundary")
+            kinds[axis] = EDGE
+        return replace(self, kinds=tuple(kinds), sides=tuple((*where, *pair) for where, pair in sorted(own.items())))
 
     def ends(self, channel: int) -> Sequence[tuple[End, End]]:
         """The low and the high end of each axis."""

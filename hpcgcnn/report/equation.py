@@ -92,9 +92,13 @@ def digits_of(model: LatticeModel) -> int:
     return int(np.nan_to_num(needed, nan=EXACT_DIGITS).max().clip(LEAST_DIGITS, EXACT_DIGITS))
 
 
-def boundary_in_words(boundary: Boundary, space: str) -> str:
+def boundary_in_words(boundary: Boundary, space: str, channels: Sequence[str] = ()) -> str:
     ends = [f"fixed at {boundary.fixed_value!r}" if kind == FIXED else kind for kind in boundary.kinds]
-    return ", ".join(f"{axis} {end}" for axis, end in zip(space, ends, strict=True))
+    axes = {letter: [end] for letter, end in zip(space, ends, strict=True)}
+    for axis in {axis for _, axis, _, _ in boundary.sides}:
+        pairs = (" and ".join(map(str, boundary.ends(channel)[axis])) for channel in range(len(channels)))
+        axes[space[axis]] = [f"{pair} for {name}" for pair, name in zip(pairs, channels, strict=True)]
+    return ", ".join(f"{letter} {end}" for letter, own in axes.items() for end in own)
 
 
 def rate_definitions(law: Law, name: Callable[[Tap], str], digits: int) -> list[tuple[str, Any]]:

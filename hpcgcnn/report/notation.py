@@ -128,7 +128,7 @@ class _Latex(LatexPrinter):
         return str(symbol.name)
 
     def _print_Function(self, unit: Expression, exp: str | None = None) -> str:
-        name = {"saturating": "sat"}.get(unit.name, unit.name)
+        name = {"saturating": "sat", "inverse_laplacian": r"\nabla^{-2}"}.get(unit.name, unit.name)
         call = (rf"\operatorname{{{name}}}" if name.isalpha() else name) + f"({self._print(unit.args[0])})"
         return call if exp is None else f"{call}^{{{exp}}}"
 

@@ -72,7 +72,9 @@ def overridden(values: Values, arguments: Iterable[str]) -> Values:
         if not equals:
             raise InputError(f"expected KEY=VALUE, such as fit.radius=2, but got {argument!r}")
         table, _, entry = key.rpartition(".")
-        if table in ("law.parameters", "data.select") and isinstance(entries := values.get(table, {}), dict):
+        if table in ("law.parameters", "law.equation", "lattice.ends", "data.select") and isinstance(
+            entries := values.get(table, {}), dict
+        ):
             values[table] = entries | {entry: _value(key, text)}
         else:
             values |= anchored({key: _value(key, text)}, Path())

@@ -23,6 +23,8 @@ from hpcgcnn.settings.tabular import DescentFit, TableData
 
 MAX_RADIUS = 64
 BoundaryName = Literal["periodic", "reflect", "edge", "fixed"]
+EndName = Number | Literal["reflect", "edge"]
+Sides = tuple[EndName, EndName]
 PerAxis = Meta(min_length=1, max_length=3)
 Region = Annotated[tuple[tuple[Index, Count], ...], PerAxis]
 Offset = Annotated[tuple[Annotated[int, Meta(ge=-MAX_RADIUS, le=MAX_RADIUS)], ...], PerAxis]
@@ -66,9 +68,9 @@ class Data(TableData, SeriesData):
         1, "Cells along each axis to average into one", LATTICE
     )
     dx: Positive | Annotated[tuple[Positive, ...], PerAxis] | None = setting(
-        None, "Distance between cells, before data.bin", LATTICE
+        None, "Distance between cells, before data.bin; also in a PDE's run", LATTICE
     )
-    dt: Positive | None = setting(None, "Time between frames", LATTICE)
+    dt: Positive | None = setting(None, "Time between frames, and between the steps of a PDE's run", LATTICE)
     allow_unlike: bool = setting(
         False, "Apply a law to a film of another quantity, unit or step than its own", LATTICE, may_change=True
     )
@@ -84,13 +86,19 @@ class Lattice:
         None, "What lies beyond the ends: one for all axes, or one each", LATTICE
     )
     fixed_value: Number | None = setting(None, "The value beyond a fixed boundary: a model's own, or 0", LATTICE)
+    ends: dict[str, Sides | dict[str, Sides]] | None = setting(
+        None, 'A PDE\'s two ends of an axis, for all channels or one: {x = [1, "edge"], v.y = [0, 0]}', (SIMULATE,)
+    )
 
 
 @dataclass(frozen=True)
 class LawChoice:
     name: str | None = setting(None, "A built-in law, such as kaneko", (SIMULATE,))
     model: str | None = setting(None, "The path of a result that holds a fitted model", is_path=True)
-    parameters: dict[str, Any] | None = setting(None, "A built-in law's constants", LATTICE)
+    parameters: dict[str, Any] | None = setting(None, "The constants of a built-in law or of law.equation", LATTICE)
+    equation: (
+        Annotated[dict[str, Annotated[str, Meta(max_length=20_000)]], Meta(min_length=1, max_length=64)] | None
+    ) = setting(None, 'Your own PDE, such as {u_t = "-u*u_x - u_xx - u_xxxx"}', (SIMULATE,))
     terms: Annotated[tuple[PolynomialTerm, ...], Meta(min_length=1, max_length=100_000)] | None = setting(
         None, "Your own polynomial law, as coefficients and cell offsets", (SIMULATE,)
     )
@@ -106,6 +114,9 @@ class Execution:
     precision: Literal["float64", "float32"] = setting("float64", "Of a simulation, or of the swarms' search", LATTICE)
     depth: Annotated[int, Meta(ge=1, le=256)] | None = setting(
         None, "Steps per sweep of memory and per halo exchange; changes speed only", LATTICE, may_change=True
+    )
+    tolerance: Annotated[float, Meta(ge=1e-12, le=0.1)] | None = setting(
+        None, "The relative error of a PDE's sub-step, 1e-5 by default; it also sets the order in space", (SIMULATE,)
     )
 
 

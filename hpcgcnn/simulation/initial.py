@@ -129,6 +129,7 @@ class InitialCondition:
 
     film: Frames | None  # None where the caller fills the stepper, at every lag
     drive: Frames | None = None
+    has_rates: bool = False  # whether the frame before the last holds the rates for u_tt
 
     @property
     def now(self) -> int:
@@ -167,10 +168,10 @@ class InitialCondition:
     def complete(self, stepper: Stepper) -> None:
         """Find what the last frame does not show: the rate for u_tt, which is 0 after one frame; or a clean state."""
         if isinstance(stepper, Integrator) and stepper.rate.order == 2:
-            if self.now:
-                stepper.find_rates()
-            else:
+            if not self.now:
                 stepper.field(2)[...] *= 0
+            elif not self.has_rates:
+                stepper.find_rates()
         else:
             self._assimilate(stepper)
 

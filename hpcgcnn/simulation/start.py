@@ -17,7 +17,8 @@ from hpcgcnn.io.films.account import account_of
 from hpcgcnn.io.films.opening import open_drive, open_film
 from hpcgcnn.io.films.recording import Film, Recording
 from hpcgcnn.io.frames import RESTART_STATE, keeps_state
-from hpcgcnn.io.labels import Coordinate, Units, cf_tree
+from hpcgcnn.io.labels import Coordinate, cf_tree
+from hpcgcnn.io.results import open_result, stored_summary
 from hpcgcnn.io.scales import MOST_COORDINATES
 from hpcgcnn.io.trees import Tree
 from hpcgcnn.model.law import Law
@@ -45,6 +46,7 @@ class Start:
     seed: int
     account: dict[str, Any]
     opened: Film | None  # on rank 0
+    has_rates: bool  # whether the film is the last state of a u_tt equation: the rates, and then the frame
 
     @classmethod
     def of(cls, deck: Deck, world: World) -> Self:
@@ -52,40 +54,46 @@ class Start:
         if deck.data.path is None and deck.lattice.initial == RANDOM:
             if deck.data.drive is None:
                 require_unset(deck, ("data.crop", "data.bin", "data.variable", "data.drive_variable"), "a random start")
-            shape = as_tuple(deck.lattice.shape or (DEFAULT_SIDE,) * (chosen.dimensions or DEFAULT_DIMENSIONS))
+            dimensions = chosen.dimensions or chosen.usual_dimensions or DEFAULT_DIMENSIONS
+            shape, has_rates = as_tuple(deck.lattice.shape or (DEFAULT_SIDE,) * dimensions), False
+            chosen = chosen.spaced(deck, SPACE[-len(shape) :])
             film, opened, drive = None, None, _last_of(world, lambda: _drive_alone(deck, shape))
             law, axes = chosen.on(shape, deck.lattice), SPACE[-len(shape) :]
             source = "a random start" + ", at rest" * (law.stencil.lags > 1)
             account = {"source": source, "channels": len(chosen.channel_names), "cells": list(shape)}
         else:
-            opened = world.on_root(lambda: _initial_film(deck, chosen))
+            opened, own, has_rates = world.on_root(lambda: _initial_film(deck, chosen)) or (None, [], False)
+            own, has_rates = world.broadcast((own, has_rates), tuple[list[float | None], bool])
             film = _last_of(world, lambda: opened.recordings if opened else [])
             drive = _last_of(world, lambda: opened.drives if opened else [])
             assert film is not None
             axes, account = world.from_root(lambda: _described(opened), tuple[str, dict[str, Any]])
+            chosen = chosen.spaced(deck, axes, own)
             shape, law = film.shape.cells, chosen.on(film.shape.cells, deck.lattice)
         axes = space_of(chosen.model.axes) if chosen.model else axes
-        start = cls(chosen, law, shape, axes, film, drive, deck.seed, account, opened)
+        start = cls(chosen, law, shape, axes, film, drive, deck.seed, account, opened, has_rates)
+        if has_rates and law.stencil.lags > 1 and not law.rate:
+            raise InputError("the start is the last state of a u_tt equation, but the law is a map of several frames")
         start.initial.require_steps(law, deck.run.steps)
         return start
 
     @property
     def initial(self) -> InitialCondition:
-        return InitialCondition(self.film, self.drive)
+        return InitialCondition(self.film, self.drive, self.has_rates)
 
     def labels(self, dataset: str, steps: np.ndarray, cells: Box) -> Tree:
         """The times, places and units of these frames: the film's, and else the law's. Only rank 0 calls this."""
-        model, last = self.chosen.model, self.opened.recordings[-1] if self.opened else None
-        units, places, time = model.units if model else Units(), {}, None
+        (dx, dt), last = self.chosen.steps, self.opened.recordings[-1] if self.opened else None
+        units, places, time = self.chosen.units, {}, None
         is_listed = max(len(range(along.stop)[along]) for along in cells) <= MOST_COORDINATES
-        for axis, step in enumerate(model.dx or () if model and is_listed else ()):
+        for axis, step in enumerate(dx or () if is_listed else ()):
             places[self.axes[axis]] = units.place(axis, step).taken(np.r_[cells[axis]])
         if last is not None and is_listed:
             places |= {self.axes[last.space.index(letter)]: own for letter, own in last.positions(cells).items()}
-        if model and self.opened:  # a built-in law's step has nothing to do with the film's
-            time = self.opened.later_stamps(steps, model.dt, units.time_units)
-        elif model and model.dt:
-            time = Coordinate.even(model.dt, units.time_units).taken(steps)
+        if (self.chosen.model or dt) and self.opened:  # a built-in law's step has nothing to do with the film's
+            time = self.opened.later_stamps(steps, dt, units.time_units)
+        elif dt:
+            time = Coordinate.even(dt, units.time_units).taken(steps)
         return cf_tree([dataset], last.units if last and any(last.units.channel_units) else units, "step", time, places)
 
     def consumed(self, steps: int, world: World) -> str:
@@ -140,7 +148,8 @@ def _examined(film: Film) -> Iterator[np.ndarray]:
     return (last.read(range(len(last) - 1, len(last)), box) for box in boxes[:: math.ceil(len(boxes) / EXAMINED_SLABS)])
 
 
-def _initial_film(deck: Deck, chosen: ChosenLaw) -> Film:
+def _initial_film(deck: Deck, chosen: ChosenLaw) -> tuple[Film, list[float | None], bool]:
+    """With the dt and each dx that it gives a differential equation, and `Start.has_rates`."""
     if deck.data.path is not None and deck.lattice.initial != RANDOM:
         raise InputError("lattice.initial and data.path both name a start: set one")
     shape = deck.lattice.shape and as_tuple(deck.lattice.shape)
@@ -148,13 +157,18 @@ def _initial_film(deck: Deck, chosen: ChosenLaw) -> Film:
         chosen = replace(chosen, dimensions=len(shape))
     key = "lattice.initial" if deck.data.path is None else "data.path"
     data = replace(deck.data, path=deck.data.path or deck.lattice.initial)
+    earlier = {}
     if data.variable is None and data.drive is None and isinstance(data.path, str) and keeps_state(Path(data.path)):
+        with open_result(Path(data.path)) as file:
+            earlier = stored_summary(file)
         data = replace(data, variable=RESTART_STATE)  # its frames may be steps apart, or end early
-    film = chosen.suited(open_film(data, chosen.guess_axes, key), data.allow_unlike)
+        data = replace(data, dx=data.dx or tuple(earlier.get("dx", ())) or None, dt=data.dt or earlier.get("dt"))
+    chosen, film = chosen.started(open_film(data, chosen.guess_axes, key), replace(deck, data=data), data.allow_unlike)
     recording = film.recordings[-1]
     if shape and shape != recording.shape:
         raise InputError(f"lattice.shape is {list(shape)}, but {recording.name} has cells {list(recording.shape)}")
-    return film
+    dx, dt = chosen.steps
+    return film, [dt, *(dx or [None] * len(recording.shape))], earlier.get("order_in_time") == 2
 
 
 def _drive_alone(deck: Deck, shape: tuple[int, ...]) -> list[Recording]:

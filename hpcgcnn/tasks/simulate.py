@@ -9,6 +9,7 @@ import numpy as np
 from hpcgcnn.io.results import Summary
 from hpcgcnn.io.workspace import Workspace
 from hpcgcnn.parallel.world import World
+from hpcgcnn.report.equation import boundary_in_words
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_disk, require_memory
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.simulation.blocking import SWEEP_COST
@@ -44,10 +45,19 @@ def _planned(deck: Deck, world: World, workspace: Workspace, resumes: bool = Fal
 
 
 def _outline(simulation: Simulation) -> Summary:
-    start = simulation.start
+    start, rate, typed = simulation.start, simulation.start.law.rate, simulation.deck.law.equation
+    of_rate: Summary = (
+        {"order_in_time": rate.order, "axes": start.axes, "dx": rate.dx, "dt": rate.dt, "tolerance": rate.tolerance}
+        if rate
+        else {}
+    )
+    if start.law.boundary.sides:
+        of_rate["ends"] = boundary_in_words(start.law.boundary, start.axes, start.chosen.channel_names)
     return {
         "data": start.account,
         "law": start.chosen.name,
+        **({"equation": [f"{left} = {right}" for left, right in typed.items()]} if typed else {}),
+        **of_rate,
         "cells": start.shape,
         "boundary": start.law.boundary.kinds,
         "precision": simulation.deck.run.precision,

@@ -131,7 +131,9 @@ def test_a_forecaster_with_a_log_transform_other_columns_and_holes_matches(tmp_p
     model = hpcgcnn.Forecaster(horizons=[1, 4], lags=3).fit(series)
     model.save(tmp_path / "a.h5")
     names = module(tmp_path / "a.h5", tmp_path)
-    assert any(each["log_strength"] for each in names["PREDICTORS"]) and any(any(p["columns"]) for p in names["PREDICTORS"])
+    assert any(each["log_strength"] for each in names["PREDICTORS"]) and any(
+        any(p["columns"]) for p in names["PREDICTORS"]
+    )
     series[rng.random(series.shape) < 0.2] = np.nan
     for end in range(100, 160, 3):
         np.testing.assert_allclose(names["predict"](series[:end]), model.predict(series[:end]), 0, 1e-12)

@@ -11,6 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hpcgcnn.export.standalone.films import with_drive
+
 # Whether to round as hpcgcnn's kernel does, so that even a chaotic run stays the same. False is ten times as fast.
 EXACT = True
 
@@ -50,13 +52,8 @@ def predict(frames: np.ndarray, steps: int = 1, drive: np.ndarray | None = None)
 
     `drive` is one frame that is held still, or has a frame for each one given and for the steps after them.
     """
-    if (drive is None) == bool(DRIVE_CHANNELS):
-        raise ValueError(f"this law reads {DRIVE_CHANNELS} channels of a drive")
-    film = _film(frames, len(CHANNELS), "frames")
-    drives = film[:1, :0] if drive is None else _film(drive, DRIVE_CHANNELS, "drive")
+    film, drives = with_drive(frames, drive, steps, len(CHANNELS), DRIVE_CHANNELS, SPACE)
     now, lags = len(film) - 1, range(max(tap[0] for tap in TAPS))
-    if 1 < len(drives) < now + steps:
-        raise ValueError(f"the drive has {len(drives)} frames, and these steps need {now + steps}")
     if len(film) < len(lags) and not HAS_STARTER:
         raise ValueError(f"this law reads the last {len(lags)} frames, and was given {len(film)}")
 
@@ -96,15 +93,6 @@ def _assimilated(film: np.ndarray, following: Callable[[list[np.ndarray], int], 
             break
         best, least = state, score
     return best
-
-
-def _film(frames: np.ndarray, channels: int, name: str) -> np.ndarray:
-    """As (time, channel, *space)."""
-    film: np.ndarray = np.ma.filled(np.ma.asarray(frames, float), np.nan)
-    axes = ["channel"] * (channels > 1) + list(SPACE)
-    if film.ndim - len(axes) not in (0, 1) or (channels > 1 and film.shape[-len(axes)] != channels):
-        raise ValueError(f"{name} must be ([time], {', '.join(axes)}), with {channels} channel(s), not {film.shape}")
-    return film.reshape(-1, channels, *film.shape[-len(SPACE) :])
 
 
 def _next(rule: Callable[[list[np.ndarray]], list[Values]], past: list[np.ndarray], mask: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from hpcgcnn.io.films.sources import BY_LENGTHS
 from hpcgcnn.io.labels import METRES, Units
 
 SAME_STEP, SAME_MONTHS = 0.02, 0.11  # the share by which steps may differ: through rounding, or from 28 to 31 days
+ROUNDED_STEP = 1e-6
 SYNONYMS = {"kelvin": "k", "degk": "k", "celsius": "degc", "degcelsius": "degc", "percent": "%"}
 
 
@@ -44,6 +45,23 @@ class FittedFilm:
                     f"{'; '.join(dict.fromkeys(differences))}. Set data.allow_unlike = true to go on regardless"
                 )
         return film
+
+    def steps_of(self, recording: Recording) -> list[float | None]:
+        """The recording's dt and each dx, in this film's units. None where it has none to set against this film's."""
+        own, found = self.units, list[float | None]()
+        axes = recording.stamps, *map(recording.places.get, recording.space)
+        steps, units = (self.dt, *(self.dx or [None] * 3)), (own.time_units, *(own.space_units or [""] * 3))
+        for letter, axis, step, unit, other in zip(
+            f"t{recording.space}", axes, steps, units, own.overruled_steps or [0] * 4, strict=False
+        ):
+            if not (step and axis and axis.step) or (abs(axis.step) == other and letter not in recording.overruled):
+                found.append(None)
+                continue
+            given, unit = axis.step_units.lower(), unit.lower()
+            ratios = (sizes[given] / sizes[unit] for sizes in (SECONDS, METRES) if given in sizes and unit in sizes)
+            size = abs(axis.step) * next(ratios, 1)
+            found.append(step if math.isclose(size, step, rel_tol=ROUNDED_STEP) else size)
+        return found
 
     def differences(self, recording: Recording) -> Iterator[str]:
         own, found = self.units, recording.units

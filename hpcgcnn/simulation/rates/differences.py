@@ -32,6 +32,10 @@ MOSTLY_DECAY = 4  # times the rate of oscillation
 NUDGE = 1e-6
 
 
+def terms_for(tolerance: float) -> int:
+    return min(max(round((1.01 - math.log10(tolerance)) / 2), 1), MOST_TERMS)
+
+
 @functools.cache
 def series(order: int, terms: int) -> tuple[float, ...]:
     """A derivative in powers of the second difference; an odd one is the mean first difference of that sum."""
@@ -44,7 +48,7 @@ def series(order: int, terms: int) -> tuple[float, ...]:
 
 
 @functools.cache
-def _gain(order: int, terms: int) -> float:
+def largest_gain(order: int, terms: int) -> float:
     """The most that a derivative multiplies a wave by, on cells 1 apart."""
     angles = np.linspace(0, np.pi, 33)
     return np.abs(
@@ -81,7 +85,7 @@ class Differences(Scheme):
     def __init__(self, law: Law, decomposition: Decomposition) -> None:
         system = first_order(law)
         super().__init__(law, decomposition, system, nonlocal_units(system))
-        self._terms = min(max(round((1.01 - math.log10(self.rate.tolerance)) / 2), 1), MOST_TERMS)
+        self._terms = terms_for(self.rate.tolerance)
         self._taps = [(self.field_of(tap) or 0, tap.offset) for tap in self.direct if isinstance(tap, Tap)]
         self._ripples = {
             (field, tuple(RIPPLE * count for count in offset)): k
@@ -234,7 +238,7 @@ class Differences(Scheme):
         """From bounds on how fast a field may decay by its own even derivatives, and oscillate by all else."""
         slopes, decay, coupling = self._slopes(fields, time), np.zeros(len(fields)), np.zeros((len(fields),) * 2)
         for (field, offset), slope in zip(self._taps, slopes, strict=True):
-            slope *= math.prod(_gain(n, self._terms) / dx**n for n, dx in zip(offset, self.rate.dx, strict=True))
+            slope *= math.prod(largest_gain(n, self._terms) / dx**n for n, dx in zip(offset, self.rate.dx, strict=True))
             own = slope[field] * (sum(offset) % 2 == 0)
             decay[field] += own
             coupling[:, field] += slope - own * (np.arange(len(fields)) == field)

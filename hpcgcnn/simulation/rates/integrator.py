@@ -18,11 +18,12 @@ from hpcgcnn.simulation.rates.spectral import Spectral
 from hpcgcnn.simulation.stepper import DriveReader, Stepper
 
 MOST_EVALUATIONS, TRIAL_EVALUATIONS = 2**18, 2**13  # of the rates in one step: in a user's run, and in a fit's
+ATTEMPT = 11  # the fewest evaluations in a sub-step
 MOST_HALVINGS = 48  # of a step, to give a sub-step
 PATIENCE = 4  # good sub-steps after a bad one, before a longer one is tried
 ROUNDING, OTHER_FIELDS = 1e-13, 1e-9  # of a field's size and of any field's range: errors below these count as none
-STEP_COST = 2e4  # of a cell, in multiply-adds: a guess, since the sub-steps are not known beforehand
-LOOSENING = 128  # a trial's tolerance grows with the square of this times the share of its work that it has spent
+STEP_COST = 1e5  # of a cell, in multiply-adds: a guess, since the sub-steps are not known beforehand
+LOOSENING = 16  # doublings of a trial's tolerance over all of its work, which begin after a quarter of it
 SHOOTINGS = 6  # runs from the frame before the start, each of which corrects the rate
 
 
@@ -121,7 +122,7 @@ class Integrator(Stepper):
                 halvings += 1
             if halvings > MOST_HALVINGS:
                 return None
-            if scheme.evaluations > budget or longest * self._most_evaluations < dt * (1 - done / whole):
+            if scheme.evaluations > budget or longest * self._most_evaluations / ATTEMPT < dt * (1 - done / whole):
                 error = DivergenceError(
                     f"the simulation diverged, or is too stiff for data.dt = {dt:g}: step {step + 1} needs more than "
                     f"{self._most_evaluations} evaluations of the equation"
@@ -130,9 +131,8 @@ class Integrator(Stepper):
                 raise error
             following, excess = scheme.attempt(fields, time, math.ldexp(dt, -halvings))
             size, growth = self._error(fields, following, excess), 2 ** (5 if scheme.extrapolates else 3)
-            if self._is_trial:  # the work of following a noisy start's ripples would be wasted
-                spent = 1 - (budget - scheme.evaluations) / self._most_evaluations
-                size /= 1 + (LOOSENING * spent) ** 2
+            if self._is_trial:  # following every ripple of a noisy start must not pass for a divergence
+                size /= max(2 ** (LOOSENING * (0.75 - (budget - scheme.evaluations) / self._most_evaluations)), 1)
             if size > 1:
                 halvings, good = halvings + math.ceil(min(math.log(size, growth), 3)), 0
                 continue
