@@ -33,12 +33,13 @@ cases = [
     (flow, rng.random((2, 3)), {}),
     (flow, rng.random((190, 170)) / 100, {"tolerance": 0.01}),
     ({"u_t": "v_xx + v_zz - u*v_y + drive_y", "v_t": "-u_xx"}, rng.random((2, 5, 4, 7)), {"drive": drive}),
+    ({"u_t": "u_xx + u_yy + u - u**2"}, np.pad([[1.0]], 5), {}),
     ({"u_tt": "u_xx + u_yy - sin(u) - .1*u_t"}, rng.random((2, 9, 8)), {}),
     ({"u_t": "u_xx + u_xy + u_yy - u*u_x + mean(u**2)*x"}, coast, {"boundary": ["periodic", "reflect"]}),
     ({"u_t": "-9*u_xxxx - u_x"}, rng.random(3), {"ends": {"x": [1, "edge"]}}),
     ({"u_t": "-u_y*z"}, rng.random((4, 13, 3)), {"boundary": "fixed"}),
 ]
-for size in 2, 5:
+for size in 3, 4:
     comm = MPI.COMM_WORLD.Split(MPI.COMM_WORLD.rank // size)
     for law, start, options in cases:
         frames = hpcgcnn.simulate(law, start, 2, dt=0.1, comm=comm, **options)
@@ -146,6 +147,13 @@ def test_a_pulse_leaves_by_an_open_end_and_does_not_come_back():
     assert np.abs(hpcgcnn.simulate({"u_t": "-u_x"}, pulse(15), 2, "edge", dx=DX, dt=10)[-1]).max() < 1e-4
 
 
+def test_a_front_on_a_periodic_lattice_invades_at_its_own_speed():
+    seed = 1.0 * (np.abs(np.arange(300) - 150) < 5)
+    frames = hpcgcnn.simulate({"u_t": "u_xx + u*(1 - u)"}, seed, 5, dt=10)
+    assert np.abs(frames[-1, :10]).max() < 1e-9
+    assert (frames[5].sum() - frames[4].sum()) / 20 == pytest.approx(2 - 1.5 / 45, abs=0.01)  # Bramson's
+
+
 def test_a_wall_one_cell_thick_acts_as_an_edge():
     law, start = {"u_t": "u_xx + u_yy - u*u_x/9"}, np.random.default_rng(0).random((5, 12))
     start[:, 7] = np.nan
@@ -178,12 +186,12 @@ def test_a_fitted_equation_is_stored_printed_and_run_at_any_resolution():
     model = LatticeModel.from_tree(fitted(["-u*u_x + 0.25*(u_xx + u)*(u + 2) - u*u_xx/4"]).tree())
     assert pde_of(model) == {"u_t": "0.5*u + 0.5*u_xx + 0.25*u**2 - u*u_x"}
     assert equation(model).startswith("u_t = 0.5*u + 0.5*u_xx + ")
-    estimator = hpcgcnn.GCNN()
+    estimator, start = hpcgcnn.GCNN(), pulse(0) + 0.1
     estimator.model_ = model
-    expected = hpcgcnn.simulate(pde_of(model), pulse(0), 4, dx=DX, dt=0.25)
-    assert_near(hpcgcnn.simulate(estimator, pulse(0), 2), expected[::2], 1e-4)
-    assert_near(hpcgcnn.simulate(estimator, pulse(0)[::2], 4, dx=2 * DX, dt=0.25), expected[:, ::2])
-    labelled = xarray.DataArray(pulse(0)[::2], {"x": ("x", X[::2] / 1000, {"units": "km"})})
+    expected = hpcgcnn.simulate(pde_of(model), start, 4, dx=DX, dt=0.25)
+    assert_near(hpcgcnn.simulate(estimator, start, 2), expected[::2], 1e-4)
+    assert_near(hpcgcnn.simulate(estimator, start[::2], 4, dx=2 * DX, dt=0.25), expected[:, ::2])
+    labelled = xarray.DataArray(start[::2], {"x": ("x", X[::2] / 1000, {"units": "km"})})
     assert_near(hpcgcnn.simulate(estimator, labelled, 2).values, expected[::2, ::2])
 
 
@@ -199,6 +207,7 @@ def test_a_fitted_equation_is_stored_printed_and_run_at_any_resolution():
         ({"u_t": "u"}, {"parameters": {"nu": 1}}, "not a parameter"),
         ({"u_t": "inverse_laplacian(u)"}, {"boundary": "edge"}, "periodic"),
         ({"u_t": "u_xx"}, {"ends": {"y": [0, 0]}}, "the axes are x"),
+        ({"u_t": "u_xxxx"}, {"dx": 1e-90}, "too small"),
         ("kaneko", {"tolerance": 1e-3}, "no effect on a map"),
     ],
 )
@@ -208,7 +217,7 @@ def test_refusals(law, options, cause):
 
 
 def test_equations_give_the_serial_bits_on_several_ranks(python):
-    python("-c", ON_EVERY_WORLD, ranks=5)
+    python("-c", ON_EVERY_WORLD, ranks=4)
 
 
 def test_a_run_is_extended_on_other_ranks_to_the_same_bits_and_can_start_another(cli, tmp_path):

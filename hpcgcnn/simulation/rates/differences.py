@@ -25,7 +25,6 @@ from hpcgcnn.simulation.statistics import Moments
 Offset = tuple[int, ...]
 Ends = Sequence[tuple[End, End]]  # for each axis
 RIPPLE = -1  # as an order of derivative: a high power of the second difference, which is 1 on a wave two cells long
-MOST_TERMS = 5  # of a series: twice that is the order of accuracy
 CLASSICAL_RADIUS = 2.6  # the classical method is stable up to this product of a sub-step and a rate
 CHEBYSHEV_RADIUS, MOST_STAGES = 0.6, 200  # Chebyshev's is, for decay alone, up to this times its stages squared
 MOSTLY_DECAY = 4  # times the rate of oscillation
@@ -33,7 +32,8 @@ NUDGE = 1e-6
 
 
 def terms_for(tolerance: float) -> int:
-    return min(max(round((1.01 - math.log10(tolerance)) / 2), 1), MOST_TERMS)
+    """Of a series, whose order of accuracy is twice that. With an even number, diffusion's far tail is negative."""
+    return 1 if tolerance >= 1e-2 else 3 if tolerance >= 1e-7 else 5
 
 
 @functools.cache
@@ -226,13 +226,29 @@ class Differences(Scheme):
         self._rates(fields, time)
         planes, totals = self.terms.planes[: len(self._taps)], self.terms().copy()
         space, known = tuple(range(1, fields.ndim)), True if self._mask is None else ~self._mask
-        sizes, slopes = self.world.maximum(np.abs(planes).max(space, initial=0)), np.zeros((len(planes), len(fields)))
-        for plane, slope, size in zip(planes, slopes, sizes, strict=True):
-            plane += (nudge := NUDGE * (size or 1.0))
+        slopes = np.zeros((len(planes), len(fields)))
+        for plane, slope in zip(planes, slopes, strict=True):
+            plane += (nudge := NUDGE * (self._size(plane) or 1.0))
             nudged = self.terms().copy()
             slope[:] = np.fmax.reduce(np.abs(nudged - totals), space, initial=0, where=known) / nudge
             totals = nudged
         return self.world.maximum(np.nan_to_num(slopes, posinf=0))
+
+    @np.errstate(all="ignore")
+    def growth(self, fields: np.ndarray, time: float, where: np.ndarray) -> float:
+        """The fastest rate at which a field grows from its own value, in the cells marked for it."""
+        self._smoothing, fastest = {}, 0.0
+        self._rates(fields, time)
+        for plane, (field, offset) in zip(self.terms.planes, self._taps, strict=False):
+            if not any(offset):
+                before, nudge = self.terms()[field].copy(), NUDGE * (self._size(plane) or 1.0)
+                plane += nudge
+                fastest = np.fmax.reduce((self.terms()[field] - before)[where[field]] / nudge, initial=fastest)
+                plane -= nudge
+        return float(self.world.maximum(np.array([fastest]))[0])
+
+    def _size(self, plane: np.ndarray) -> float:
+        return float(self.world.maximum(np.array([np.abs(plane).max(initial=0)]))[0])
 
     def longest(self, fields: np.ndarray, time: float) -> float:
         """From bounds on how fast a field may decay by its own even derivatives, and oscillate by all else."""

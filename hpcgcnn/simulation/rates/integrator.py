@@ -24,6 +24,8 @@ PATIENCE = 4  # good sub-steps after a bad one, before a longer one is tried
 ROUNDING, OTHER_FIELDS = 1e-13, 1e-9  # of a field's size and of any field's range: errors below these count as none
 STEP_COST = 1e5  # of a cell, in multiply-adds: a guess, since the sub-steps are not known beforehand
 LOOSENING = 16  # doublings of a trial's tolerance over all of its work, which begin after a quarter of it
+EMPTY, NODES = 1e-9, 4  # of a channel's size; and the sections of a lattice on which a wave may happen to be as small
+LARGEST_EXPONENT = 150
 SHOOTINGS = 6  # runs from the frame before the start, each of which corrects the rate
 
 
@@ -44,30 +46,53 @@ class Integrator(Stepper):
         self.law, self.rate, self.program = law, law.rate, replace(self.program, cost=STEP_COST)
         self._is_trial, self._most_evaluations = is_trial, TRIAL_EVALUATIONS if is_trial else MOST_EVALUATIONS
         self._needs_transform = any(unit.function == Function.INVERSE_LAPLACIAN for unit in law.units)
-        self._schemes: dict[bool, Scheme] = {}
-        self.bytes += self._new_scheme(masked=False).bytes
+        orders = np.sum(stencil.array[:, 2:], 1)
+        if orders.max() * math.log10(math.pi / min(law.rate.dx)) > LARGEST_EXPONENT:
+            raise InputError(f"data.dx = {min(law.rate.dx):g} is too small for these derivatives: use other units")
+        self._is_reacting = orders.max() <= 2 and law.rate.order == 1 and law.n_units > 0 and not self._needs_transform
+        self._schemes: dict[type[Scheme], Scheme] = {}
+        self.bytes += self._usual_scheme(masked=False)(law, decomposition).bytes
 
-    def _new_scheme(self, masked: bool) -> Scheme:
+    def _usual_scheme(self, masked: bool) -> type[Spectral | Differences]:
         is_periodic = set(self.law.boundary.kinds) == {PERIODIC} and not masked
         if self._needs_transform and not is_periodic:
             raise InputError("inverse_laplacian needs a lattice that is periodic along every axis, and has no mask")
-        is_spectral = is_periodic and (self._needs_transform or any(self.law.stencil.reach))
-        return (Spectral if is_spectral else Differences)(self.law, self.decomposition)
+        return Spectral if is_periodic and (self._needs_transform or any(self.law.stencil.reach)) else Differences
 
     def begin(self, step: int = 0, drive: DriveReader | None = None, drive_moves: bool = False) -> None:
         super().begin(step, drive, drive_moves)
-        masked = bool(self.masked_cells)
-        if masked not in self._schemes:
-            self._schemes = {masked: self._new_scheme(masked)}
-            self._schemes[masked].allocate()
-        self._scheme, self._mask = self._schemes[masked], np.isnan(self.field()[0]) if masked else None
-        if isinstance(self._scheme, Differences) and self._mask is not None:
-            self._scheme.set_mask(self._mask)
-        self._hold_drive()
+        self._mask = np.isnan(self.field()[0]) if self.masked_cells else None
+        self._usual = self._usual_scheme(self._mask is not None)
+        self._schemes.pop(Differences, None)  # which knows the mask
 
-    def _hold_drive(self) -> None:
+    def _use(self, kind: type[Spectral | Differences]) -> np.ndarray:
+        """Give the scheme the drive of this step, and return the fields as it takes them."""
+        if kind not in self._schemes:
+            self._schemes[kind] = scheme = kind(self.law, self.decomposition)
+            scheme.allocate()
+            if isinstance(scheme, Differences) and self._mask is not None:
+                scheme.set_mask(self._mask)
+        self._scheme = self._schemes[kind]
         if self.law.stencil.drive_channels:
             self._scheme.set_drive(self._for_scheme([self._drive(1)]))
+        return self._for_scheme([self.field(lag) for lag in range(1, self.rate.order + 1)])
+
+    def _is_invading(self) -> bool:
+        """Whether a channel is all but 0 over a region where it would grow, as it is ahead of a front.
+
+        Fourier's series would seed all of that region with its rounding errors. Differences leave it empty.
+        """
+        if self._usual is Differences or not self._is_reacting:
+            return False
+        sizes, shape = np.abs(self.field()), self.decomposition.shape
+        space = tuple(range(1, sizes.ndim))
+        empty = sizes <= EMPTY * self.world.maximum(sizes.max(space, initial=0, keepdims=True))
+        section = math.prod(shape) / min(shape[-self.law.stencil.dimensions :])
+        if self.world.total(empty.sum(space)).max() <= NODES * section:
+            return False
+        fields = self._use(Differences)
+        assert isinstance(self._scheme, Differences)
+        return self._scheme.growth(fields, self.step * self.rate.dt, empty) * self.rate.dt > self.rate.tolerance
 
     def _for_scheme(self, levels: list[np.ndarray]) -> np.ndarray:
         planes = np.concatenate(levels, dtype=float)
@@ -75,17 +100,13 @@ class Integrator(Stepper):
             np.copyto(planes, 0.0, where=self._mask)
         return transposed(planes, self.decomposition, self._scheme.cells)
 
-    def _fields(self) -> np.ndarray:
-        return self._for_scheme([self.field(lag) for lag in range(1, self.rate.order + 1)])
-
     def _from_scheme(self, fields: np.ndarray) -> list[np.ndarray]:
         fields = transposed(fields, self._scheme.cells, self.decomposition)
         return np.split(fields if self._mask is None else np.where(self._mask, np.nan, fields), self.rate.order)
 
     def _sweep(self, depth: int, record: np.ndarray | None, every: int) -> bool:
-        if self._moving_drive:
-            self._hold_drive()
-        if (fields := self._after_step(self._fields(), self.step)) is None:
+        start = self._use(Differences if self._is_invading() else self._usual)
+        if (fields := self._after_step(start, self.step)) is None:
             return False
         newest, *rates = self._from_scheme(fields)
         self.spare()[...] = newest
@@ -97,7 +118,7 @@ class Integrator(Stepper):
 
     def find_rates(self) -> None:
         """Replace the second level, the frame before the newest, by the rate with which the one leads to the other."""
-        (last, before), dt = np.split(self._fields(), 2), self.rate.dt
+        (last, before), dt = np.split(self._use(self._usual), 2), self.rate.dt
         rate = found = (last - before) / dt
         for _ in range(SHOOTINGS):
             fields = None
