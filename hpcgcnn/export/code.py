@@ -21,7 +21,7 @@ from hpcgcnn.model.law import Rate, linear_part
 from hpcgcnn.model.network import Network
 from hpcgcnn.report.text import WIDTH
 from hpcgcnn.simulation.initial import ASSIMILATED, GAINS
-from hpcgcnn.simulation.rates.differences import RIPPLE, largest_gain, series, terms_for
+from hpcgcnn.simulation.rates.stencils import RIPPLE, largest_gain, series, terms_for
 
 TEMPLATES = "hpcgcnn.export.standalone"
 

@@ -154,12 +154,14 @@ def test_a_front_on_a_periodic_lattice_invades_at_its_own_speed():
     assert (frames[5].sum() - frames[4].sum()) / 20 == pytest.approx(2 - 1.5 / 45, abs=0.01)  # Bramson's
 
 
-def test_a_wall_one_cell_thick_acts_as_an_edge():
-    law, start = {"u_t": "u_xx + u_yy - u*u_x/9"}, np.random.default_rng(0).random((5, 12))
+@pytest.mark.parametrize("ends", [None, [1, "reflect"], ["reflect", 0], ["edge", -1]])
+def test_a_wall_one_cell_thick_acts_as_an_edge(ends):
+    law, start = {"u_t": "u_xx + u_xy/2 - u_yyyy - u*u_x/9"}, np.random.default_rng(0).random((7, 12))
     start[:, 7] = np.nan
-    frames = hpcgcnn.simulate(law, start, 2, "edge")
+    options = {"steps": 2, "dt": 0.1, "boundary": ["periodic", "edge"], "ends": ends and {"y": ends}}
+    frames = hpcgcnn.simulate(law, start, **options)
     assert np.isnan(frames[..., 7]).all()
-    assert_near(frames[..., :7], hpcgcnn.simulate(law, start[:, :7], 2, "edge"), 1e-4)
+    assert_near(frames[..., :7], hpcgcnn.simulate(law, start[:, :7], **options), 1e-5)
 
 
 def test_a_drive_is_held_through_each_step():

@@ -1,16 +1,15 @@
 """Lattices with ends or a mask: central differences behind halos, stepped by explicit Runge-Kutta methods.
 
-A derivative of any order is a series in the second difference, which is a difference of fluxes through the faces
-between cells. So the rule for one face, at an end or a coast, serves every order, and nothing leaks through a wall.
+A derivative of any order is a series in the second difference. Without a mask that is one stencil, for the kernel.
+With one, each second difference is taken from the fluxes through the cells' faces, so nothing leaks through a wall.
 """
 
 import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev, polynomial
+from numpy.polynomial import Chebyshev
 
 from hpcgcnn.boxes import cells_in, extent
 from hpcgcnn.model.boundary import EDGE, PERIODIC, REFLECT, End
@@ -20,40 +19,23 @@ from hpcgcnn.parallel.decomposition import Decomposition
 from hpcgcnn.parallel.halo import Halo
 from hpcgcnn.simulation.drawing import as_frames
 from hpcgcnn.simulation.rates.scheme import Scheme, first_order, nonlocal_units
+from hpcgcnn.simulation.rates.stencils import (
+    RIPPLE,
+    Ends,
+    Offset,
+    Stencils,
+    largest_gain,
+    part,
+    series,
+    terms_for,
+    weights_of,
+)
 from hpcgcnn.simulation.statistics import Moments
 
-Offset = tuple[int, ...]
-Ends = Sequence[tuple[End, End]]  # for each axis
-RIPPLE = -1  # as an order of derivative: a high power of the second difference, which is 1 on a wave two cells long
 CLASSICAL_RADIUS = 2.6  # the classical method is stable up to this product of a sub-step and a rate
 CHEBYSHEV_RADIUS, MOST_STAGES = 0.6, 200  # Chebyshev's is, for decay alone, up to this times its stages squared
 MOSTLY_DECAY = 4  # times the rate of oscillation
 NUDGE = 1e-6
-
-
-def terms_for(tolerance: float) -> int:
-    """Of a series, whose order of accuracy is twice that. With an even number, diffusion's far tail is negative."""
-    return 1 if tolerance >= 1e-2 else 3 if tolerance >= 1e-7 else 5
-
-
-@functools.cache
-def series(order: int, terms: int) -> tuple[float, ...]:
-    """A derivative in powers of the second difference; an odd one is the mean first difference of that sum."""
-    if order == RIPPLE:
-        return (*[0.0] * (terms + 1), (-0.25) ** (terms + 1))
-    inverse_mean = np.array([math.comb(2 * k, k) / (-16) ** k for k in range(terms)])
-    found = polynomial.polypow(inverse_mean / (2 * np.arange(terms) + 1), order)
-    found = polynomial.polymul(found, inverse_mean) if order % 2 else found
-    return (*[0.0] * (order // 2), *found[:terms].tolist())
-
-
-@functools.cache
-def largest_gain(order: int, terms: int) -> float:
-    """The most that a derivative multiplies a wave by, on cells 1 apart."""
-    angles = np.linspace(0, np.pi, 33)
-    return np.abs(
-        polynomial.polyval(2 * np.cos(angles) - 2, series(order, terms)) * np.sin(angles) ** (order % 2)
-    ).max()
 
 
 @functools.cache
@@ -70,10 +52,6 @@ def _chebyshev_stages(count: int) -> tuple[float, list[tuple[float, ...]]]:
         ratio, time = 2 * b[j] / b[j - 1], w1 * b[j - 1] * slope[j - 1]
         stages.append((ratio * w0, -b[j] / b[j - 2], ratio * w1, (b[j - 1] * value[j - 1] - 1) * ratio * w1, time))
     return w1 * b[1], stages
-
-
-def _part(axis: int, cells: slice | int) -> tuple[Any, ...]:
-    return ..., cells, *[slice(None)] * (-1 - axis)
 
 
 def _without_values(ends: Ends) -> Ends:
@@ -93,13 +71,12 @@ class Differences(Scheme):
             if sum(offset) == 1 and law.stencil.lags == 1
         }
         orders = [*(tap.offset for tap in law.stencil.taps), *(offset for _, offset in self._ripples)]
-        self._widths = [0] * (len(decomposition.shape) - len(self.axes)) + [
-            max(len(series(n, self._terms)) - 1 + (n > 0 and n % 2) if n else 0 for n in along)
-            for along in zip(*orders, strict=True)
-        ]
-        self._widths = [width * (parts > 1) for width, parts in zip(self._widths, decomposition.grid, strict=True)]
+        reach = [max(len(weights_of(n, self._terms)) // 2 for n in along) for along in zip(*orders, strict=True)]
+        reach = [0] * (len(decomposition.shape) - len(reach)) + reach
+        self._widths = [width * (parts > 1) for width, parts in zip(reach, decomposition.grid, strict=True)]
+        self._is_long = all(size > width for size, width in zip(decomposition.shape, reach, strict=True))
         padded = math.prod(size + 2 * width for size, width in zip(decomposition.largest, self._widths, strict=True))
-        self.bytes = 8 * padded * (14 * len(system) + 2 * len(self.inputs) + 4 * self._terms + 6)
+        self.bytes = 8 * padded * (14 * len(system) + 5 * len(self.inputs) + 4 * self._terms + 6)
 
     def allocate(self) -> None:
         super().allocate()
@@ -117,6 +94,7 @@ class Differences(Scheme):
         self._ends = [boundary.ends(channel) for channel in range(channels)]
         self._ends += [_without_values(ends) for ends in self._ends[: channels * (self.rate.order - 1)]]
         self._mask: np.ndarray | None = None
+        self._stencils: dict[tuple[Offset, ...], Stencils] = {}
         self._faces: dict[int, np.ndarray] = {}
         self._smoothing: dict[tuple[int, Offset], float] = {}
 
@@ -139,12 +117,10 @@ class Differences(Scheme):
 
     def _fluxes(self, values: np.ndarray, axis: int, low: End, high: End) -> np.ndarray:
         """The differences across each face, from that before the first cell to that after the last."""
-        shape, first, last = list(values.shape), _part(axis, 0), _part(axis, -1)
+        shape, first, last = list(values.shape), part(axis, 0), part(axis, -1)
         shape[axis] += 1
         fluxes = np.zeros(shape)
-        np.subtract(
-            values[_part(axis, slice(1, None))], values[_part(axis, slice(-1))], fluxes[_part(axis, slice(1, -1))]
-        )
+        np.subtract(values[part(axis, slice(1, None))], values[part(axis, slice(-1))], fluxes[part(axis, slice(1, -1))])
         if low == PERIODIC:
             fluxes[first] = fluxes[last] = values[first] - values[last]
         if not isinstance(low, str):
@@ -154,14 +130,14 @@ class Differences(Scheme):
         if self._mask is not None:
             fluxes *= self._faces[axis]
         if low == REFLECT:
-            fluxes[first] = -fluxes[_part(axis, 1)]
+            fluxes[first] = -fluxes[part(axis, 1)]
         if high == REFLECT:
-            fluxes[last] = -fluxes[_part(axis, -2)]
+            fluxes[last] = -fluxes[part(axis, -2)]
         return fluxes
 
     def _along(self, values: np.ndarray, axis: int, orders: set[int], ends: Ends) -> Iterator[tuple[int, np.ndarray]]:
         """The derivatives of these orders."""
-        (low, high), before, after = ends[axis], _part(axis, slice(-1)), _part(axis, slice(1, None))
+        (low, high), before, after = ends[axis], part(axis, slice(-1)), part(axis, slice(1, None))
         powers, fluxes = [values], list[np.ndarray]()
         for order in orders:
             if not order:
@@ -175,7 +151,7 @@ class Differences(Scheme):
                 else:
                     powers.append(fluxes[-1][after] - fluxes[-1][before])
             scale, parts = self.rate.dx[axis] ** -max(order, 0) / (1 + is_odd), fluxes if is_odd else powers
-            total = functools.reduce(np.add, (w * scale * part for w, part in zip(weights, parts, strict=False) if w))
+            total = functools.reduce(np.add, (w * scale * each for w, each in zip(weights, parts, strict=False) if w))
             yield order, total[after] + total[before] if is_odd else total
 
     def _derivatives(
@@ -183,7 +159,7 @@ class Differences(Scheme):
     ) -> Iterator[tuple[Offset, np.ndarray]]:
         """With `values` already differentiated along the axes before `axis`."""
         if not axis:
-            yield offsets[0], cells_in(values, self.cells.box, self._box) if any(self._widths) else values
+            yield offsets[0], values
             return
         for order, derivative in self._along(values, axis, {offset[axis] for offset in offsets}, ends):
             alike = [offset for offset in offsets if offset[axis] == order]
@@ -192,7 +168,16 @@ class Differences(Scheme):
     def _of_plane(self, plane: np.ndarray, offsets: list[Offset], ends: Ends) -> Iterable[tuple[Offset, np.ndarray]]:
         if not (plane.size and any(map(any, offsets))):
             return [(offset, plane) for offset in offsets]
-        return self._derivatives(self._with_halo(plane), offsets, ends, self.axes[0])
+        values, wanted = self._with_halo(plane), tuple(filter(any, offsets))
+        if self._mask is None and self._is_long:
+            if wanted not in self._stencils:
+                self._stencils[wanted] = Stencils(wanted, self._terms, self.rate.dx, values.shape)
+            found = self._stencils[wanted](values, ends)
+        else:
+            found = list(self._derivatives(values, wanted, ends, self.axes[0]))
+        if any(self._widths):
+            found = [(offset, cells_in(each, self.cells.box, self._box)) for offset, each in found]
+        return found + [(offset, plane) for offset in offsets if not any(offset)]
 
     def derivative(self, plane: np.ndarray, offset: Offset) -> np.ndarray:
         ends = [(kind, kind) if kind in (PERIODIC, REFLECT) else (EDGE, EDGE) for kind in self.law.boundary.kinds]
@@ -266,10 +251,10 @@ class Differences(Scheme):
         oscillation = np.abs(np.linalg.eigvals(coupling)).max()
         self._radius = max(decay.max() + oscillation + sum(self._smoothing.values()) / 2, 1e-300)
         is_stiff = decay.max() > MOSTLY_DECAY * oscillation
-        return (CHEBYSHEV_RADIUS * MOST_STAGES**2 if is_stiff else CLASSICAL_RADIUS) / self._radius
+        return (CHEBYSHEV_RADIUS * MOST_STAGES**2 if is_stiff else 2 * CLASSICAL_RADIUS) / self._radius
 
     def _step(self, fields: np.ndarray, rates: np.ndarray, time: float, length: float) -> np.ndarray:
-        if self.extrapolates:
+        if self.order == 4:
             second = self._rates(fields + length / 2 * rates, time + length / 2)
             third = self._rates(fields + length / 2 * second, time + length / 2)
             fourth = self._rates(fields + length * third, time + length)
@@ -282,6 +267,8 @@ class Differences(Scheme):
         return fields + change
 
     def attempt(self, fields: np.ndarray, time: float, length: float) -> tuple[np.ndarray, np.ndarray]:
+        # The whole sub-step only measures the error, so it need not be stable unless it is extrapolated from.
+        self.order = 4 if length * self._radius <= 2 * CLASSICAL_RADIUS else 2
         self.extrapolates = length * self._radius <= CLASSICAL_RADIUS
         rates, half = self._rates(fields, time), length / 2
         coarse, fine = self._step(fields, rates, time, length), self._step(fields, rates, time, half)

@@ -20,7 +20,8 @@ from hpcgcnn.simulation.stepper import DriveReader, Stepper
 MOST_EVALUATIONS, TRIAL_EVALUATIONS = 2**18, 2**13  # of the rates in one step: in a user's run, and in a fit's
 ATTEMPT = 11  # the fewest evaluations in a sub-step
 MOST_HALVINGS = 48  # of a step, to give a sub-step
-PATIENCE = 4  # good sub-steps after a bad one, before a longer one is tried
+PATIENCE = 4  # the factor by which the good sub-steps before a longer one grow, each time that a longer one fails
+REVIEW = 16  # sub-steps between estimates of the longest that is stable
 ROUNDING, OTHER_FIELDS = 1e-13, 1e-9  # of a field's size and of any field's range: errors below these count as none
 STEP_COST = 1e5  # of a cell, in multiply-adds: a guess, since the sub-steps are not known beforehand
 LOOSENING = 16  # doublings of a trial's tolerance over all of its work, which begin after a quarter of it
@@ -134,10 +135,11 @@ class Integrator(Stepper):
     def _after_step(self, fields: np.ndarray, step: int) -> np.ndarray | None:
         """None if they stop being finite. Sub-steps are halves of halves of the step, so few lengths occur."""
         scheme, dt, whole = self._scheme, self.rate.dt, 2**MOST_HALVINGS
-        budget, done, halvings, good, longest = scheme.evaluations + self._most_evaluations, 0, 0, PATIENCE, 0.0
+        budget, done, halvings, good, longest = scheme.evaluations + self._most_evaluations, 0, 0, 0, 0.0
+        wait, has_lengthened = 2, False
         while done < whole:
             time = (step + done / whole) * dt
-            if not done or not good or good % 16 == 0:
+            if good % REVIEW == 0:
                 longest = scheme.longest(fields, time)
             while math.ldexp(dt, -halvings) > longest and halvings <= MOST_HALVINGS:
                 halvings += 1
@@ -151,16 +153,17 @@ class Integrator(Stepper):
                 error.step = step + 1
                 raise error
             following, excess = scheme.attempt(fields, time, math.ldexp(dt, -halvings))
-            size, growth = self._error(fields, following, excess), 2 ** (5 if scheme.extrapolates else 3)
+            size, growth = self._error(fields, following, excess), 2 ** (scheme.order + 1)
             if self._is_trial:  # following every ripple of a noisy start must not pass for a divergence
                 size /= max(2 ** (LOOSENING * (0.75 - (budget - scheme.evaluations) / self._most_evaluations)), 1)
             if size > 1:
                 halvings, good = halvings + math.ceil(min(math.log(size, growth), 3)), 0
+                wait, has_lengthened = wait * PATIENCE**has_lengthened, False
                 continue
             fields = following + excess / 15 if scheme.extrapolates else following
             done, good = done + (whole >> halvings), good + 1
-            if halvings and size * growth < 1 and good >= PATIENCE - 2 and done % (whole >> (halvings - 1)) == 0:
-                halvings -= 1
+            has_lengthened = halvings > 0 and size * growth < 1 and good >= wait and not done % (2 * whole >> halvings)
+            halvings -= has_lengthened
         return fields
 
     def _error(self, fields: np.ndarray, following: np.ndarray, excess: np.ndarray) -> float:

@@ -46,6 +46,25 @@ def nonlocal_units(equations: Sequence[Equation]) -> list[Unit]:
     return [factor for factor in factors if isinstance(factor, Unit) and not factor.function.is_local]
 
 
+class Sweeps:
+    """Maps of one width on this rank alone, which read `inputs`, their drive's planes, and write `outputs`."""
+
+    def __init__(self, laws: Sequence[Law], shape: tuple[int, ...]) -> None:
+        programs = [compiled(law, "float64") for law in laws]
+        widest, lattice = max(programs, key=lambda program: program.channels), Decomposition.of(shape, World())
+        block = Block(widest, Boundary.periodic(len(shape)), lattice, "float64", (0, 0, 0), 1)
+        block.allocate()
+        kernel, scratch = kernels.load("lattice", "float64"), np.zeros((1, 1, 1, 1))
+        self._sweepers = [kernel.Sweeper(program, block, scratch, (0, 0, 0), False) for program in programs]
+        self._arguments = np.array([[block.start, block.stop]], np.intp), block.sources(), block.targets(1), 1
+        planes = block.drive_planes(), block.field_planes(2)
+        self.inputs, self.outputs = (block.squeezed(block.cells(each)) for each in planes)
+
+    def __call__(self, law: int) -> np.ndarray:
+        self._sweepers[law].sweep(*self._arguments)
+        return self.outputs
+
+
 class LocalTerms:
     """Sums of terms at each cell of a block: a map of radius 0, whose drive's channels are the `inputs`.
 
@@ -57,16 +76,9 @@ class LocalTerms:
         self._taps = {each: Tap(1, width - len(inputs) + k, (0,)) for k, each in enumerate(inputs)}
         line, taps = Boundary.periodic(1), tuple(Tap(1, channel, (0,)) for channel in range(width))
         laws = [Law(Stencil(taps, len(s), width - len(s)), tuple(map(self._lowered, s)), line) for s in sums]
-        programs = [compiled(law, "float64") for law in laws]
-        widest = max(programs, key=lambda program: program.channels)
-        block = Block(widest, line, Decomposition.of((max(cells, 1),), World()), "float64", (0, 0, 0), 1)
-        block.allocate()
-        kernel, scratch = kernels.load("lattice", "float64"), np.zeros((1, 1, 1, 1))
-        self._sweepers = [kernel.Sweeper(program, block, scratch, (0, 0, 0), False) for program in programs]
-        self._arguments = np.array([[block.start, block.stop]], np.intp), block.sources(), block.targets(1), 1
-        planes, totals = (block.cells(each)[:, 0, 0, :cells] for each in (block.drive_planes(), block.field_planes(2)))
-        self.planes = planes.reshape(len(planes), *shape)
-        self._totals = [totals.reshape(len(totals), *shape)[: len(each)] for each in sums]
+        self._sweeps = Sweeps(laws, (max(cells, 1),))
+        self.planes = self._sweeps.inputs[:, :cells].reshape(len(inputs), *shape)
+        self._totals = [self._sweeps.outputs[: len(each), :cells].reshape(len(each), *shape) for each in sums]
 
     def _lowered(self, terms: Equation) -> Equation:
         return tuple(Term(term.coefficient, tuple(map(self._factor, term.factors))) for term in terms)
@@ -82,7 +94,7 @@ class LocalTerms:
         return Operator(tuple(self._taps[tap] for tap in operator.taps), operator.weights, operator.shift)
 
     def __call__(self, sums: int = -1) -> np.ndarray:
-        self._sweepers[sums].sweep(*self._arguments)
+        self._sweeps(sums)
         return self._totals[sums]
 
 
@@ -94,7 +106,7 @@ class Scheme(ABC):
     """
 
     bytes: int
-    extrapolates = True  # whether the latest sub-step was of fourth order, and may be raised to fifth
+    order, extrapolates = 4, True  # of the latest sub-step; and whether its error may be subtracted
 
     def __init__(self, law: Law, cells: Decomposition, equations: Sequence[Equation], staged: Sequence[Unit]) -> None:
         """The kernel computes the argument of each `staged` unit, and last the `equations`."""
