@@ -86,7 +86,7 @@ class Spectral(Scheme):
         self._is_linear = not any(rest)
         staged = [unit for unit in nonlocal_units(rest) if not self._is_symbol(unit)]
         super().__init__(law, self._transform.cells, rest, staged)
-        matrices = (2 * KEPT_LENGTHS + 2) * len(Weights._fields) // 2 * (len(system) if self._is_coupled else 1)
+        matrices = (KEPT_LENGTHS + 5) * len(Weights._fields) * (len(system) if self._is_coupled else 1)
         self.bytes = 8 * math.prod(extent(self.cells.box)) * ((20 + matrices) * len(system) + 6 * len(self.inputs))
 
     def _is_symbol(self, unit: Unit) -> bool:
