@@ -14,7 +14,7 @@ from hpcgcnn.simulation.stepper import Stepper
 Table = dict[str, np.ndarray]  # each array has a row for each measured step
 
 
-class Instruments:
+class DiagnosticsRecorder:
     """Every rank calls each method together, and holds the whole table."""
 
     def __init__(self, settings: Diagnostics, stepper: Stepper, needs_extremes: bool) -> None:

@@ -23,7 +23,7 @@ from hpcgcnn.running.job import Job, Progress
 from hpcgcnn.settings.deck import per_axis, region_of
 from hpcgcnn.settings.sections import Deck, Output
 from hpcgcnn.simulation.blocking import SWEEP_COST
-from hpcgcnn.simulation.diagnostics import Instruments, Table
+from hpcgcnn.simulation.diagnostics import DiagnosticsRecorder, Table
 from hpcgcnn.simulation.lyapunov import INTERVAL, Growth, Twin
 from hpcgcnn.simulation.rates.integrator import stepper_of
 from hpcgcnn.simulation.start import Start
@@ -34,7 +34,7 @@ MOST_SWEEPS = 2000  # in one step of the job, however small the lattice
 
 
 @dataclass
-class Milestone:
+class RestartPoint:
     """All of a simulation's state but its lattices."""
 
     step: int
@@ -79,7 +79,7 @@ class Simulation(Job):
         ]
         self.stepper = self.steppers[0]
         self.twin = Twin(self.stepper, self.steppers[1], diagnostics.transient) if diagnostics.lyapunov else None
-        self.instruments = Instruments(diagnostics, self.stepper, needs_extremes=start.chosen.model is not None)
+        self.recorder = DiagnosticsRecorder(diagnostics, self.stepper, needs_extremes=start.chosen.model is not None)
         self.step_cost = len(self.steppers) * math.prod(self.decomposition.largest) * self.stepper.program.cost
         self._most_steps = self.stepper.depth * min(
             max(int(ADVANCE_COST / self.step_cost / self.stepper.depth), 1), MOST_SWEEPS
@@ -94,7 +94,7 @@ class Simulation(Job):
     def memory(self) -> int:
         """This rank's lattices, and the table of diagnostics with the copies that a checkpoint makes of it."""
         rows = self.deck.run.steps // self.measure_every + 1
-        return sum(stepper.bytes for stepper in self.steppers) + 4 * rows * self.instruments.row_bytes
+        return sum(stepper.bytes for stepper in self.steppers) + 4 * rows * self.recorder.row_bytes
 
     def allocate(self) -> None:
         for stepper in self.steppers:
@@ -153,7 +153,7 @@ class Simulation(Job):
             self.store.append(cells_in(frames[stored], self.stored_cells))
         if measured := due(self.measure_every):
             more = {"lyapunov": np.array(exponents)[measured]} if self.twin else {}
-            self.instruments.measure(steps[measured], frames[measured], more)
+            self.recorder.measure(steps[measured], frames[measured], more)
 
     def levels(self) -> list[np.ndarray]:
         """The lattices from which the run goes on, as a film: the twin's lags, and then the lattice's own."""
@@ -164,22 +164,22 @@ class Simulation(Job):
             sharding.write(self.decomposition, level[None], index, dataset, self.workspace.result)
 
     def resume(
-        self, milestone: Milestone, read_level: Callable[[int, Box], np.ndarray], readers: Sequence[Region] = ()
+        self, point: RestartPoint, read_level: Callable[[int, Box], np.ndarray], readers: Sequence[Region] = ()
     ) -> None:
-        """Go on from a milestone, whose lattices the `readers`, or else rank 0, read through `read_level`."""
-        if milestone.step > self.deck.run.steps:
+        """Go on from a restart point, whose lattices the `readers`, or else rank 0, read through `read_level`."""
+        if point.step > self.deck.run.steps:
             raise InputError(
-                f"cannot resume: run.steps is {self.deck.run.steps}, but step {milestone.step} is already done"
+                f"cannot resume: run.steps is {self.deck.run.steps}, but step {point.step} is already done"
             )
         for index, level in enumerate(self.levels()):
             scatter(self.decomposition, partial(read_level, index), level, readers)
         for stepper in self.steppers:
-            self.start.initial.begin(stepper, milestone.step)
-        self.store.resume(milestone.stored)
-        self.instruments.table = milestone.table
-        if self.twin and milestone.growth:
-            self.twin.growth = milestone.growth
-        self._begun, self.resumed_from = True, milestone.step
+            self.start.initial.begin(stepper, point.step)
+        self.store.resume(point.stored)
+        self.recorder.table = point.table
+        if self.twin and point.growth:
+            self.twin.growth = point.growth
+        self._begun, self.resumed_from = True, point.step
 
     def _discard_unneeded(self) -> None:
         """Remove all but the checkpoint on disk, its state, and the closed segments."""
@@ -198,16 +198,16 @@ class Simulation(Job):
         finally:
             files.discard()
         growth = self.twin.growth if self.twin else None
-        step, table = self.stepper.step, self.instruments.table
-        return pack((Milestone(step, segments, table, growth), self._state, self.start.consumed(step, self.world)))
+        step, table = self.stepper.step, self.recorder.table
+        return pack((RestartPoint(step, segments, table, growth), self._state, self.start.consumed(step, self.world)))
 
     def restore(self, snapshot: bytes) -> None:
-        milestone, self._state, consumed = unpack(snapshot, tuple[Milestone, StateFiles, str])
-        self.start.require_consumed(consumed, milestone.step, self.world, self.workspace.result)
+        point, self._state, consumed = unpack(snapshot, tuple[RestartPoint, StateFiles, str])
+        self.start.require_consumed(consumed, point.step, self.world, self.workspace.result)
         sharding = replace(self.state_sharding, writers=self._state.count)
         is_shared = self._state.in_reach(self.workspace, sharding, self.world)
         readers = sharding.regions(self.world.size if is_shared else 1, SLAB_VALUES)
-        self.resume(milestone, partial(sharding.read, self._state.paths(self.workspace), STATE), readers)
+        self.resume(point, partial(sharding.read, self._state.paths(self.workspace), STATE), readers)
         self._discard_unneeded()
 
     def snapshot_bytes(self) -> int:

@@ -99,7 +99,7 @@ def execute(run: Run) -> Summary:
 
 
 def _summary(simulation: Simulation, seconds: float) -> Summary:
-    step, table, model = simulation.stepper.step, simulation.instruments.table, simulation.start.chosen.model
+    step, table, model = simulation.stepper.step, simulation.recorder.table, simulation.start.chosen.model
     updates = (step - simulation.resumed_from) * math.prod(simulation.start.shape)
     summary = _outline(simulation) | {
         "steps": step,

@@ -22,7 +22,7 @@ from hpcgcnn.parallel.packing import pack
 from hpcgcnn.parallel.slabs import scatter
 from hpcgcnn.simulation.diagnostics import Table
 from hpcgcnn.simulation.lyapunov import Growth
-from hpcgcnn.simulation.simulation import Milestone, Simulation
+from hpcgcnn.simulation.simulation import RestartPoint, Simulation
 from hpcgcnn.tasks.run import Run
 
 # Each diagnostic's axes after that of the step. A file has no axis for a single channel.
@@ -102,7 +102,7 @@ def _describe(file: h5py.File, simulation: Simulation, run: Run, summary: Summar
         label_axes(file[FRAMES], {"step": steps, **channel, **cells})
         write_tree(file, start.labels(FRAMES, steps, simulation.selection))
     _write_table(
-        file.create_group("diagnostics"), simulation.instruments.table, channel | {"axis": np.array([*start.axes])}
+        file.create_group("diagnostics"), simulation.recorder.table, channel | {"axis": np.array([*start.axes])}
     )
 
 
@@ -177,7 +177,7 @@ def _require_replayed(simulation: Simulation, run: Run, steps: int, frames: int)
 def extend(simulation: Simulation, run: Run) -> None:
     """Go on from the finished result. One that kept no state is computed again, which gives the same bits."""
 
-    def read() -> tuple[Milestone, str | None, int]:
+    def read() -> tuple[RestartPoint, str | None, int]:
         with open_result(run.path) as file:
             restart = dict(file["restart"].attrs)
             if restart["step"] > run.deck.run.steps:
@@ -186,12 +186,12 @@ def extend(simulation: Simulation, run: Run) -> None:
                 )
             growth = Growth(restart["distance"], restart["logarithm"], restart["steps"]) if simulation.twin else None
             table = _stored_table(file["diagnostics"], simulation.start.law.stencil.channels)
-            milestone = Milestone(restart["step"], StoredFrames.in_result(file), table, growth)
-            if _last_frame_is_state(simulation, milestone.step):
-                return milestone, FRAMES, len(file[FRAMES]) - 1
-            return milestone, RESTART_STATE if RESTART_STATE in file else None, 0
+            point = RestartPoint(restart["step"], StoredFrames.in_result(file), table, growth)
+            if _last_frame_is_state(simulation, point.step):
+                return point, FRAMES, len(file[FRAMES]) - 1
+            return point, RESTART_STATE if RESTART_STATE in file else None, 0
 
-    milestone, dataset, first = run.world.from_root(read, tuple[Milestone, str | None, int])
+    point, dataset, first = run.world.from_root(read, tuple[RestartPoint, str | None, int])
     if dataset is not None:
         sharding = replace(simulation.state_sharding, writers=1)
-        simulation.resume(milestone, lambda level, box: sharding.read([run.path], dataset, first + level, box))
+        simulation.resume(point, lambda level, box: sharding.read([run.path], dataset, first + level, box))
