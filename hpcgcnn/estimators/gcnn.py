@@ -22,7 +22,9 @@ from hpcgcnn.io.results import Summary, stored_summary
 from hpcgcnn.io.trees import Tree, read_groups
 from hpcgcnn.parallel.failure import joined
 from hpcgcnn.report.coefficients import coefficient_rows
+from hpcgcnn.report.equation import pde_of
 from hpcgcnn.report.identification import readable_law, result_of
+from hpcgcnn.report.rates import rate_rows
 from hpcgcnn.settings.deck import deck_of
 from hpcgcnn.settings.declare import IDENTIFY, SIMULATE
 from hpcgcnn.simulation.choice import ChosenLaw
@@ -37,8 +39,8 @@ class GCNN(Estimator):
     """A generalised cellular neural network: a law that gives each cell's next value from its neighbours'.
 
     Each argument is the setting of that name in docs/settings.md, and None is its default. After `fit` there are
-    `coefficients_`, `n_units_`, `radius_`, `lags_` and `boundary_`; `summary_`, which the command would print;
-    `report_`, the arrays that the result file would hold; and `model_`.
+    `pde_`, `coefficients_`, `n_units_`, `radius_`, `lags_` and `boundary_`; `summary_`, which the command would
+    print; `report_`, the arrays that the result file would hold; and `model_`.
     """
 
     _task = IDENTIFY
@@ -47,6 +49,7 @@ class GCNN(Estimator):
         self,
         *,
         method: str = "auto",
+        form: str = "auto",
         boundary: str | Sequence[str] | None = None,
         axes: str | None = None,
         seed: int = 0,
@@ -95,12 +98,21 @@ class GCNN(Estimator):
         self.radius_, self.lags_ = max(law.stencil.reach), law.stencil.lags
 
     @property
+    def pde_(self) -> dict[str, str] | None:
+        """Such as {"u_t": "-1.0002*u*u_x - 0.9998*u_xx"}, multiplied out and in the data's units; None for a map."""
+        check_is_fitted(self)
+        return pde_of(self.model_)
+
+    @property
     def coefficients_(self) -> "pd.DataFrame":
         """A row for each term of the law multiplied out, with the columns equation, term, value and standard_error."""
         import pandas as pd
 
         check_is_fitted(self)
-        rows = coefficient_rows(self.model_, self.report_.get("monomials", {}))
+        model, report = self.model_, self.report_
+        rows = (
+            rate_rows(model, report["pde"]) if model.law.rate else coefficient_rows(model, report.get("monomials", {}))
+        )
         return pd.DataFrame(list(rows), columns=["equation", "term", "value", "standard_error"])
 
     def predict(

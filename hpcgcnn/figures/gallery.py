@@ -35,7 +35,8 @@ def _law_figures(file: h5py.File) -> Iterator[Illustration]:
     yield from prediction_figures(file)
     yield from trust_figures(file, channels)
     yield from selection_figures(file, channels)
-    yield from template_figures(law_templates(model), TemplateLayout.of_law(model))
+    if not model.law.rate:
+        yield from template_figures(law_templates(model), TemplateLayout.of_law(model))
 
 
 def illustrations(file: h5py.File) -> Iterator[Illustration]:

@@ -94,8 +94,31 @@ def _candidates(group: h5py.Group) -> Illustration:
     return Illustration("selection", "The candidate laws", caption, figure)
 
 
+def _terms(group: h5py.Group, outputs: Sequence[PlottedQuantity]) -> Illustration:
+    figure, ((axes,),) = new_figure(1, 1, 3.1)
+    columns = zip(outputs[:MOST_CHANNELS], group["errors"], group["noise"], group["chosen"], strict=False)
+    for index, (quantity, row, noise, chosen) in enumerate(columns):
+        errors = row[~np.isnan(row)].clip(ROUNDING)
+        [line] = axes.plot(np.arange(len(errors)), errors, label=plain(quantity.name), **marks(index, len(errors)))
+        axes.plot(chosen, row[chosen].clip(ROUNDING), color=INK, label=None if index else "chosen", **CHOSEN)
+        if noise > errors.min(initial=1) / WORST:
+            axes.axhline(noise, color=line.get_color(), linestyle=":", linewidth=1)
+    axes.set(xlabel="terms", ylabel="share of the rate of change that is missed")
+    log_scale(axes)
+    whole_ticks(axes)
+    legend_above(figure)
+    caption = sentences(
+        "The RMS error, in the weak form, of the best differential equation with each number of terms.",
+        "Terms that share a coefficient count once. A dotted line is what the film's noise alone would leave.",
+        left_out(len(outputs), "channels"),
+    )
+    return Illustration("terms", "Error against the number of terms", caption, figure)
+
+
 def selection_figures(file: h5py.File, outputs: Sequence[PlottedQuantity]) -> Iterator[Illustration]:
     if "curves/esr" in file:
         yield _pursuit(file["curves"], outputs)
+    if "pde/relative_covariance" in file:
+        yield _terms(file["pde"], outputs)
     if "candidates/merit" in file:
         yield _candidates(file["candidates"])

@@ -119,6 +119,50 @@ class Policy:
     lost_track: float = 0.6  # of the mean's error: later steps would only teach the law to give up
     refit_tolerance: float = 0.05  # a refit that scores this much worse on frames that it has seen has gone wrong
 
+    # Differential equations: which films may have one
+    least_side: int = 10  # cells or frames of a patch: fewer hold too few test functions
+    most_noise: float = 0.8  # of the standard deviation. A chaotic map is all noise by this measure
+    most_change: float = 1.0  # in one step, of the variance without the noise: faster, and frames show no derivative
+    # Their library. Prices are in terms
+    rare_term_price: float = 1.4  # a sine or a plain product must clearly beat the polynomial that mimics it
+    intricacy_price: float = 0.03  # for each further factor, times one more than the derivatives
+    angle_spread: tuple[float, float] = (0.2, 20.0)  # within which a channel may be the argument of sin or exp
+    forcing_waves: int = 8  # across the lattice
+    # The weak form
+    weak_values: int = 2**20  # of the film, which bound the cost
+    most_patches: int = 64
+    transient: float = 10.0  # times the usual roughness in time, of first frames that are left out
+    weak_rows: int = 6000
+    least_rows: int = 16
+    # Times the noise's, for a test function to count, and for one in its cluster: noise can reach the first.
+    clear_power: tuple[float, float] = (5.0, 20.0)
+    pde_terms: int = 12  # at most, for each channel
+    term_price: float = 0.1  # the share of the squared error that a term must remove
+    term_floor: float = 5e-3  # of the rate of change: the frames' own solver leaves errors of about this size
+    noise_removed: float = 0.8  # of its part in the Gram matrix: more would leave the choice to chance
+    reweightings: int = 3
+    least_variance: float = 0.01  # of the rows' median, so that none counts for too much
+    quiet_rows: float = 0.1  # the quantile of the noise above which rows count less, while no term is known
+    probes: int = 3  # films with more noise, for the weights
+    replicates: int = 32  # and for the standard errors
+    # Matching trajectories
+    clean: tuple[float, float] = (1e-5, 1e-2)  # noise that a start may keep: always, and if it is not the main error
+    window_frames: tuple[int, int] = (16, 320)  # at most, from such a start and from a fitted one
+    amplification: float = 20.0  # of a disturbance within a window: more, and Gauss-Newton loses its way
+    start_frames: int = 8  # whose spectrum shows which waves a window's start has
+    faintest_wave: float = 0.01  # of the noise's power, in a start: a whole window still shows it
+    most_turning: float = 60.0  # radians in a window, of a faint wave that is still compared with the film
+    matching_work: float = 1e8  # values x trajectories x sub-steps, for one Gauss-Newton step
+    matching_steps: int = 5  # on whole windows
+    most_substeps: int = 48
+    # Whether the equation is the film's
+    least_explained: float = 0.5  # the share of the squared rate of change that may be left, noise included
+    near_pde: float = 0.1  # of the rate of change, beyond the noise: a PDE that misses more is not run at all
+    noise_excess: float = 1.5  # times the squared error that noise alone would leave
+    order_gain: float = 0.3  # of what a first-order equation misses, for one of second order to be preferred
+    ample_pde: float = 1e-5  # at every horizon: the rounding of float32 frames grows to this
+    as_well: float = math.log(1.25)  # by which a PDE may forecast worse than the best map
+
     @property
     def nearly_exact(self) -> float:
         """The error that rounding the samples leaves."""

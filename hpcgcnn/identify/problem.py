@@ -229,12 +229,16 @@ class FilmProblem(Problem):
         assimilates: bool = False,
     ) -> Candidate:
         law = replace(self.law_of(self.stencil(structure), ansatz), assimilates=assimilates)
-        score = Score(math.inf, np.full(len(self.climatology), np.inf), np.zeros((1, 2)))
+        score = self.unusable
         if law.n_units <= self.deck.fit.max_units:
-            score = self._score(law, self._fitted_error(structure, ansatz))
+            score = self.score(law, self._fitted_error(structure, ansatz))
         return Candidate(structure, origin, ansatz, regularisation, law.n_units, law.stencil.lags, score, assimilates)
 
-    def _score(self, law: Law, fitted_error: float) -> Score:
+    @property
+    def unusable(self) -> Score:
+        return Score(math.inf, np.full(len(self.climatology), np.inf), np.zeros((1, 2)))
+
+    def score(self, law: Law, fitted_error: float) -> Score:
         """The mean logarithm of the errors, the later counting more."""
         found, weights = self.validator.errors(law), np.sqrt(self.validator.horizons)
         errors, weights = np.hypot(found.relative, POLICY.fitted_weight * fitted_error), weights / weights.sum()

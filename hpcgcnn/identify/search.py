@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from hpcgcnn.errors import InputError
 from hpcgcnn.identify.ansatz import Ansatz
 from hpcgcnn.identify.candidates import (
     ANY_LAGS,
@@ -24,6 +25,8 @@ from hpcgcnn.identify.growth import Base, first_units, grow_units
 from hpcgcnn.identify.library import Forms, Products
 from hpcgcnn.identify.neighbourhoods import Reach, Symmetry
 from hpcgcnn.identify.noise import corrected, is_faint, noise_behind
+from hpcgcnn.identify.pde import EquationRequest, FoundEquation, find_equation
+from hpcgcnn.identify.pde_selection import Selection
 from hpcgcnn.identify.policy import POLICY
 from hpcgcnn.identify.problem import FilmProblem
 from hpcgcnn.identify.regression import mixed_laws, polynomial_laws, solved_again, stabilised, tabulated_laws, unrounded
@@ -41,13 +44,14 @@ Proposal = Callable[[], list[Candidate]]
 class LawSearch:
     """What the stages share: the problem, the ranks, and the candidates so far."""
 
-    def __init__(self, problem: FilmProblem, driver: Driver) -> None:
-        self.problem, self.driver, fit = problem, driver, problem.deck.fit
+    def __init__(self, problem: FilmProblem, driver: Driver, request: EquationRequest | None = None) -> None:
+        self.problem, self.driver, self.request, fit = problem, driver, request, problem.deck.fit
+        self.equation: FoundEquation | Selection | str = ""  # as `find_equation` gives it
         boundary = problem.boundary
         if problem.deck.lattice.boundary is None:
             [boundary] = driver.map(Boundary, [partial(find_boundary, problem)], "boundary")
         problem.close_with(boundary)
-        if not problem.typed:
+        if not (problem.typed or (request and request.insists)):
             [problem.symmetries] = driver.map(list[Symmetry], [partial(find_symmetries, problem)], "symmetries")
         self.ranking = Ranking([])
         self._radii = POLICY.radii if fit.radius is None else (fit.radius,)
@@ -55,14 +59,31 @@ class LawSearch:
         self._tried: set[Structure] = set()
         self._examined: set[Candidate] = set()
 
-    def run(self) -> tuple[Candidate, Candidate | None]:
-        """The winner's refit, or the winner itself, which is then `best`; and its starter."""
+    def run(self) -> FoundEquation | tuple[Candidate, Candidate | None]:
+        """A PDE. Or the best map's refit, or that map itself, which is then `best`; and its starter."""
         for stage in TYPED_STAGES if self.problem.typed else STAGES:
             stage(self)
             if self.is_finished:
                 break
+        if equation := self.winning_equation:
+            return equation
         last_digits(self)
-        return survivor(self)
+        found = survivor(self)
+        return self.winning_equation or found
+
+    @property
+    def settled_equation(self) -> FoundEquation | None:
+        """One that no map need be tried against."""
+        found, insists = self.equation, self.request and self.request.insists
+        is_settled = isinstance(found, FoundEquation) and (insists or found.has_only_noise or found.is_ample)
+        return found if isinstance(found, FoundEquation) and is_settled else None
+
+    @property
+    def winning_equation(self) -> FoundEquation | None:
+        found = self.equation
+        return self.settled_equation or (
+            found if isinstance(found, FoundEquation) and found.matches(self.best) else None
+        )
 
     @property
     def best(self) -> Candidate:
@@ -71,6 +92,8 @@ class LawSearch:
     @property
     def is_finished(self) -> bool:
         """Whether nothing is left that is worth finding."""
+        if self.settled_equation:
+            return True
         return self.ranking.true_law is not None or any(c.is_exact or c.is_ample for c in self.ranking.candidates)
 
     def add(self, work: Sequence[Proposal], label: str, likely: Iterable[Work] = ()) -> None:
@@ -166,6 +189,17 @@ class LawSearch:
 
 def baselines(search: LawSearch) -> None:
     search.add([partial(_baselines, search.problem)], "baselines")
+
+
+def differential_equation(search: LawSearch) -> None:
+    if search.request:
+        boundary = search.problem.boundary
+        search.equation = find_equation(search.problem, search.request, search.driver)
+        if search.problem.boundary != boundary:
+            search.ranking.candidates.clear()
+            baselines(search)
+        if search.request.insists and isinstance(search.equation, str):
+            raise InputError(f"no differential equation can be fitted, because {search.equation}")
 
 
 def automata(search: LawSearch) -> None:
@@ -267,6 +301,7 @@ def typed_terms(search: LawSearch) -> None:
 
 STAGES = (
     baselines,
+    differential_equation,
     automata,
     common_polynomials,
     far_drift,

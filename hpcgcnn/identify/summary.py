@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from hpcgcnn.identify.candidates import BASELINES, UNSTABLE, Candidate, Origin, Ranking
+from hpcgcnn.identify.pde import FoundEquation
+from hpcgcnn.identify.pde_selection import Selection
 from hpcgcnn.identify.policy import POLICY
 from hpcgcnn.identify.problem import FilmProblem
 from hpcgcnn.io.results import Summary
@@ -43,10 +45,59 @@ def summary_of(problem: FilmProblem, ranking: Ranking, final: Candidate) -> Summ
     }
 
 
-def candidate_table(ranking: Ranking, horizons: np.ndarray) -> Tree:
+def equation_summary(problem: FilmProblem, ranking: Ranking, found: FoundEquation) -> Summary:
+    count, order = len(found.terms.parameters), ("first", "second")[found.terms.order - 1]
+    reasons = [f"A differential equation of {order} order in time, with {count} coefficients,"]
+    if found.has_only_noise:
+        reasons.append("explains the film down to its noise.")
+    elif found.is_ample:
+        reasons.append("forecasts the film to its last digits.")
+    elif maps := [c for c in ranking.order if c.origin not in BASELINES]:
+        reasons.append(f"has {math.exp(found.score.value - maps[0].score.value):.2g} times the best map's error.")
+    else:
+        reasons.append(f"is the best found. It {_missed(found.selection)}.")
+    if problem.deck.lattice.boundary is None:
+        reasons.append(_boundary(problem))
+    return {"why": " ".join(reasons), "candidates": len(ranking.candidates) + 1, "parameters": count}
+
+
+def _missed(selection: Selection) -> str:
+    return f"misses {math.sqrt(selection.errors.max()):.1%} of the rate of change"
+
+
+def nearest_equation(found: FoundEquation | Selection | str, winner: Candidate) -> Summary:
+    """How near a differential equation came, where one was looked for and a map won."""
+    if isinstance(found, str):
+        return {"nearest_pde": f"None was tried, because {found}."} if found else {}
+    if isinstance(found, Selection):
+        return {"nearest_pde": f"The best {_missed(found)}."}
+    ratio = math.exp(found.score.value - winner.score.value)
+    is_lost = found.stability in UNSTABLE or not math.isfinite(ratio)
+    outcome = "leaves the data's range when it is run" if is_lost else f"has {ratio:.2g} times this law's error"
+    return {"nearest_pde": f'The best {_missed(found.selection)}, and {outcome}. fit.form = "pde" returns it.'}
+
+
+def equation_tree(found: FoundEquation | Selection | str) -> Tree:
+    """The group /pde."""
+    if isinstance(found, str):
+        return {}
+    selection = found.selection if isinstance(found, FoundEquation) else found
+    longest = max(map(len, selection.by_size))
+    tree: dict[str, object] = {
+        "errors": np.sqrt([np.pad(row, (0, longest - len(row)), constant_values=np.nan) for row in selection.by_size]),
+        "noise": np.sqrt(selection.expected),
+        "chosen": np.array(list(map(len, selection.terms.columns))),
+    }
+    if isinstance(found, FoundEquation):
+        sizes = np.outer(found.terms.parameters, found.terms.parameters)
+        tree |= {"relative_covariance": found.terms.covariance / sizes, "matched": found.is_matched}
+    return {"pde": tree}
+
+
+def candidate_table(ranking: Ranking, horizons: np.ndarray, equation: FoundEquation | None = None) -> Tree:
     """A column for each fact, a row for each candidate, the winner first."""
     order = ranking.order
-    columns = {
+    columns: dict[str, list[object]] = {
         "origin": [str(c.origin) for c in order],
         "vocabulary": [str(c.structure.vocabulary) for c in order],
         "radius": [c.structure.reach.radius for c in order],
@@ -59,9 +110,18 @@ def candidate_table(ranking: Ranking, horizons: np.ndarray) -> Tree:
         "errors": [c.score.errors for c in order],
         "merit": [c.merit for c in order],
         "long_run": [str(c.stability) for c in order],
-        "horizons": horizons.tolist(),
     }
-    return {name: np.array(column) for name, column in columns.items()}
+    if equation:
+        law, score, size = equation.law, equation.score, len(equation.terms.parameters)
+        form = "differential equation", "derivatives", max(law.stencil.reach), law.stencil.lags
+        degree = max((len(term.factors) for term in law.terms), default=0)
+        row = *form, degree, size, law.n_units, 0.0, law.assimilates, score.errors, score.value, str(equation.stability)
+        columns = {name: [first, *column] for (name, column), first in zip(columns.items(), row, strict=True)}
+    return {name: np.array(column) for name, column in columns.items()} | {"horizons": horizons}
+
+
+def _boundary(problem: FilmProblem) -> str:
+    return f"The boundary that the ends bear out is {', '.join(problem.boundary.kinds)}."
 
 
 def _reasons(problem: FilmProblem, ranking: Ranking, final: Candidate) -> list[str]:
@@ -99,7 +159,7 @@ def _reasons(problem: FilmProblem, ranking: Ranking, final: Candidate) -> list[s
     if winner.stability in UNSTABLE:
         reasons.append(f"In a long run it {OUTCOMES[winner.stability]}.")
     if problem.deck.lattice.boundary is None:
-        reasons.append(f"The boundary that the ends bear out is {', '.join(problem.boundary.kinds)}.")
+        reasons.append(_boundary(problem))
     if final is winner and not (problem.deck.fit.samples or winner.is_exact):
         reasons.append("It was not refitted on the held-out frames, because that made it worse or less stable.")
     return reasons

@@ -68,6 +68,9 @@ _ENTRIES = {
     "/monomials/names,factors": "monomial factor",
     "/monomials/origins": "any_channel",
     "/monomials/*": "channel monomial",
+    "/pde/errors": "channel size",
+    "/pde/relative_covariance": "parameter other_parameter",
+    "/pde/*": "channel",
     "/transport/state": "any_channel",
     "/transport/*": "rate_of from axis other_axis",
     # simulate

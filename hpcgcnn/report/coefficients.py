@@ -196,7 +196,7 @@ def expansion_tree(model: LatticeModel, cells: ExaminedCells, has_free_weights: 
     }
 
 
-def _written_out(model: LatticeModel, factor: Factor) -> str:
+def written_out(model: LatticeModel, factor: Factor) -> str:
     from hpcgcnn.report.notation import LawNotation, as_python  # SymPy is slow to import
 
     expression = LawNotation(partial(tap_name, model), {}).written_out(factor)
@@ -205,7 +205,7 @@ def _written_out(model: LatticeModel, factor: Factor) -> str:
 
 
 def _atom_names(model: LatticeModel, writes_units_out: bool) -> list[str]:
-    units = [_written_out(model, unit) if writes_units_out else f"h{k}" for k, unit in enumerate(model.law.units, 1)]
+    units = [written_out(model, unit) if writes_units_out else f"h{k}" for k, unit in enumerate(model.law.units, 1)]
     return [*(tap_name(model, tap) for tap in model.law.stencil.taps), *units]
 
 
@@ -223,14 +223,14 @@ def coefficient_rows(model: LatticeModel, tree: Tree) -> Iterator[tuple[str, str
     """The equation, the term, its value and its standard error. Each term is whole arithmetic, in the data's units."""
     outputs = output_names(model)
     if "factors" not in tree:  # then the terms are as the law has them
-        names = {factor: _written_out(model, factor) for term in model.law.terms for factor in term.factors}
+        names = {factor: written_out(model, factor) for term in model.law.terms for factor in term.factors}
         for output, terms in zip(outputs, model.law.equations, strict=True):
             yield from ((output, "*".join(names[f] for f in t.factors) or "1", t.coefficient, np.nan) for t in terms)
         return
     atoms, taps = _atom_names(model, True), model.law.stencil.taps
     for k, tap in enumerate(taps):
         if origin := float(tree["origins"][tap.channel]):
-            atoms[k] = _written_out(model, Operator((tap,), (1.0,), -origin))
+            atoms[k] = written_out(model, Operator((tap,), (1.0,), -origin))
     monomials = monomial_names(tree["factors"], atoms)
     for output, values, errors, origin in zip(
         outputs, tree["coefficients"], tree["standard_errors"], tree["origins"], strict=False

@@ -16,7 +16,7 @@ from hpcgcnn.io.trees import Tree
 from hpcgcnn.report.climate import LongRun
 from hpcgcnn.report.coefficients import ExaminedCells, expansion_text, expansion_tree
 from hpcgcnn.report.equation import equation
-from hpcgcnn.report.transport import transport_text, transport_tree
+from hpcgcnn.report.rates import rates_text
 from hpcgcnn.report.trust import Noise, Skill, Trust
 from hpcgcnn.settings.sections import Deck
 from hpcgcnn.simulation.initial import ASSIMILATED
@@ -35,7 +35,9 @@ def result_of(found: Identification, deck: Deck, account: dict[str, Any]) -> tup
         found.dataset,
         found.dataset.split(deck.fit.holdout)[1],
     )
-    if found.noise is None:
+    if found.noise is None and found.noise_bound is not None:
+        noise = Noise(found.noise_bound, measured=False)
+    elif found.noise is None:
         from hpcgcnn.identify.noise import estimate_noise  # here, because it brings SciPy with it
 
         noise = Noise(estimate_noise(law, dataset, deck.seed), measured=False)
@@ -56,10 +58,9 @@ def result_of(found: Identification, deck: Deck, account: dict[str, Any]) -> tup
         **trust.summary(model.channel_names),
     }
     contents = {"model": model.tree(), **found.details, **trust.tree(space_of(model.axes))}
-    if law.levels is None and (cells := ExaminedCells.of(dataset, law, found.summary["samples"], deck.seed)):
+    is_polynomial_map = law.levels is None and law.rate is None
+    if is_polynomial_map and (cells := ExaminedCells.of(dataset, law, found.summary["samples"], deck.seed)):
         contents["monomials"] = expansion_tree(model, cells, found.has_free_weights, deck.seed)
-        if model.dx and model.dt:
-            contents["transport"] = transport_tree(law, cells, model.dx, model.dt)
     if example := _example(found, held_out, True) or _example(found, dataset, False):
         contents["example"] = example
     return contents, summary
@@ -109,11 +110,11 @@ def _stride(shape: np.ndarray, most_cells: int) -> int:
 
 
 def readable_law(contents: Tree) -> str:
-    """The equation in the groups of a result file, with its monomials and rates where it has them."""
+    """The equation in the groups of a result file, with its coefficients' standard errors where it has them."""
     model = LatticeModel.from_tree(contents["model"])
     parts = [equation(model)]
     if "monomials" in contents:
         parts.append(expansion_text(contents["monomials"], model))
-    if "transport" in contents:
-        parts.append(transport_text(contents["transport"], model.channel_names, space_of(model.axes)))
+    if model.law.rate and "pde" in contents:
+        parts.append(rates_text(model, contents["pde"]))
     return "\n\n".join(parts)

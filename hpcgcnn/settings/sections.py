@@ -98,7 +98,7 @@ class LawChoice:
     parameters: dict[str, Any] | None = setting(None, "The constants of a built-in law or of law.equation", LATTICE)
     equation: (
         Annotated[dict[str, Annotated[str, Meta(max_length=20_000)]], Meta(min_length=1, max_length=64)] | None
-    ) = setting(None, 'Your own PDE, such as {u_t = "-u*u_x - u_xx - u_xxxx"}', (SIMULATE,))
+    ) = setting(None, 'Your own PDE, such as {u_t = "-u*u_x - u_xx - u_xxxx"}', LATTICE)
     terms: Annotated[tuple[PolynomialTerm, ...], Meta(min_length=1, max_length=100_000)] | None = setting(
         None, "Your own polynomial law, as coefficients and cell offsets", (SIMULATE,)
     )
@@ -155,6 +155,9 @@ class Diagnostics:
 @dataclass(frozen=True)
 class Fit(DescentFit, ForecastFit):
     method: Literal["auto", "paper"] = setting("auto", "The best we know, or exactly as published", FITTING)
+    form: Literal["auto", "map", "pde"] = setting(
+        "auto", "A map from frame to frame, a differential equation, or whichever suits the film", (IDENTIFY,)
+    )
     radius: Annotated[int, Meta(ge=0, le=MAX_RADIUS)] | None = setting(
         None, "Cells on each side that a cell sees (r)", (IDENTIFY,), defaults={"paper": 1}
     )
@@ -165,7 +168,7 @@ class Fit(DescentFit, ForecastFit):
         defaults={"identify/paper": 1, "forecast/paper": 5},
     )
     library: Annotated[tuple[Annotated[str, Meta(max_length=2000)], ...], Meta(min_length=1, max_length=600)] | None = (
-        setting(None, 'The only terms to choose from, such as ["1", "u[t,x-1]**2", "sin(u)"]', (IDENTIFY,))
+        setting(None, 'The only terms to choose from, such as ["u[t,x-1]**2", "sin(u)"] or ["u*u_x"]', (IDENTIFY,))
     )
     activation: Literal["saturating", "tanh", "square", "cube"] | None = setting(
         None, "The units' nonlinearity (g)", (IDENTIFY,), defaults={"paper": "saturating"}

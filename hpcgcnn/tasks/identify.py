@@ -1,6 +1,7 @@
 """`identify`: a film in, its law out."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -22,7 +23,7 @@ from hpcgcnn.parallel.world import World
 from hpcgcnn.report.identification import readable_law, result_of
 from hpcgcnn.running.resources import BASE_BYTES, byte_size, require_memory
 from hpcgcnn.settings.deck import as_tuple, require_unset
-from hpcgcnn.settings.sections import Deck, LawChoice
+from hpcgcnn.settings.sections import Deck
 from hpcgcnn.simulation.choice import ChosenLaw, read_model
 from hpcgcnn.simulation.drawing import draw
 from hpcgcnn.simulation.initial import require_drive
@@ -37,9 +38,10 @@ SAMPLE_COPIES = 4
 
 
 def _generated(deck: Deck) -> Film:
-    """The film of a built-in law from a random start, with noise on every frame."""
-    chosen = ChosenLaw.of(LawChoice(name=deck.data.source, parameters=deck.law.parameters), World(), "data.source")
+    """The film of a built-in law or of `law.equation` from a random start, with noise on every frame."""
+    chosen = ChosenLaw.of(replace(deck.law, name=deck.data.source), World(), "data.source")
     shape = as_tuple(deck.lattice.shape or SOURCE_SHAPE)
+    chosen = chosen.spaced(deck, SPACE[-len(shape) :])
     law, frame = chosen.on(shape, deck.lattice), (len(chosen.channel_names), *shape)
     require_memory(
         World(), 16 * (deck.run.steps + 2) * math.prod(frame), "data.source, with lattice.shape and run.steps,"
@@ -54,8 +56,8 @@ def _generated(deck: Deck) -> Film:
 
 def _fit_input(deck: Deck, world: World) -> tuple[FitInput, float]:
     """What every rank needs of the film, and roughly the bytes that a rank's arrays will take."""
-    if (deck.data.path is None) == (deck.data.source is None):
-        raise InputError("set one of data.path and data.source")
+    if [deck.data.path, deck.data.source, deck.law.equation].count(None) != 2:
+        raise InputError("set one of data.path and data.source, or law.equation to film that")
     require_unset(deck, ("law.model", "lattice.initial"), "identify")
     if deck.data.path is not None:
         require_unset(deck, ("data.noise", "law.parameters", "lattice.shape"), "a film from data.path")

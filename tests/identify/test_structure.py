@@ -124,7 +124,7 @@ def test_a_smooth_field_is_forecast_closely_and_stays_near_the_data():
 def test_a_noisy_wave_is_forecast_with_less_error_than_its_noise():
     clean = iterate(lambda u: 0.1 * u + 0.9 * np.roll(u, 1), smooth(0, 200, 30), 50)
     frames = noisy(clean, 0.1)
-    model = GCNN(boundary="periodic").fit(frames[:45])
+    model = GCNN(boundary="periodic", form="map").fit(frames[:45])
     assert rmse(model.predict(frames[:45], 5)[-1], clean[-1]) < 0.04
 
 

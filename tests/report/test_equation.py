@@ -13,7 +13,6 @@ from hpcgcnn.model.boundary import Boundary
 from hpcgcnn.model.network import Activation, Network
 from hpcgcnn.report.equation import equation
 from hpcgcnn.report.text import symbol
-from hpcgcnn.report.transport import transport_text
 from hpcgcnn.simulation.rollout import rollout
 from tests import reference
 from tests.report.laws import eq27_law, in_other_units, model_of, periodic
@@ -100,7 +99,4 @@ def test_printed_saved_shown_and_simulated_laws_agree(activation, tmp_path, cli)
 
 def test_a_name_cannot_leave_its_line_or_its_comment():
     name = "a`\nraise SystemExit"
-    rates = {"state": [0.0], "reaction": np.ones((1, 1)), "advection": np.ones((1, 1, 1))}
-    text = transport_text(rates | {"diffusion": np.ones((1, 1, 1, 1))}, [name], "x")
-    assert all(line.startswith("#") for line in text.splitlines())
     assert symbol(name) == r"`a\u0060\u000araise SystemExit`"

@@ -5,6 +5,7 @@ The sub-step is the exponential Runge-Kutta method of Krogstad (2005), a refinem
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def _times(matrix: np.ndarray, other: np.ndarray) -> np.ndarray:
     return functools.reduce(np.add, (np.multiply(matrix[:, k, None], row) for k, row in enumerate(other)))
 
 
-def _weights(linear: np.ndarray, norm: float, length: float) -> Weights:
+def weights_of(linear: np.ndarray, norm: float, length: float) -> Weights:
     """By a Taylor series for a short time, and doublings of it."""
     doublings = max(math.frexp(norm * length / TAYLOR_RADIUS)[1], 0)
     z, rows = linear * math.ldexp(length, -doublings), linear.shape[1]
@@ -57,6 +58,24 @@ def _weights(linear: np.ndarray, norm: float, length: float) -> Weights:
         first, change = _times(both, first) / 2, _times(both, change)
     sums = first, 2 * second, 2 * second - 4 * third, 4 * third - second
     return Weights(*(each.astype(complex) for each in (change + one, *(length * each for each in sums))))
+
+
+def exponential_step(
+    whole: Weights,
+    half: Weights,
+    rest_of: Callable[[np.ndarray, float], np.ndarray],
+    modes: np.ndarray,
+    rest: np.ndarray,
+    time: float,
+    length: float,
+) -> np.ndarray:
+    """The modes a sub-step later. `rest_of` gives all terms but the linear ones, and `rest` is that at the start."""
+    stage, midway = _times(half.exponential, modes) + _times(half.first, rest), time + length / 2
+    second = rest_of(stage, midway) - rest
+    third = rest_of(stage + _times(half.second, second), midway) - rest
+    stage = _times(whole.exponential, modes) + _times(whole.first, rest)
+    fourth = rest_of(stage + _times(whole.second, third), time + length) - rest
+    return stage + _times(whole.middle, second + third) + _times(whole.last, fourth)
 
 
 class Spectral(Scheme):
@@ -107,7 +126,7 @@ class Spectral(Scheme):
             linear[row, column * self._is_coupled] += weight * self._symbol(tap.offset, smooth=False)
         norm = sum(abs(w) * math.prod((np.pi / np.array(self.rate.dx)) ** tap.offset) for *_, tap, w in self._entries)
         linear = linear if any(sum(tap.offset) % 2 for _, _, tap, _ in self._entries) else linear.real
-        self._weights = functools.lru_cache(KEPT_LENGTHS)(functools.partial(_weights, linear, norm))
+        self._weights = functools.lru_cache(KEPT_LENGTHS)(functools.partial(weights_of, linear, norm))
         self._symbols = np.empty((len(self.direct), *modes), complex)
         for symbol, each in zip(self._symbols, self.direct, strict=True):
             symbol[...] = self._symbol_of(each)
@@ -155,13 +174,7 @@ class Spectral(Scheme):
         return self._transform.forward(self.totals(time))[:, None]
 
     def _step(self, modes: np.ndarray, rest: np.ndarray, time: float, length: float) -> np.ndarray:
-        whole, half, midway = self._weights(length), self._weights(length / 2), time + length / 2
-        stage = _times(half.exponential, modes) + _times(half.first, rest)
-        second = self._rest(stage, midway) - rest
-        third = self._rest(stage + _times(half.second, second), midway) - rest
-        stage = _times(whole.exponential, modes) + _times(whole.first, rest)
-        fourth = self._rest(stage + _times(whole.second, third), time + length) - rest
-        return stage + _times(whole.middle, second + third) + _times(whole.last, fourth)
+        return exponential_step(self._weights(length), self._weights(length / 2), self._rest, modes, rest, time, length)
 
     def attempt(self, fields: np.ndarray, time: float, length: float) -> tuple[np.ndarray, np.ndarray]:
         modes, inverse, half = self._transform.forward(fields)[:, None], self._transform.inverse, length / 2
