@@ -96,7 +96,7 @@ def _holds_across_ends(problem: FilmProblem, request: EquationRequest, found: Se
 
 def _validated(problem: FilmProblem, law: Law, selection: Selection) -> tuple[Score, Stability]:
     try:
-        score = problem.score(law, selection.unexplained)
+        score = problem.score(law, math.sqrt(selection.errors.max()))
         return score, Stability.NOT_TRIED if selection.leaves_only_noise else problem.stability.trial(law)
     except InputError:  # a term of the whole lattice, where the validator has cropped that
         return problem.unusable, Stability.NOT_TRIED

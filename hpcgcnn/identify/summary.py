@@ -58,7 +58,8 @@ def equation_summary(problem: FilmProblem, ranking: Ranking, found: FoundEquatio
         reasons.append(f"is the best found. It {_missed(found.selection)}.")
     if problem.deck.lattice.boundary is None:
         reasons.append(_boundary(problem))
-    return {"why": " ".join(reasons), "candidates": len(ranking.candidates) + 1, "parameters": count}
+    candidates = len(ranking.candidates) + 1
+    return {"why": " ".join(reasons), "candidates": candidates, "parameters": count, "symmetries": "not tested"}
 
 
 def _missed(selection: Selection) -> str:

@@ -23,6 +23,7 @@ from hpcgcnn.model.stencil import Tap
 
 LONGEST = (160, 256, 1024)  # of a patch in time, along an open axis and along a periodic one: the bases are dense
 DIFFERENCES = 6  # along all axes together, which leave only the noise of a smooth field
+QUARTERS = 4
 NEIGHBOURS = 3  # test functions along each axis, over which powers are averaged
 
 
@@ -214,15 +215,20 @@ def patches_of(dataset: Dataset, wraps: Sequence[bool], steps: tuple[float, ...]
 
 
 def noise_of(patches: Sequence[Patch]) -> np.ndarray:
-    """Each channel's standard deviation, from the shortest waves in time and space together."""
-    squares, count = np.zeros(len(patches[0].values)), 0
+    """Each channel's standard deviation, from the shortest waves in time and space together.
+
+    Those of a rough start fade, as noise does not, so its variance is at most twice that of the quietest frames.
+    """
+    squares, counts = np.zeros((len(patches[0].values), QUARTERS)), np.zeros(QUARTERS)
     for patch in patches:
         rough, axes = patch.values, [1 + k for k, line in enumerate(patch.lines) if line.size >= POLICY.least_side]
         for axis in axes:
             order = min(2 * DIFFERENCES // len(axes), rough.shape[axis] // 2)
             rough = np.diff(rough, order, axis) / math.sqrt(math.comb(2 * order, order))
-        squares, count = squares + np.sum(rough.reshape(len(rough), -1) ** 2, axis=1), count + rough[0].size
-    return np.sqrt(squares / count)
+        for k, part in enumerate(np.array_split(rough, QUARTERS, axis=1)):
+            squares[:, k] += np.sum(part.reshape(len(part), -1) ** 2, axis=1)
+            counts[k] += part[0].size
+    return np.asarray(np.sqrt(np.minimum(squares.sum(axis=1) / counts.sum(), 2 * (squares / counts).min(axis=1))))
 
 
 @dataclass(frozen=True, eq=False)
