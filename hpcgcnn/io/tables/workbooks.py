@@ -28,7 +28,7 @@ Sheets = dict[str, list[str] | None]  # the lines of those that were asked for
 
 
 def is_workbook(path: Path) -> bool:
-    """Many recorder write plain text, and call it .xls so that Excel opens it."""
+    """Many instruments write plain text, and call it .xls so that Excel opens it."""
     if path.suffix.lower() != ".xls":
         return path.suffix.lower() in SUFFIXES
     with path.open("rb") as file:
