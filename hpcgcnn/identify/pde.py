@@ -48,7 +48,11 @@ class FoundEquation:
         """Whether it forecasts about as well as this map."""
         if self.stability != Stability.BOUNDED or rival.is_exact:
             return False
-        return self.score.value < rival.merit + POLICY.as_well * (-1 if rival.origin in BASELINES else 1)
+        if rival.origin in BASELINES:
+            return self.score.value < rival.score.value - POLICY.as_well
+        digits = max(POLICY.precise - self.score.value, 0)
+        allowance = min(POLICY.as_well + POLICY.precise_map_price * digits, POLICY.most_lag_price)
+        return self.score.value < max(rival.merit + POLICY.as_well, rival.score.value + allowance)
 
 
 def _selection(problem: FilmProblem, request: EquationRequest, wraps: Sequence[bool]) -> Selection | str:

@@ -160,6 +160,7 @@ class Policy:
     near_pde: float = 0.1  # of the rate of change, beyond the noise: a PDE that misses more is not run at all
     noise_excess: float = 1.5  # times the squared error that noise alone would leave
     order_gain: float = 0.3  # of what a first-order equation misses, for one of second order to be preferred
+    precise_map_price: float = 0.6  # more, for each unit of score below `precise`: there a map learns the film's solver
     ample_pde: float = 1e-5  # at every horizon: the rounding of float32 frames grows to this
     as_well: float = math.log(1.25)  # by which a PDE may forecast worse than the best map
 
