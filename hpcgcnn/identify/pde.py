@@ -52,7 +52,8 @@ class FoundEquation:
             return self.score.value < rival.score.value - POLICY.as_well
         digits = max(POLICY.precise - self.score.value, 0)
         allowance = min(POLICY.as_well + POLICY.precise_map_price * digits, POLICY.most_lag_price)
-        return self.score.value < max(rival.merit + POLICY.as_well, rival.score.value + allowance)
+        priced = rival.merit if self.terms.order == 1 else rival.score.value  # u_tt needs two frames too
+        return self.score.value < max(priced + POLICY.as_well, rival.score.value + allowance)
 
 
 def _selection(problem: FilmProblem, request: EquationRequest, wraps: Sequence[bool]) -> Selection | str:

@@ -147,7 +147,7 @@ class Policy:
     replicates: int = 32  # and for the standard errors
     # Matching trajectories
     clean: tuple[float, float] = (1e-5, 1e-2)  # noise that a start may keep: always, and if it is not the main error
-    window_frames: tuple[int, int] = (16, 320)  # at most, from such a start and from a fitted one
+    window_frames: tuple[int, int] = (64, 320)  # at most, from such a start and from a fitted one
     amplification: float = 20.0  # of a disturbance within a window: more, and Gauss-Newton loses its way
     start_frames: int = 8  # whose spectrum shows which waves a window's start has
     faintest_wave: float = 0.01  # of the noise's power, in a start: a whole window still shows it
@@ -158,7 +158,7 @@ class Policy:
     # Whether the equation is the film's
     least_explained: float = 0.5  # the share of the squared rate of change that may be left, noise included
     near_pde: float = 0.1  # of the rate of change, beyond the noise: a PDE that misses more is not run at all
-    noise_excess: float = 1.5  # times the squared error that noise alone would leave
+    noise_excess: float = 1.35  # times the squared error that noise alone would leave
     order_gain: float = 0.3  # of what a first-order equation misses, for one of second order to be preferred
     precise_map_price: float = 0.6  # more, for each unit of score below `precise`: there a map learns the film's solver
     ample_pde: float = 1e-5  # at every horizon: the rounding of float32 frames grows to this

@@ -230,7 +230,7 @@ def _pace(terms: FittedTerms, rate: Rate, window: _Window, spread: np.ndarray, m
         return np.asarray(np.sqrt(np.mean((a - b) ** 2, axis=(1, 2))))
 
     frames, substeps = len(window.frames), 1
-    first = min(frames, POLICY.window_frames[0])
+    first = min(frames, 2 * POLICY.start_frames)
     while not (error := distances(run(start, first, substeps), run(start, first, 2 * substeps)).max()) < COARSE:
         if (substeps := 2 * substeps) > POLICY.most_substeps:
             return 0, 0, 0

@@ -214,21 +214,29 @@ def patches_of(dataset: Dataset, wraps: Sequence[bool], steps: tuple[float, ...]
     ]
 
 
-def noise_of(patches: Sequence[Patch]) -> np.ndarray:
-    """Each channel's standard deviation, from the shortest waves in time and space together.
-
-    Those of a rough start fade, as noise does not, so its variance is at most twice that of the quietest frames.
-    """
+def _roughness(patches: Sequence[Patch], in_space: bool) -> np.ndarray:
+    """(channel, quarter of the time): the mean square of high differences, scaled to give white noise's variance."""
     squares, counts = np.zeros((len(patches[0].values), QUARTERS)), np.zeros(QUARTERS)
     for patch in patches:
-        rough, axes = patch.values, [1 + k for k, line in enumerate(patch.lines) if line.size >= POLICY.least_side]
+        long = [1 + k for k, line in enumerate(patch.lines) if line.size >= POLICY.least_side]
+        rough, axes = patch.values, long if in_space else long[:1]
         for axis in axes:
-            order = min(2 * DIFFERENCES // len(axes), rough.shape[axis] // 2)
+            order = min(2 * DIFFERENCES // len(axes) if in_space else 3 * DIFFERENCES, rough.shape[axis] // 2)
             rough = np.diff(rough, order, axis) / math.sqrt(math.comb(2 * order, order))
         for k, part in enumerate(np.array_split(rough, QUARTERS, axis=1)):
             squares[:, k] += np.sum(part.reshape(len(part), -1) ** 2, axis=1)
             counts[k] += part[0].size
-    return np.asarray(np.sqrt(np.minimum(squares.sum(axis=1) / counts.sum(), 2 * (squares / counts).min(axis=1))))
+    return squares / counts
+
+
+def noise_of(patches: Sequence[Patch]) -> np.ndarray:
+    """Each channel's standard deviation, from the shortest waves in time and space together.
+
+    A field's own short waves fade, or are slow, as noise is not. So its variance is at most twice what any part of the
+    film shows, in time alone too.
+    """
+    both, in_time = _roughness(patches, True), _roughness(patches, False)
+    return np.asarray(np.sqrt(np.minimum(both.mean(axis=1), 2 * np.minimum(both, in_time).min(axis=1))))
 
 
 @dataclass(frozen=True, eq=False)
