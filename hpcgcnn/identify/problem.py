@@ -208,13 +208,16 @@ class FilmProblem(Problem):
 
     def law_of(self, stencil: Stencil, ansatz: Ansatz) -> Law:
         equations = ansatz.equations(stencil.taps, self.scaling[stencil.array[:, 1]], self.scaling[: self.outputs])
-        return replace(Law.of(equations, self.boundary, stencil.drive_channels), levels=self.levels, floors=self.floors)
+        return replace(Law.of(equations, self.boundary, stencil.drive_channels), levels=self.levels)
 
     def law(self, candidate: Candidate, starter: Candidate | None = None) -> Law:
-        """A law that misses nothing needs no floor, and without one it holds for negative fields too."""
+        """As it would be returned. One that misses nothing needs no floor, and so holds for negative fields too.
+
+        The search goes without floors, as its solvers do: they would make it shun the sharpest stencils.
+        """
         law = self.law_of(self.stencil(candidate.structure), candidate.ansatz)
         is_true = candidate.score.errors[0] < POLICY.ample or candidate.origin == Origin.NOISE_CORRECTION
-        law = replace(law, assimilates=candidate.assimilates, floors=() if is_true else law.floors)
+        law = replace(law, assimilates=candidate.assimilates, floors=() if is_true else self.floors)
         if starter and candidate.lags > 1:
             first = self.law_of(self.stencil(starter.structure), starter.ansatz)
             return replace(law, starter=replace(first, floors=law.floors))
@@ -263,7 +266,7 @@ class FilmProblem(Problem):
         return float(np.sqrt(np.mean(misses**2)))
 
     def tried_for_long(self, candidate: Candidate) -> Candidate:
-        return replace(candidate, stability=self.stability.trial(self.law(candidate)))
+        return replace(candidate, stability=self.stability.trial(replace(self.law(candidate), floors=())))
 
 
 def distinct_patterns(values: np.ndarray) -> np.ndarray:
