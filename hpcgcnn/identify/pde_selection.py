@@ -201,14 +201,25 @@ class TermSelector:
         selection = Selection(terms, self._weak.noise, errors, expected, [fit.by_size for fit in fits])
         if not selection.is_near:
             return selection
-        estimates, shifts = [], []
-        for fit, noisier, excess in zip(
-            fits, self._replicates(fits, POLICY.replicates), errors / expected, strict=True
-        ):
-            noise = fit.gram(noisier - fit.rows).mean(axis=0)
-            solved = np.array([fit.solve(rows, 2 * noise) for rows in noisier])
-            estimates.append(2 * fit.estimate(noisier) - solved.mean(axis=0))  # twice the variance, twice the bias
-            shifts.append((solved - solved.mean(axis=0)) * np.sqrt(np.fmax(excess, 1)))  # wider, if not all is noise
+        replicates = self._replicates(fits, POLICY.replicates)
+        fits, estimates, shifts = zip(*map(_significant, fits, replicates, np.fmax(errors / expected, 1)), strict=True)
         scatter = np.hstack(shifts)
         covariance = scatter.T @ scatter / (len(scatter) - 3)  # the variance of Student's t
-        return replace(selection, terms=replace(terms, parameters=np.hstack(estimates), covariance=covariance))
+        terms = FittedTerms(order, [fit.used[:-1] for fit in fits], np.hstack(estimates), covariance)
+        return replace(selection, terms=terms)
+
+
+def _significant(fit: _Regression, noisier: np.ndarray, excess: float) -> tuple[_Regression, np.ndarray, np.ndarray]:
+    """The fit without the terms that only cancelled noise; its coefficients; and how each replicate shifts them.
+
+    An error of `excess` times the noise's widens the shifts.
+    """
+    noise = fit.gram(noisier - fit.rows).mean(axis=0)
+    solved = np.array([fit.solve(rows, 2 * noise) for rows in noisier])
+    estimates = 2 * fit.estimate(noisier) - solved.mean(axis=0)  # twice the variance has twice the bias
+    evidence = np.abs(estimates) / solved.std(axis=0)
+    if evidence.min(initial=np.inf) < POLICY.decisive:
+        weakest = int(evidence.argmin())
+        fewer = replace(fit, chosen=fit.chosen[:weakest] + fit.chosen[weakest + 1 :])
+        return _significant(fewer, np.delete(noisier, weakest, axis=1), excess)
+    return fit, estimates, (solved - solved.mean(axis=0)) * np.sqrt(excess)

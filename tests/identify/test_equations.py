@@ -6,6 +6,12 @@ import pytest
 import hpcgcnn
 from benchmarks.equations import System, deviations
 from hpcgcnn import GCNN
+from hpcgcnn.data.dataset import Dataset
+from hpcgcnn.identify.pde_library import DefaultLibrary
+from hpcgcnn.identify.pde_selection import TermSelector
+from hpcgcnn.identify.weak_form import WeakForm, noise_of, patches_of
+from hpcgcnn.model.law import expanded
+from hpcgcnn.model.parsing import parse_terms
 from hpcgcnn.optimize.subsets import best_subsets
 from tests.identify.films import logistic, noisy
 
@@ -93,3 +99,31 @@ def test_the_best_subset_is_found_where_a_stand_in_misleads():
     rows = np.vstack([columns, target + 0.01 * rng.normal(size=200)])
     subsets, best = best_subsets(np.corrcoef(rows), np.full(30, 0.1), 1e-6, 8)
     assert (subsets[1], subsets[best]) == ((0,), (3, 7, 11))
+
+
+def test_a_film_of_vorticity_gives_navier_stokes_with_its_forcing():
+    size, k = 32, np.fft.fftfreq(32, 1 / 32)
+    squares, y = k[:, None] ** 2 + k**2, 2 * np.pi * np.arange(size)[:, None] / size
+
+    def rates(d, u):
+        stream = np.fft.ifft2(np.fft.fft2(u) / np.where(squares, -squares, np.inf)).real
+        return [d(u, "x") * d(stream, "y") - d(u, "y") * d(stream, "x") + 0.05 * d(u, "xx+yy") + np.cos(2 * y)]
+
+    flow = System({"u_t": ""}, rates, (size, size), 2 * np.pi / size, 0.08, 30, (0,), size=2, width=2)
+    dataset, dx = Dataset.of_arrays(flow.noisy(0.01, 0)), (flow.dx,) * 2
+    patches = patches_of(dataset, [True, True], (flow.dt, *dx))
+    weak, library = WeakForm.of(patches, noise_of(patches), dataset.scaling.spread), DefaultLibrary(dataset, dx, True)
+    [found] = TermSelector(weak, library.columns(), 12, np.random.default_rng(0)).select(1).terms.equations()
+    true = "u_x*inverse_laplacian(u_y) - u_y*inverse_laplacian(u_x) + 0.05*(u_xx + u_yy) + cos(2*y)"
+    [true] = parse_terms("", [true], "u", 1, "yx", derivatives=True)
+    found, true = ({term.factors: term.coefficient for term in expanded(terms)} for terms in (found, true))
+    assert found == pytest.approx(true, rel=0.02)
+
+
+def test_the_deck_finds_the_same_equation_on_any_ranks(cli, decks, tmp_path):
+    for ranks in (1, 2):
+        cli("run", decks / "kuramoto.toml", "lattice.shape=[64]", "run.steps=120", "-o", f"{ranks}.h5", ranks=ranks)
+    one, two = (hpcgcnn.load(tmp_path / f"{ranks}.h5") for ranks in (1, 2))
+    assert one.coefficients_.equals(two.coefficients_)
+    assert one.report_["pde"]["matched"]
+    assert_true(one, {"u_t": "-u*u_x - u_xx - u_xxxx"}, 0.02)
