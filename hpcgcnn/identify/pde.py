@@ -39,6 +39,7 @@ class FoundEquation:
     score: Score
     stability: Stability
     has_only_noise: bool  # whether it misses nothing else
+    noise: float  # as a share of the standard deviation
 
     @property
     def is_ample(self) -> bool:
@@ -51,9 +52,11 @@ class FoundEquation:
         if rival.origin in BASELINES:
             return self.score.value < rival.score.value - POLICY.as_well
         digits = max(POLICY.precise - self.score.value, 0)
-        allowance = min(POLICY.as_well + POLICY.precise_map_price * digits, POLICY.most_lag_price)
+        # Noise is in both errors, and hides how far apart the forecasts themselves are.
+        as_well = POLICY.as_well * max(1 - (self.noise / math.exp(self.score.value)) ** 2, 0)
+        allowance = min(as_well + POLICY.precise_map_price * digits, POLICY.most_lag_price)
         priced = rival.merit if self.terms.order == 1 else rival.score.value  # u_tt needs two frames too
-        return self.score.value < max(priced + POLICY.as_well, rival.score.value + allowance)
+        return self.score.value < max(priced + as_well, rival.score.value + allowance)
 
 
 def _selection(problem: FilmProblem, request: EquationRequest, wraps: Sequence[bool]) -> Selection | str:
@@ -126,4 +129,4 @@ def find_equation(problem: FilmProblem, request: EquationRequest, driver: Driver
     [(score, stability)] = driver.map(tuple[Score, Stability], [partial(_validated, problem, law, selection)], "PDE")
     # What looked like noise is none if a forecast can foresee it.
     has_only_noise = selection.leaves_only_noise and score.errors[0] > level / math.sqrt(POLICY.noise_excess)
-    return FoundEquation(selection, terms, refined is not None, law, score, stability, bool(has_only_noise))
+    return FoundEquation(selection, terms, refined is not None, law, score, stability, bool(has_only_noise), level)
