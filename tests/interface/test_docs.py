@@ -167,7 +167,8 @@ def test_the_page_of_settings_is_current():
 
 
 def test_the_written_law_is_the_one_that_its_comments_describe(cli, tmp_path):
-    (tmp_path / "own.toml").write_text(dict(blocks(ROOT / "docs/simulation.md"))["toml"])
+    [deck] = (text for kind, text in blocks(ROOT / "docs/simulation.md") if kind == "toml" and "terms" in text)
+    (tmp_path / "own.toml").write_text(deck)
     cli("run", "own.toml")
     with h5py.File(tmp_path / "own.h5") as file:
         before, now, after = file["frames"][-3:]
