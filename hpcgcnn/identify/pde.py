@@ -9,7 +9,7 @@ import numpy as np
 
 from hpcgcnn.errors import InputError
 from hpcgcnn.identify.candidates import BASELINES, Candidate, Score
-from hpcgcnn.identify.pde_library import Column, DefaultLibrary
+from hpcgcnn.identify.pde_library import DefaultLibrary, RateTerm
 from hpcgcnn.identify.pde_selection import FittedTerms, Selection, TermSelector
 from hpcgcnn.identify.policy import POLICY
 from hpcgcnn.identify.problem import FilmProblem
@@ -75,7 +75,7 @@ def _selection(problem: FilmProblem, request: EquationRequest, wraps: Sequence[b
         return "successive frames differ too much"
     if len(weak := WeakForm.of(patches, noise, spread)) < POLICY.least_rows:
         return "too little of the film stands above its noise"
-    typed = [Column.typed(terms, dataset.dimensions) for terms in request.library]
+    typed = [RateTerm.typed(terms, dataset.dimensions) for terms in request.library]
     is_whole = all(wraps) and not any(any(clip.cut) or np.isnan(clip.values).any() for clip in dataset.clips)
     library = typed or DefaultLibrary(dataset, request.dx, is_whole).columns()
     selector = TermSelector(weak, library, max(POLICY.pde_terms, len(typed)), rng)

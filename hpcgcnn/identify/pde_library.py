@@ -47,8 +47,8 @@ class Flux(Struct, frozen=True, cache_hash=True):
         return products
 
 
-class Column(Struct, frozen=True, cache_hash=True):
-    """What one coefficient multiplies. Several fluxes are a tie, such as u_xx + u_yy."""
+class RateTerm(Struct, frozen=True, cache_hash=True):
+    """What one coefficient multiplies: a column of the library. Several fluxes are a tie, such as u_xx + u_yy."""
 
     fluxes: tuple[Flux, ...]
     price: float = 1.0
@@ -130,11 +130,11 @@ class DefaultLibrary:
         origins = [m * (abs(m) > POLICY.near_zero * s) for m, s in zip(self._centre, self._spread, strict=True)]
         self._cells = [Operator(self._slope(c).taps, (1.0,), -origins[c] or 0.0) for c in self._channels]
 
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[RateTerm]:
         """The simplest first. A product is an entry in its own right, and also differentiated."""
         rare = [*self._plain(), *self._functions(), *(self._nonlocal() if self._is_whole else ())]
-        common = [Column((Flux(1.0, self._still, ()),)), *self._polynomials()]
-        return list(dict.fromkeys([*common, *(Column(tuple(each), POLICY.rare_term_price) for each in rare if each)]))
+        common = [RateTerm((Flux(1.0, self._still, ()),)), *self._polynomials()]
+        return list(dict.fromkeys([*common, *(RateTerm(tuple(each), POLICY.rare_term_price) for each in rare if each)]))
 
     def _orders(self, *axes: int) -> Orders:
         return 0, *(axes.count(axis) for axis in range(len(self._shape)))
@@ -142,7 +142,7 @@ class DefaultLibrary:
     def _slope(self, channel: int, *axes: int) -> Operator:
         return _derived(channel, self._orders(*axes))
 
-    def _polynomials(self) -> Iterator[Column]:
+    def _polynomials(self) -> Iterator[RateTerm]:
         axes, is_scalar = self._axes, len(self._cells) == 1
         for degree in range(1, 1 + (5 if is_scalar else 3 if len(self._cells) <= 4 else 2)):
             for factors in itertools.combinations_with_replacement(self._cells, degree):
@@ -159,8 +159,8 @@ class DefaultLibrary:
                         sums += [list(ties[order]), [(a,) * order for a in axes]]
                     for each in sums:
                         price = 1 + POLICY.intricacy_price * (degree - 1) * (1 + order)
-                        yield Column(tuple(Flux(1.0, self._orders(*along), factors) for along in each), price)
-        yield from (Column.of_derivative(c, (1, *self._still[1:])) for c in self._channels)
+                        yield RateTerm(tuple(Flux(1.0, self._orders(*along), factors) for along in each), price)
+        yield from (RateTerm.of_derivative(c, (1, *self._still[1:])) for c in self._channels)
 
     def _gradient_squared(self, a: int, b: int, weight: float = 1.0) -> list[Flux]:
         return [Flux(weight, self._still, (self._slope(a, axis), self._slope(b, axis))) for axis in self._axes]

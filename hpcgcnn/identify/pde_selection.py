@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hpcgcnn.identify.pde_library import Column
+from hpcgcnn.identify.pde_library import RateTerm
 from hpcgcnn.identify.policy import POLICY
 from hpcgcnn.identify.weak_form import WeakForm
 from hpcgcnn.model.law import Equation, taps_in
@@ -19,12 +19,12 @@ class FittedTerms:
     """A PDE while it is being fitted. The parameters are those of the first channel, then of the second, and so on."""
 
     order: int
-    columns: list[list[Column]]  # for each channel
+    columns: list[list[RateTerm]]  # for each channel
     parameters: np.ndarray
     covariance: np.ndarray
 
     @property
-    def places(self) -> list[tuple[int, Column]]:
+    def places(self) -> list[tuple[int, RateTerm]]:
         """The channel and the column of each parameter."""
         return [(channel, column) for channel, own in enumerate(self.columns) for column in own]
 
@@ -78,7 +78,7 @@ def _without_noise(gram: np.ndarray, noise: np.ndarray) -> np.ndarray:
 class _Regression:
     """Of one channel's rate of change."""
 
-    columns: Sequence[Column]  # the target last
+    columns: Sequence[RateTerm]  # the target last
     matrix: np.ndarray
     noise: np.ndarray  # a sample of the noise in the matrix
     most: int
@@ -105,7 +105,7 @@ class _Regression:
         return replace(self, weights=weights, chosen=subsets[best], by_size=errors, stubborn=stubborn)
 
     @property
-    def used(self) -> list[Column]:
+    def used(self) -> list[RateTerm]:
         return [self.columns[k] for k in (*self.chosen, -1)]
 
     @property
@@ -138,7 +138,7 @@ class _Regression:
 class TermSelector:
     """Generalised least squares. How noise spreads to the rows and the coefficients is seen by adding more of it."""
 
-    def __init__(self, weak: WeakForm, library: Sequence[Column], most: int, rng: np.random.Generator) -> None:
+    def __init__(self, weak: WeakForm, library: Sequence[RateTerm], most: int, rng: np.random.Generator) -> None:
         self._weak, self._library, self._most, self._rng = weak, library, most, rng
         self._matrix = np.nan_to_num(weak.matrix(library), posinf=0, neginf=0)
         self._seed = rng.integers(2**63)
@@ -148,7 +148,7 @@ class TermSelector:
         weak, still = self._weak, (0,) * (len(self._weak.patches[0].lines) - 1)
         lags = (max((tap.lag for tap in taps_in(column.terms())), default=1) for column in self._library)
         allowed = [k for k, lag in enumerate(lags) if lag <= order]
-        targets = [Column.of_derivative(channel, (order, *still)) for channel in range(len(weak.noise))]
+        targets = [RateTerm.of_derivative(channel, (order, *still)) for channel in range(len(weak.noise))]
         fits = []
         for target, row, noisier in zip(
             targets, weak.matrix(targets), weak.matrix(targets, self._probe()), strict=True

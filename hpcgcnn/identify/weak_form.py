@@ -16,7 +16,7 @@ from scipy.linalg import solve_triangular
 from scipy.ndimage import binary_propagation, correlate, uniform_filter
 
 from hpcgcnn.data.dataset import Dataset
-from hpcgcnn.identify.pde_library import Column, LatticeValues, Orders, Product, orders_of
+from hpcgcnn.identify.pde_library import LatticeValues, Orders, Product, RateTerm, orders_of
 from hpcgcnn.identify.policy import POLICY
 from hpcgcnn.model.law import Factor, Operator
 from hpcgcnn.model.stencil import Tap
@@ -96,7 +96,7 @@ class _Projection:
         self._patch, self._counts, self._variances = patch, counts, variances
         self._values, self._known = LatticeValues(self._tap, patch.steps[1:]), dict[tuple[Product, Orders], Any]()
 
-    def __call__(self, column: Column) -> np.ndarray:
+    def __call__(self, column: RateTerm) -> np.ndarray:
         return np.asarray(sum(flux.weight * self._projected(flux.factors, flux.orders) for flux in column.fluxes))
 
     def _tap(self, tap: Tap) -> np.ndarray:
@@ -281,7 +281,7 @@ class WeakForm:
                 patch = replace(patch, values=patch.values + more)
             yield _Projection(patch, rows.shape, self.noise**2 * (2 if rng else 1)), rows
 
-    def matrix(self, columns: Sequence[Column], rng: np.random.Generator | None = None) -> np.ndarray:
+    def matrix(self, columns: Sequence[RateTerm], rng: np.random.Generator | None = None) -> np.ndarray:
         """(column, row). With `rng`, for the film with as much noise again."""
         return np.hstack([[project(column)[rows] for column in columns] for project, rows in self._projections(rng)])
 

@@ -31,7 +31,7 @@ LINEAR: list[tuple[int, float, tuple[int, ...]]] = []
 MOST_SUBSTEPS = 10**5
 
 
-def rates(at: "Lattice") -> list[np.ndarray | float]:
+def rates(at: "Solver") -> list[np.ndarray | float]:
     """Each channel's derivative in time, of the order ORDER."""
     return [0.0]
 
@@ -48,7 +48,7 @@ def predict(
     `drive` is one frame that is held still, or has a frame for each one given and for the steps after them.
     """
     film, drives = with_drive(frames, drive, steps, len(CHANNELS), DRIVE_CHANNELS, SPACE)
-    at, now, channels = Lattice(np.isnan(film[-1]).any(axis=0), dx), len(film) - 1, len(CHANNELS)
+    at, now, channels = Solver(np.isnan(film[-1]).any(axis=0), dx), len(film) - 1, len(CHANNELS)
     film, drives = np.where(at.mask, 0, np.where(np.isnan(film), film[-1], film)), np.where(at.mask, 0, drives)
     at.drive, fields = drives[min(now, len(drives) - 1)], np.concatenate([film[-1], 0 * film[-1]][:ORDER])
     if ORDER == 2 and now:  # the rate with which the frame before leads to the last
@@ -69,7 +69,7 @@ def step(frames: np.ndarray, drive: np.ndarray | None = None) -> np.ndarray:
     return predict(frames, 1, drive)[0]
 
 
-class Lattice:
+class Solver:
     """Takes derivatives, by Fourier's series if it is periodic and else by differences, and sub-steps in time."""
 
     drive: np.ndarray
