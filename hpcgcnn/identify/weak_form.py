@@ -94,10 +94,21 @@ class _Projection:
 
     def __init__(self, patch: Patch, counts: Sequence[int], variances: np.ndarray) -> None:
         self._patch, self._counts, self._variances = patch, counts, variances
-        self._values, self._known = LatticeValues(self._tap, patch.steps[1:]), dict[tuple[Product, Orders], Any]()
+        self._known = dict[tuple[Product, Orders], Any]()
 
-    def __call__(self, column: RateTerm) -> np.ndarray:
-        return np.asarray(sum(flux.weight * self._projected(flux.factors, flux.orders) for flux in column.fluxes))
+    def __call__(self, columns: Sequence[RateTerm], rows: np.ndarray) -> np.ndarray:
+        """(column, row). One product at a time, since its partial projections are nearly as large as the patch."""
+        self._values, matrix = LatticeValues(self._tap, self._patch.steps[1:]), np.zeros((len(columns), rows.sum()))
+        uses: dict[Product, list[tuple[int, float, Orders]]] = {}
+        for index, column in enumerate(columns):
+            for flux in column.fluxes:
+                uses.setdefault(flux.factors, []).append((index, flux.weight, flux.orders))
+        for factors, own in uses.items():
+            for index, weight, orders in own:
+                matrix[index] += weight * self._projected(factors, orders)[rows]
+            self._known.clear()
+        del self._values  # it refers back to this object, and would hold its arrays until the next collection
+        return matrix
 
     def _tap(self, tap: Tap) -> np.ndarray:
         patch, axes = self._patch, len(self._patch.lines)
@@ -283,7 +294,7 @@ class WeakForm:
 
     def matrix(self, columns: Sequence[RateTerm], rng: np.random.Generator | None = None) -> np.ndarray:
         """(column, row). With `rng`, for the film with as much noise again."""
-        return np.hstack([[project(column)[rows] for column in columns] for project, rows in self._projections(rng)])
+        return np.hstack([project(columns, rows) for project, rows in self._projections(rng)])
 
     def smoothed(self, values: np.ndarray) -> np.ndarray:
         """Each row's value, averaged with those of the test functions next to it."""

@@ -11,7 +11,7 @@ from hpcgcnn.errors import DivergenceError
 from hpcgcnn.model.boundary import PERIODIC, Boundary
 from hpcgcnn.model.law import Law
 from hpcgcnn.streams import stream
-from hpcgcnn.validation.stability import endless, long_run
+from hpcgcnn.validation.stability import MOST_CELLS, endless, long_run
 
 TRAITS = ("mean", "standard deviation", "rate of change", "spectrum")
 STEPS = 1000
@@ -102,7 +102,8 @@ class LongRun:
     def of(cls, law: Law, dataset: Dataset, noise: np.ndarray | None, seed: int) -> Self | None:
         """From the end of the longest clip, and seen through `noise` as the film was. None if no frame can start it."""
         clip, rng = max(reversed(dataset.clips), key=lambda clip: len(clip.values)), stream(seed, "long run")
-        case, channels = endless(clip, len(clip.values), law.boundary, rng), dataset.channels
+        cells = MOST_CELLS // 4 if law.rate else MOST_CELLS  # a PDE's steps are far dearer
+        case, channels = endless(clip, len(clip.values), law.boundary, rng, cells), dataset.channels
         frames, drive = np.split(case.values, [channels], axis=1)
         known = (~np.isnan(frames).any(axis=1)).reshape(len(frames), -1).sum(axis=1)
         if (now := int(np.flatnonzero(2 * known >= known.max())[-1])) + 1 < law.stencil.lags or not known.any():

@@ -18,6 +18,7 @@ COMPARED = {"model": "law", "last_frame": "last frame", "linear": "linear stenci
 LINEAR_SAMPLES = 20_000
 RIDGES = (1e-14, 1e-10, 1e-7, 1e-5, 1e-3, 1e-1)  # as shares of an input's variance
 RIDGE_STEPS, RIDGE_CELLS = 20, 12_000
+PDE_CELLS = 2**16  # in one frame of all the origins: a PDE's step costs a hundred of a map's
 SHOWN_STEPS = (1, 2, 5, 10, 20, 50)
 
 
@@ -54,8 +55,10 @@ class Comparison:
         """Up to the first step at which no cell is known; None if that is the first."""
         laws = law, Law.last_frame(dataset.channels, law.boundary), linear
         lags = max(each.stencil.lags for each in laws)
+        cells = PDE_CELLS if law.rate else np.inf
         validator, inside = (
-            Validator(dataset, law.boundary, lags, range(1, steps + 1), interior=interior) for interior in (False, True)
+            Validator(dataset, law.boundary, lags, range(1, steps + 1), interior=interior, cells=cells)
+            for interior in (False, True)
         )
         errors = np.array([validator.errors(each).by_channel for each in laws])
         known = int(np.cumprod(~np.isnan(errors[1]).any(axis=1)).sum())

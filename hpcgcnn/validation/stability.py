@@ -62,9 +62,9 @@ def _seamless(values: np.ndarray, cut: Sequence[bool]) -> np.ndarray:
     return values
 
 
-def endless(clip: Clip, origin: int, boundary: Boundary, rng: np.random.Generator) -> Case:
+def endless(clip: Clip, origin: int, boundary: Boundary, rng: np.random.Generator, cells: int = MOST_CELLS) -> Case:
     """A case of bounded size that can be run for any time."""
-    clip = clip.cropped(MOST_CELLS, rng)
+    clip = clip.cropped(cells, rng)
     return Case(_seamless(clip.values, clip.cut), origin, boundary.where(clip.cut, PERIODIC), clip.cut)
 
 

@@ -112,16 +112,18 @@ class Validator:
         horizons: Sequence[int],
         sample: tuple[int, np.random.Generator] | None = None,
         interior: bool = False,
+        cells: float = math.inf,
     ) -> None:
         """Every law starts from the same origins, which have `lags` frames before them.
 
         `sample` bounds the cells in one frame of all the cases together, and crops them where it must.
+        `cells` bounds them by fewer origins alone.
         With `interior`, only that is scored, while enough of it remains: it shows the law, and not its boundary.
         """
         self.horizons, self._channels = np.array(horizons), dataset.channels
         self._unit, steps = dataset.scaling.spread[: dataset.channels], int(self.horizons[-1])
         origins, cases = dataset.origins(lags, steps), []
-        for index, time in dataset.spread(origins, sample[0] if sample else math.inf, ORIGINS) if len(origins) else ():
+        for index, time in dataset.spread(origins, sample[0] if sample else cells, ORIGINS) if len(origins) else ():
             history = min(max(lags, ASSIMILATED), time)
             clip = dataset.runnable(index, time - history, time + steps)
             cases.append(
